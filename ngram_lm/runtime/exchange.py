@@ -1,0 +1,131 @@
+"""Look-ups in, and histograms over, a column that may be too large for memory."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ngram_lm.runtime.columns import Column, discard, spans
+from ngram_lm.runtime.kernels import AHEAD, U32, Out, kernel, prefetch
+from ngram_lm.runtime.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class _Taken:
+    """`values[links]`, worked out only for the slices that are asked for."""
+
+    values: Column
+    links: Column
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.values.dtype
+
+    def __len__(self) -> int:
+        return len(self.links)
+
+    def __getitem__(self, span: slice) -> NDArray[Any]:
+        return self.values[:].take(self.links[span])
+
+    def __setitem__(self, span: slice, values: NDArray[Any]) -> None:
+        raise TypeError("a gathered column is read-only")
+
+
+class Links:
+    """A column of indices into another column, the target.
+
+    On disk the target is cut into windows that fit in memory, and each part of the links is
+    grouped by window. A window's task then reads just its own links, one run from each part.
+    """
+
+    def __init__(self, links: Column, target_size: int, workspace: Workspace) -> None:
+        self.links, self.target_size = links, target_size
+        self.in_memory = workspace.storage.folder is None
+        self.window = max(target_size, 1) if self.in_memory else workspace.part
+        self.parts = spans(len(links), workspace.part)
+        self.windows = spans(target_size, self.window)
+        self.grouped = links
+        self.bounds = [np.array([part.start, part.stop]) for part in self.parts]
+        if not self.in_memory:
+            self.grouped = workspace.storage.column(len(links), np.uint32)
+            self.bounds = workspace.run(self._group, self.parts, "routing")
+
+    def histogram(self, workspace: Workspace) -> Column:
+        """How many links point at each item of the target."""
+        totals = workspace.storage.column(self.target_size, np.uint32)
+        workspace.run(partial(self._count, totals), self.windows)
+        return totals
+
+    def gather(self, values: Column, workspace: Workspace) -> Column:
+        """`values[links]`."""
+        if self.in_memory:
+            return _Taken(values, self.links)
+        answers, taken = (workspace.storage.column(len(self.links), values.dtype) for _ in "ab")
+        workspace.run(partial(self._answer, values, answers), self.windows)
+        workspace.run(partial(self._ungroup, answers, taken), self.parts)
+        discard(answers)
+        return taken
+
+    def release(self) -> None:
+        if not self.in_memory:
+            discard(self.grouped)
+
+    def _places(self, part: slice) -> tuple[U32, U32, U32]:
+        """A part's links, where each goes when they are grouped, and the bounds of the groups."""
+        links = self.links[part]
+        places, bounds = np.empty_like(links), np.zeros(len(self.windows) + 2, np.uint32)
+        _place_in_groups(links // np.uint32(self.window), bounds, places)
+        return links, places, bounds[:-1]
+
+    def _group(self, part: slice) -> NDArray[Any]:
+        links, places, bounds = self._places(part)
+        grouped = np.empty_like(links)
+        scatter(links, places, grouped)
+        self.grouped[part] = grouped
+        return bounds.astype(np.int64) + part.start
+
+    def _ungroup(self, answers: Column, taken: Column, part: slice) -> None:
+        taken[part] = answers[part].take(self._places(part)[1])
+
+    def _runs(self, window: slice) -> list[slice]:
+        index = window.start // self.window
+        return [slice(*bounds[index : index + 2].tolist()) for bounds in self.bounds]
+
+    def _count(self, totals: Column, window: slice) -> None:
+        counts = np.zeros(window.stop - window.start, np.uint32)
+        for run in self._runs(window):
+            count_into(self.grouped[run], window.start, counts)
+        totals[window] = counts
+
+    def _answer(self, values: Column, answers: Column, window: slice) -> None:
+        loaded = values[window]
+        for run in self._runs(window):
+            answers[run] = loaded.take(self.grouped[run] - np.uint32(window.start))
+
+
+@kernel
+def count_into(items: U32, lowest: int, counts: Out[U32]) -> None:
+    for i in range(len(items)):
+        prefetch(counts, items[min(i + 2 * AHEAD, len(items) - 1)] - lowest)
+        counts[items[i] - lowest] += 1
+
+
+@kernel
+def scatter(values: U32, places: U32, target: Out[U32]) -> None:
+    for i in range(len(places)):
+        prefetch(target, places[min(i + 2 * AHEAD, len(places) - 1)])
+        target[places[i]] = values[i]
+
+
+@kernel
+def _place_in_groups(groups: U32, bounds: Out[U32], places: Out[U32]) -> None:
+    """A stable counting sort. `bounds` serves as the cursors, shifted so as to end as the bounds."""
+    for group in groups:
+        bounds[group + 2] += 1
+    for i in range(2, len(bounds)):
+        bounds[i] += bounds[i - 1]
+    for i in range(len(groups)):
+        places[i] = bounds[groups[i] + 1]
+        bounds[groups[i] + 1] += 1

@@ -1,0 +1,91 @@
+"""How a compiled loop is declared. numba is not imported until the first one is called.
+
+A kernel's annotations are its one signature: arrays are contiguous, and read-only unless marked
+`Out`. Kernels release the GIL and cannot allocate; they fill the arrays that they are given.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, update_wrapper
+from typing import Annotated, Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+_T = TypeVar("_T")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+Out: TypeAlias = Annotated[_T, "writable"]
+Bools: TypeAlias = NDArray[np.bool_]
+U8: TypeAlias = NDArray[np.uint8]
+U32: TypeAlias = NDArray[np.uint32]
+U64: TypeAlias = NDArray[np.uint64]
+I64: TypeAlias = NDArray[np.int64]
+F32: TypeAlias = NDArray[np.float32]
+F64: TypeAlias = NDArray[np.float64]
+
+AHEAD = 16  # How many items ahead a loop prefetches.
+
+unregistered_routines: list[Callable[..., Any]] = []
+
+
+class Kernel:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        update_wrapper(self, function)
+
+    @cached_property
+    def compiled(self) -> Any:
+        from ngram_lm.runtime.compiler import compile_kernel
+
+        return compile_kernel(self.function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
+
+
+def kernel(function: _Function) -> _Function:
+    """A compiled function that Python calls."""
+    return cast(_Function, Kernel(function))
+
+
+def routine(function: _Function) -> _Function:
+    """A function that kernels call. It is compiled into each of them."""
+    unregistered_routines.append(function)
+    return function
+
+
+def unchecked(function: _Function) -> _Function:
+    """A kernel's entry point without the check of argument types, for calls made once a word."""
+    (overload,) = cast(Kernel, function).compiled.overloads.values()
+    return cast(_Function, overload.entry_point)
+
+
+# Machine instructions that kernels may use. `intrinsics` supplies their bodies.
+
+
+def prefetch(array: Any, index: Any) -> None:
+    """Start loading an element into the cache. The index may be out of bounds."""
+
+
+def load64(array: Any, index: Any) -> Any:
+    """The eight bytes from an element on, as a little-endian uint64."""
+
+
+def store64(array: Any, index: Any, value: Any) -> None:
+    """Overwrite the eight bytes from an element on."""
+
+
+def bytes_between(text: Any, index: Any, low: int, high: int) -> Any:
+    """A uint64 whose bit i says whether low <= text[index + i] <= high."""
+
+
+def trailing_zeros(value: Any) -> Any:
+    """The position of a uint64's lowest set bit."""
+
+
+def bit_length(value: Any) -> Any:
+    """As `int.bit_length`, for a uint64."""
+
+
+def as_float(bits: Any) -> Any:
+    """The float32 whose bits a uint32 holds."""

@@ -1,0 +1,149 @@
+"""A hash table from tokens to numbers, which compiled loops search and fill.
+
+A slot is two uint64s: the token's key, then its id above the offset of its spelling. A key that
+is only a hash is confirmed on the spelling, so a collision never merges two words.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ngram_lm.limits import MAX_VOCABULARY_BYTES, MAX_WORDS, require_within
+from ngram_lm.runtime.kernels import AHEAD, U8, U32, U64, Out, kernel, prefetch, routine
+from ngram_lm.text.spans import CR, LF, MIXER, PADDING, Spans, copy_text, leading_bytes
+
+UNK, BOS, EOS = 0, 1, 2
+SPECIAL_WORDS = b"<unk>\n<s>\n</s>\n"
+SENTENCE_END, ROW_END = 2**32 - 2, 2**32 - 1  # The ids of CR and LF.
+
+_HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
+_FIX = "train on less varied text, or with a tokenizer that makes shorter words"
+
+
+class Lexicon:
+    """Numbers words in the order of their first appearance, after the three special ones."""
+
+    def __init__(self, room: int = 1 << 10) -> None:
+        breaks = np.array([CR, SENTENCE_END << 32, LF, ROW_END << 32], np.uint64)
+        self.table = _resized(breaks, room + 8)
+        self._spelling = np.empty(0, np.uint8)
+        self._used = np.zeros(2, np.uint64)  # Words, and bytes of spelling.
+        self.add(Spans.of(SPECIAL_WORDS))
+
+    def __len__(self) -> int:
+        return int(self._used[0])
+
+    @property
+    def spelling(self) -> bytes:
+        """The words in order, each followed by LF."""
+        return self._spelling[: int(self._used[1])].tobytes()
+
+    def add(self, spans: Spans) -> U32:
+        """The id of every token, new ones included."""
+        size = int(self._used[1])
+        needed = size + len(spans.text) + len(PADDING)
+        if needed > len(self._spelling):
+            old, self._spelling = self._spelling, np.empty(size + needed, np.uint8)
+            self._spelling[:size] = old[:size]
+        ids = np.empty(len(spans), np.uint32)
+        done = 0
+        while True:
+            rest = spans[done:]
+            arrays = rest.text, rest.starts, rest.ends, rest.keys, ids[done:]
+            done += _add(self.table, self._spelling, self._used, *arrays)
+            require_within(MAX_WORDS, len(self), "the number of distinct words", _FIX)
+            size = int(self._used[1])
+            require_within(MAX_VOCABULARY_BYTES, size, "the vocabulary's size in bytes", _FIX)
+            if done == len(spans):
+                return ids
+            self.table = _resized(self.table, min(3 * len(self), MAX_WORDS))
+
+
+def _resized(table: U64, room: int) -> U64:
+    """A table with the same entries that is half full when it holds `room` of them."""
+    resized = np.zeros(4 * room, np.uint64)
+    _move_entries(table, resized)
+    return resized
+
+
+@routine
+def _home(table: U64, key: Any) -> Any:
+    mixed = (key ^ (key >> np.uint64(31))) * MIXER
+    return ((mixed >> _HALF) * np.uint64(len(table) >> 1) >> _HALF) * np.uint64(2)
+
+
+@routine
+def _next(table: U64, slot: Any) -> Any:
+    return slot + np.uint64(2) if slot + np.uint64(2) < np.uint64(len(table)) else np.uint64(0)
+
+
+@routine
+def _is_spelled(spelling: U8, offset: int, text: bytes, start: int, length: int) -> bool:
+    for i in range(0, length, 8):
+        rest = length - i
+        if leading_bytes(spelling, offset + i, rest) != leading_bytes(text, start + i, rest):
+            return False
+    return spelling[offset + length] == LF
+
+
+@routine
+def _slot(table: U64, spelling: U8, text: bytes, start: Any, end: Any, key: Any) -> Any:
+    """The slot that holds a token, or else the empty one where it belongs."""
+    slot = _home(table, key)
+    length = np.int64(end) - np.int64(start)
+    while table[slot]:
+        if table[slot] == key:
+            offset = np.int64(table[slot + np.uint64(1)] & _LOW_HALF)
+            if length <= 8 or _is_spelled(spelling, offset, text, np.int64(start), length):
+                break
+        slot = _next(table, slot)
+    return slot
+
+
+@routine
+def find_ids(
+    table: U64, spelling: U8, text: bytes, starts: U32, ends: U32, keys: U64, ids: U32
+) -> None:
+    """An empty slot reads as id 0, which is `<unk>`."""
+    for i in range(min(AHEAD, len(keys))):
+        prefetch(table, _home(table, keys[i]))
+    for i in range(len(keys)):
+        prefetch(table, _home(table, keys[min(i + AHEAD, len(keys) - 1)]))
+        slot = _slot(table, spelling, text, starts[i], ends[i], keys[i])
+        ids[i] = table[slot + np.uint64(1)] >> _HALF
+
+
+@kernel
+def _add(
+    table: Out[U64],
+    spelling: Out[U8],
+    used: Out[U64],
+    text: bytes,
+    starts: U32,
+    ends: U32,
+    keys: U64,
+    ids: Out[U32],
+) -> int:
+    """Stops early when the table is half full, and returns how many tokens are done."""
+    for i in range(len(keys)):
+        prefetch(table, _home(table, keys[min(i + AHEAD, len(keys) - 1)]))
+        slot = _slot(table, spelling, text, starts[i], ends[i], keys[i])
+        if not table[slot]:
+            if 4 * np.int64(used[0]) >= len(table) - 8:
+                return i
+            table[slot], table[slot + np.uint64(1)] = keys[i], used[0] << _HALF | used[1]
+            end = copy_text(text, starts[i], ends[i], spelling, np.int64(used[1]))
+            spelling[end] = LF
+            used[0], used[1] = used[0] + np.uint64(1), end + 1
+        ids[i] = table[slot + np.uint64(1)] >> _HALF
+    return len(keys)
+
+
+@kernel
+def _move_entries(source: U64, target: Out[U64]) -> None:
+    for i in range(0, len(source), 2):
+        if source[i]:
+            slot = _home(target, source[i])
+            while target[slot]:
+                slot = _next(target, slot)
+            target[slot], target[slot + np.uint64(1)] = source[i], source[i + 1]

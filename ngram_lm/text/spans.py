@@ -1,0 +1,185 @@
+"""Finds the tokens in UTF-8 text, and joins pieces of text, with no Python object per token.
+
+Tokenised text has one form everywhere: ASCII white space or NUL separates tokens, LF ends a row
+(a line, a record or a Python sentence), and CR ends a sentence inside a row.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ngram_lm.runtime.kernels import (
+    I64,
+    U8,
+    U32,
+    U64,
+    Out,
+    bytes_between,
+    kernel,
+    load64,
+    routine,
+    store64,
+    trailing_zeros,
+)
+
+SEPARATORS = b"\0\t\n\v\f\r "
+LF, CR, SPACE = b"\n\r "
+PADDING = bytes(64)  # Loops read up to 64 bytes at a time, and so past the end of the text.
+MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+_SEPARATOR_BITS = sum(1 << byte for byte in SEPARATORS)
+_BREAK_BITS = 1 << LF | 1 << CR
+_ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Where the tokens of a text lie. LF and CR count as tokens."""
+
+    text: bytes  # With PADDING.
+    starts: U32
+    ends: U32
+    keys: U64
+
+    @classmethod
+    def of(cls, text: bytes, *, unusual_only: bool = False) -> "Spans":
+        """Split text that ends in LF; or find just the tokens that are not plain ASCII."""
+        starts, ends = np.empty((2, len(text) + 2), np.uint32)
+        text += PADDING
+        count = (_split_unusual if unusual_only else _split)(text, starts, ends)
+        return cls._keyed(text, starts[:count], ends[:count])
+
+    @classmethod
+    def of_lines(cls, text: bytes) -> "Spans":
+        """The words of a list that has LF after each."""
+        bounds = np.concatenate([[0], line_ends(text)]).astype(np.uint32)
+        return cls._keyed(text + PADDING, bounds[:-1], bounds[1:] - 1)
+
+    @classmethod
+    def _keyed(cls, text: bytes, starts: U32, ends: U32) -> "Spans":
+        keys = np.empty(len(starts), np.uint64)
+        _make_keys(text, starts, ends, keys)
+        return cls(text, starts, ends, keys)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, index: Any) -> "Spans":
+        return Spans(self.text, self.starts[index], self.ends[index], self.keys[index])
+
+    def token(self, index: int) -> str:
+        return self.text[self.starts[index] : self.ends[index]].decode()
+
+
+@routine
+def is_separator(byte: int) -> bool:
+    return byte <= SPACE and (_SEPARATOR_BITS >> byte) & 1 == 1
+
+
+@routine
+def split(text: bytes, starts: U32, ends: U32) -> int:
+    """Compares 64 bytes at once. Each span is written first and then counted or not, unbranched."""
+    size = len(text) - len(PADDING)
+    count = start = 0
+    for base in range(0, size, 64):
+        candidates = bytes_between(text, base, 0, SPACE)
+        candidates &= _ALL >> np.uint64(max(base + 64 - size, 0))
+        while candidates:
+            end = base + trailing_zeros(candidates)
+            candidates &= candidates - _ONE
+            byte = text[np.uint64(end)]
+            if is_separator(byte):
+                starts[np.uint64(count)], ends[np.uint64(count)] = start, end
+                count += end > start
+                start = end + 1
+                starts[np.uint64(count)], ends[np.uint64(count)] = end, start
+                count += (_BREAK_BITS >> byte) & 1
+    return count
+
+
+@kernel
+def _split(text: bytes, starts: Out[U32], ends: Out[U32]) -> int:
+    return split(text, starts, ends)
+
+
+@kernel
+def _split_unusual(text: bytes, starts: Out[U32], ends: Out[U32]) -> int:
+    """Unusual bytes are those beyond ASCII, and the four controls at which `str.split` splits."""
+    count = position = 0
+    while position < len(text) - len(PADDING):
+        found = bytes_between(text, position, 0x80, 0xFF)
+        found |= bytes_between(text, position, 0x1C, 0x1F)
+        position += trailing_zeros(found)
+        if found:
+            start = position
+            while start > 0 and not is_separator(text[start - 1]):
+                start -= 1
+            while not is_separator(text[position]):
+                position += 1
+            starts[count], ends[count] = start, position
+            count += 1
+    return count
+
+
+@routine
+def leading_bytes(text: Any, start: int, length: int) -> Any:
+    """Up to eight bytes of text as a uint64."""
+    return load64(text, start) & (_ALL >> np.uint64(64 - 8 * min(length, 8)))
+
+
+@routine
+def make_keys(text: bytes, starts: U32, ends: U32, keys: U64) -> None:
+    """A token of up to eight bytes is its own key. A longer one's is a hash that begins in NUL."""
+    for i in range(len(keys)):
+        start, end = np.int64(starts[i]), np.int64(ends[i])
+        key = leading_bytes(text, start, end - start)
+        if end - start > 8:
+            for position in range(start + 8, end, 8):
+                key *= MIXER
+                key ^= (key >> np.uint64(29)) ^ leading_bytes(text, position, end - position)
+            key = ((key ^ (key >> np.uint64(32))) * MIXER | np.uint64(0x100)) & ~np.uint64(0xFF)
+        keys[i] = key
+
+
+@kernel
+def _make_keys(text: bytes, starts: U32, ends: U32, keys: Out[U64]) -> None:
+    make_keys(text, starts, ends, keys)
+
+
+def concatenate(text: bytes | U8, starts: Any, ends: Any) -> bytes:
+    """`b"".join(text[start:end] for ...)`, for text that ends in PADDING."""
+    starts, ends = (np.ascontiguousarray(x, np.int64).ravel() for x in (starts, ends))
+    size = int(ends.sum() - starts.sum())
+    joined = np.empty(size + len(PADDING), np.uint8)
+    _concatenate(np.frombuffer(text, np.uint8), starts, ends, joined)
+    return joined[:size].tobytes()
+
+
+@routine
+def copy_text(source: Any, start: Any, end: Any, target: U8, position: int) -> int:
+    """Returns the position after the copy. Sixteen bytes go at once, so most words need no loop."""
+    length = np.int64(end) - np.int64(start)
+    done = 0
+    while True:
+        store64(target, position + done, load64(source, start + done))
+        store64(target, position + done + 8, load64(source, start + done + 8))
+        done += 16
+        if done >= length:
+            return position + int(length)
+
+
+@kernel
+def _concatenate(text: U8, starts: I64, ends: I64, joined: Out[U8]) -> None:
+    position = 0
+    for i in range(len(starts)):
+        position = copy_text(text, starts[i], ends[i], joined, position)
+
+
+def line_ends(text: bytes | U8) -> I64:
+    """The offset after each LF."""
+    return np.flatnonzero(np.frombuffer(text, np.uint8) == LF) + 1
+
+
+def count_lines(text: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == LF))

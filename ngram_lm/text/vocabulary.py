@@ -1,0 +1,117 @@
+"""A model's words: `<unk>`, `<s>`, `</s>`, then the rest in the order of their UTF-8 bytes.
+
+That order makes ids, and so whole models, independent of who read which text first.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+import xxhash
+
+from ngram_lm.runtime.kernels import I64, U8, U32, U64, Bools, Out, kernel
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.text.lexicon import EOS, Lexicon, find_ids
+from ngram_lm.text.spans import LF, PADDING, Spans, concatenate, line_ends
+from ngram_lm.trie.windows import sort_windows
+
+
+class Vocabulary(Sequence[str]):
+    """A sequence of `str` with a fast `in` and `index`."""
+
+    def __init__(self, spelling: U8, table: U64, size: int) -> None:
+        self.spelling = spelling  # Each word followed by LF, then PADDING.
+        self.table = table
+        self._size = size
+
+    @classmethod
+    def spelled(cls, spelling: bytes) -> "Vocabulary":
+        """From the words in their final order, each followed by LF."""
+        words = Spans.of_lines(spelling)
+        lexicon = Lexicon(room=len(words))
+        lexicon.add(words)
+        return cls(np.frombuffer(words.text, np.uint8), lexicon.table, len(lexicon))
+
+    @classmethod
+    def sorted(cls, spelling: bytes, workspace: Workspace) -> tuple["Vocabulary", U32]:
+        """A lexicon's words put in order, and the new id of each."""
+        bounds = np.concatenate([[0], line_ends(spelling)])
+        letters = np.frombuffer(spelling, np.uint8).astype(np.uint32)
+        ordinary = bounds[EOS + 1 : -1].astype(np.uint32)
+        starts = sort_windows(letters, ordinary, len(letters), LF, workspace).positions
+        letters[ordinary] = np.arange(EOS + 1, len(bounds) - 1)
+        old_ids = np.concatenate([np.arange(EOS + 1), letters[starts]])
+        new_ids = np.empty(len(old_ids), np.uint32)
+        new_ids[old_ids] = np.arange(len(old_ids))
+        in_order = concatenate(spelling + PADDING, bounds[old_ids], bounds[old_ids + 1])
+        return cls.spelled(in_order), new_ids
+
+    def subset(self, kept: Bools) -> tuple["Vocabulary", U32]:
+        """The kept words, which include the special ones, and new ids; `<unk>` for the others."""
+        if kept.all():
+            return self, np.arange(len(self), dtype=np.uint32)
+        spelling = concatenate(self.spelling, self.bounds[:-1][kept], self.bounds[1:][kept])
+        return self.spelled(spelling), ((np.cumsum(kept) - 1) * kept).astype(np.uint32)
+
+    def ids(self, spans: Spans) -> U32:
+        ids = np.empty(len(spans), np.uint32)
+        _find_ids(self.table, self.spelling, spans.text, spans.starts, spans.ends, spans.keys, ids)
+        return ids
+
+    @cached_property
+    def bounds(self) -> I64:
+        """Where each word's spelling starts, and where the last one's LF ends."""
+        return np.concatenate([[0], line_ends(self.spelling)])
+
+    @property
+    def lines(self) -> bytes:
+        return self.spelling[: -len(PADDING)].tobytes()
+
+    @cached_property
+    def digest(self) -> str:
+        return xxhash.xxh3_64_hexdigest(self.lines)
+
+    @cached_property
+    def words(self) -> list[str]:
+        return self.lines.decode().split("\n")[:-1]
+
+    @cached_property
+    def id_of(self) -> dict[str, int]:
+        """For callers that ask about one `str` at a time."""
+        return dict(zip(self.words, range(len(self))))
+
+    def __len__(self) -> int:
+        return self._size
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        return self.words[index]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
+    def __contains__(self, word: object) -> bool:
+        return word in self.id_of
+
+    def index(self, word: Any, start: int = 0, stop: int | None = None) -> int:
+        position = self.id_of.get(word, -1)
+        if position not in range(len(self))[start:stop]:
+            raise ValueError(f"{word!r} is not in the vocabulary")
+        return position
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self.words == list(other)
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary of {len(self):,} words>"
+
+
+@kernel
+def _find_ids(
+    table: U64, spelling: U8, text: bytes, starts: U32, ends: U32, keys: U64, ids: Out[U32]
+) -> None:
+    find_ids(table, spelling, text, starts, ends, keys, ids)

@@ -1,0 +1,89 @@
+"""Suffix links for tables, and the n-grams that a pruned or edited file leaves out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ngram_lm.runtime.kernels import F64, U32
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.trie.growth import grow_levels, window_lengths
+from ngram_lm.trie.level import ABSENT, Level, Run, locate, owners, spell
+from ngram_lm.trie.merge import Source, merge_level
+from ngram_lm.trie.tables import TableLevel, Tables
+from ngram_lm.trie.windows import sort_windows
+
+
+def translate(level: Level, contexts: U32, words: U32, into: Level, workspace: Workspace) -> U32:
+    """Each n-gram's counterpart in another level, given those of its context and of every word."""
+    found = np.empty(len(level), np.uint32)
+
+    def search(run: Run) -> None:
+        own_contexts = contexts[run.contexts].take(owners(level.starts_in(run.contexts)))
+        found[run.ngrams] = into.find(own_contexts, words.take(level.words[run.ngrams]))
+
+    workspace.run(search, level.runs(workspace))
+    return found
+
+
+def suffix_links(levels: Sequence[Level], workspace: Workspace) -> list[U32]:
+    """For each n-gram, its suffix in the order below, or ABSENT."""
+    same_words = levels[0].words[:]
+    links = [np.zeros(len(same_words), np.uint32), *(level.words[:] for level in levels[1:2])]
+    for below, level in zip(levels[1:], levels[2:]):
+        links.append(translate(level, links[-1], same_words, below, workspace))
+    return links
+
+
+def fill_gaps(levels: Sequence[TableLevel]) -> int:
+    """Replace each NaN probability by the backed-off one. Returns how many there were."""
+    filled = 0
+    for order, level in enumerate(levels, 1):
+        if len(gaps := np.flatnonzero(np.isnan(level.log10_probs[:])).astype(np.uint32)):
+            backed_off = _backed_off(levels, spell(levels[:order], gaps))
+            level.log10_probs[:][gaps] = np.minimum(backed_off, 0)
+            filled += len(gaps)
+    return filled
+
+
+def _backed_off(levels: Sequence[TableLevel], places: U32) -> F64:
+    log10_probs = levels[0].log10_probs[:][places[-1]].astype(np.float64)
+    for order in range(2, len(places) + 1):
+        level, contexts = levels[order - 1], locate(levels, places[-order:-1])
+        is_known = contexts != ABSENT
+        log10_probs[is_known] += level.log10_backoffs[:][contexts[is_known]]
+        if order < len(places):
+            ngrams = level.find(contexts, places[-1])
+            log10_probs[ngrams != ABSENT] = level.log10_probs[:][ngrams[ngrams != ABSENT]]
+    return log10_probs
+
+
+def with_suffixes(tables: Tables, workspace: Workspace) -> Tables:
+    """The same distribution, with every suffix of a listed n-gram listed."""
+    if tables.lists_suffixes:
+        return tables
+    tables, stop = replace(tables.contiguous(), lists_suffixes=True), len(tables.vocabulary)
+    rows = []
+    for order, links in enumerate(suffix_links(tables.levels, workspace), 1):
+        places = spell(tables.levels[:order], np.flatnonzero(links == ABSENT).astype(np.uint32))
+        places[0] = stop
+        rows.append(places.T.ravel())
+    if not len(tokens := np.concatenate(rows)):
+        return tables
+    # The windows from every word on are the missing suffixes, and all parts of those.
+    positions = np.flatnonzero(tokens != stop).astype(np.uint32)
+    windows = sort_windows(tokens, positions, tables.order, stop, workspace)
+    missing = grow_levels(windows, window_lengths(windows, workspace), workspace)
+
+    levels: list[TableLevel] = []
+    places_below, spread = [np.zeros(1, np.uint32)] * 2, partial(np.full, dtype=np.float32)
+    for own, (added, _) in zip(tables.levels, missing):
+        contexts = len(levels[-1]) if levels else 1
+        union = merge_level(list(map(Source, (own, added), places_below)), contexts, workspace)
+        probs, backoffs = spread(len(union.level), np.nan), spread(contexts, 0)
+        probs[union.places[0][:]], backoffs[places_below[0]] = own.log10_probs, own.log10_backoffs
+        levels.append(TableLevel(union.level.starts, union.level.words, probs, backoffs))
+        places_below = [places[:] for places in union.places]
+    fill_gaps(levels)
+    return replace(tables, levels=levels)

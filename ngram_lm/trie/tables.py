@@ -1,0 +1,94 @@
+"""The one kind of model: back-off tables on the trie, whatever method or file they came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ngram_lm.runtime.columns import Column, dense, whole
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.text.tokenizer import Tokenizer
+from ngram_lm.text.vocabulary import Vocabulary
+from ngram_lm.trie.level import Level, Run
+
+
+@dataclass
+class TableLevel(Level):
+    """float32, with -inf for a probability or a weight of 0."""
+
+    log10_probs: Column  # Of each n-gram.
+    log10_backoffs: Column  # Of each context.
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Every prefix of a listed n-gram is listed. Unigram i is word i."""
+
+    vocabulary: Vocabulary
+    levels: list[TableLevel]
+    tokenizer: Tokenizer
+    smoothing: str | None  # None if an ARPA file did not say.
+    lists_unk: bool = True  # False if `<unk>` is only there as a place for probability 0.
+    lists_suffixes: bool = True  # False unless every suffix is known to be listed too.
+
+    @property
+    def order(self) -> int:
+        return len(self.levels)
+
+    @property
+    def ngrams(self) -> list[int]:
+        """How many are listed, by order."""
+        return [len(self.vocabulary) - (not self.lists_unk), *map(len, self.levels[1:])]
+
+    def contiguous(self) -> "Tables":
+        """In memory and in plain arrays, as searches need them."""
+        levels = [TableLevel(*map(dense, vars(level).values())) for level in self.levels]
+        return replace(self, levels=levels)
+
+
+def select(tables: Tables, kept: Sequence[Column], workspace: Workspace) -> Tables:
+    """Just the kept n-grams, with their values unchanged. Their prefixes must be kept too."""
+    storage = workspace.storage
+    vocabulary, ids = tables.vocabulary.subset(kept[0][:])
+    new_ids = storage.keep(ids)
+    levels = []
+    for level, *masks in zip(tables.levels, [np.ones(1, np.bool_), *kept], kept):
+        runs = level.runs(workspace)
+        sizes = workspace.run(partial(_count_kept, *masks), runs)
+        offsets = np.cumsum([(0, 0), *sizes], axis=0).tolist()
+        contexts, ngrams = offsets[-1]
+        selected = TableLevel(
+            storage.column(contexts + 1, np.uint32),
+            storage.column(ngrams, np.uint32),
+            storage.column(ngrams, np.float32),
+            storage.column(contexts, np.float32),
+        )
+        selected.starts[contexts:] = np.array([ngrams])
+        copy = partial(_copy_kept, level, selected, masks, new_ids)
+        workspace.run(copy, list(zip(runs, offsets)), "pruning")
+        levels.append(selected)
+    return replace(tables, vocabulary=vocabulary, levels=levels)
+
+
+def _count_kept(contexts: Column, ngrams: Column, run: Run) -> tuple[int, int]:
+    return int(np.count_nonzero(contexts[run.contexts])), int(np.count_nonzero(ngrams[run.ngrams]))
+
+
+def _copy_kept(
+    level: TableLevel,
+    selected: TableLevel,
+    masks: list[Column],
+    new_ids: Column,
+    job: tuple[Run, list[int]],
+) -> None:
+    run, (first_context, first_ngram) = job
+    contexts, ngrams = (np.flatnonzero(mask[span]) for mask, span in zip(masks, run))
+    to_contexts = slice(first_context, first_context + len(contexts))
+    to_ngrams = slice(first_ngram, first_ngram + len(ngrams))
+    kept_before = np.cumsum(np.append(False, masks[1][run.ngrams]), dtype=np.uint32)
+    starts = level.starts[run.contexts][contexts] - np.uint32(run.ngrams.start)
+    selected.starts[to_contexts] = kept_before.take(starts) + np.uint32(first_ngram)
+    selected.log10_backoffs[to_contexts] = level.log10_backoffs[run.contexts][contexts]
+    selected.words[to_ngrams] = whole(new_ids).take(level.words[run.ngrams][ngrams])
+    selected.log10_probs[to_ngrams] = level.log10_probs[run.ngrams][ngrams]
