@@ -1,0 +1,212 @@
+"""Reads a training text, once, into a column of word ids."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from ngram_lm.errors import InputError, warn
+from ngram_lm.limits import MAX_COUNT, MAX_TOKEN_BYTES, require_within
+from ngram_lm.runtime.columns import Column, Storage, discard, whole
+from ngram_lm.runtime.exchange import count_into
+from ngram_lm.runtime.kernels import I64, U32
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.text.files import name_of
+from ngram_lm.text.framing import Framed
+from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
+from ngram_lm.text.options import TextOptions
+from ngram_lm.text.passage import Passage
+from ngram_lm.text.reader import Text, paths_in, read
+from ngram_lm.text.refusals import hint_at_raw_prose, measure_scripts, refuse_unsegmented
+from ngram_lm.text.shards import remote_files
+from ngram_lm.text.spans import Spans, concatenate
+from ngram_lm.text.tokenizer import Tokenizer
+from ngram_lm.text.vocabulary import Vocabulary
+
+_PASSAGE_BYTES = 1 << 21
+_TOKENS_A_WORD = 2  # A distinct word takes about the memory that counting two tokens does.
+
+
+@dataclass(frozen=True)
+class Corpus:
+    vocabulary: Vocabulary
+    tokenizer: Tokenizer
+    tokens: Column  # <s> w1 ... wm </s> <s> ...
+    breaks: list[int]  # Some offsets between sentences, from 0 to the end.
+    occurrences: I64  # Of each word.
+
+
+@dataclass(frozen=True)
+class WordChoice:
+    """A limited vocabulary. The words left out become `<unk>` before counting."""
+
+    listed: Text | None = None
+    min_count: int | None = None
+    max_size: int | None = None
+
+
+@dataclass
+class _Shard:
+    """Text as ids in a numbering of its own."""
+
+    spelling: bytes
+    chunks: list[Column]
+    occurrences: I64
+    scripts: I64  # From `measure_scripts`.
+    unfolded: bool  # Whether capitals came in token lists, which are taken as they are.
+
+
+def read_corpus(
+    text: Text, options: TextOptions, choice: WordChoice, workspace: Workspace
+) -> Corpus:
+    home = workspace.at_home()
+    listed = _read_list(choice.listed, options, home)
+    paths = paths_in(text)
+    if remote := remote_files(text, workspace):
+        task = partial(_read_file, options, workspace.storage, _passage_size(workspace))
+        shards = workspace.run(task, remote, "reading")
+    else:
+        shards = [_read_shard(text, options, workspace, _passage_size(workspace))]
+
+    whole_text, first_ids = _combine(shards, listed)
+    if not whole_text.occurrences[UNK] and not whole_text.occurrences[EOS + 1 :].any():
+        raise InputError(f"there are no words in {_describe(text, paths)}")
+    if options.tokenizer is None:
+        refuse_unsegmented(whole_text.scripts)
+    if whole_text.unfolded:
+        warn("token lists are taken as they are, capitals too; lower-case them first")
+
+    vocabulary, sorted_ids = Vocabulary.sorted(whole_text.spelling, home)
+    occurrences = _recount(whole_text.occurrences, sorted_ids, len(vocabulary))
+    if options.tokenizer is None and paths:
+        hint_at_raw_prose(vocabulary, occurrences)
+    vocabulary, kept_ids = vocabulary.subset(_choose(vocabulary, occurrences, choice, listed))
+    occurrences = _recount(occurrences, kept_ids, len(vocabulary))
+    require_within(MAX_COUNT, int(occurrences.max()), "the count of one word", "use less text")
+
+    final_ids = [workspace.storage.keep(kept_ids[sorted_ids[ids]]) for ids in first_ids]
+    chunks = [(chunk, ids) for shard, ids in zip(shards, final_ids) for chunk in shard.chunks]
+    breaks = np.cumsum([0, *(len(chunk) for chunk, _ in chunks)]).tolist()
+    tokens = workspace.storage.column(breaks[-1], np.uint32)
+    workspace.run(partial(_renumber, tokens), list(zip(chunks, pairwise(breaks))))
+    discard(*(chunk for chunk, _ in chunks))
+    return Corpus(vocabulary, options.applied_to(Tokenizer()), tokens, breaks, occurrences)
+
+
+def set_aside(corpus: Corpus, blocks: list[slice], choice: WordChoice) -> tuple[Corpus, bytes]:
+    """The corpus without the blocks, in a vocabulary of its own; and the blocks as text."""
+    tokens, is_held = corpus.tokens[:], np.zeros(len(corpus.tokens), np.bool_)
+    for block in blocks:
+        is_held[block] = True
+    held, bounds = tokens[is_held], corpus.vocabulary.bounds
+    words = concatenate(corpus.vocabulary.spelling, bounds[held], bounds[held + 1])
+    text = words.replace(b"\n", b" ").replace(b" </s> ", b"\n")
+    occurrences = corpus.occurrences - np.bincount(held, minlength=len(corpus.vocabulary))
+    vocabulary, ids = corpus.vocabulary.subset(_choose(corpus.vocabulary, occurrences, choice, b""))
+    rest, occurrences = ids.take(tokens[~is_held]), _recount(occurrences, ids, len(vocabulary))
+    return Corpus(vocabulary, corpus.tokenizer, rest, [0, len(rest)], occurrences), text
+
+
+def _passage_size(workspace: Workspace) -> int:
+    return max(min(_PASSAGE_BYTES, workspace.capacity // (2 * workspace.threads)), 1)
+
+
+def _describe(text: Text, paths: list[Path] | None) -> str:
+    if paths is None:
+        return "the sentences (a generator can be read only once)"
+    return name_of(paths[0]) if len(paths) == 1 else f"the input, which has {len(paths)} files"
+
+
+def _read_list(text: Text | None, options: TextOptions, workspace: Workspace) -> bytes:
+    if text is None:
+        return b""
+    plain = replace(options, field=None, unwrap=False, split_sentences=False)
+    shard = _read_shard(text, plain, workspace, _PASSAGE_BYTES)
+    if len(shard.occurrences) == EOS + 1:
+        raise InputError("there are no words in the --vocab list")
+    return shard.spelling
+
+
+def _read_file(options: TextOptions, storage: Storage, size: int, path: Path) -> _Shard:
+    return _read_shard(path, options, Workspace(storage=storage), size)
+
+
+def _read_shard(text: Text, options: TextOptions, workspace: Workspace, size: int) -> _Shard:
+    """Threads number a passage's words apart; only its distinct words meet the shared lexicon."""
+    lexicon = Lexicon()
+    shard = _Shard(b"", [], np.zeros(len(lexicon), np.int64), np.zeros(3, np.int64), False)
+    total = 0
+    number = partial(_number_passage, options)
+    for piece in workspace.at_home().stream(number, read(text, options, size), "reading"):
+        ids = _absorb(shard, lexicon, piece)
+        total += len(piece.chunks[0])
+        workspace.reserve(total + _TOKENS_A_WORD * len(lexicon))
+        shard.chunks.append(workspace.storage.keep(ids.take(piece.chunks[0][:])))
+    return replace(shard, spelling=lexicon.spelling, occurrences=shard.occurrences[: len(lexicon)])
+
+
+def _number_passage(options: TextOptions, passage: Passage) -> _Shard:
+    text = passage.tokenized(options.applied_to(Tokenizer()))
+    spans = Spans.of(text)
+    longest = int((spans.ends - spans.starts).max(initial=0))
+    fix = "for text without spaces use --tokenizer chars"
+    require_within(MAX_TOKEN_BYTES, longest, f"{passage.source}: a token's length in bytes", fix)
+    lexicon = Lexicon(min(len(spans), 1 << 15))
+    tokens = Framed.of(lexicon.add(spans), options.keep_empty_lines).tokens
+    occurrences = np.zeros(len(lexicon), np.uint32)
+    count_into(tokens, 0, occurrences)
+    spelling, is_raw = lexicon.spelling, not passage.is_tokenized
+    scripts = measure_scripts(text if is_raw and options.tokenizer is None else b"")
+    unfolded = bool(options.lowercase) and not is_raw and spelling != spelling.lower()
+    return _Shard(spelling, [tokens], occurrences.astype(np.int64), scripts, unfolded)
+
+
+def _absorb(shard: _Shard, lexicon: Lexicon, piece: _Shard) -> U32:
+    """Add a piece's words and tallies to a shard, and return its words' ids there."""
+    ids = lexicon.add(Spans.of_lines(piece.spelling))
+    if len(lexicon) > len(shard.occurrences):
+        shard.occurrences = np.pad(shard.occurrences, (0, len(lexicon)))
+    shard.occurrences[ids] += piece.occurrences
+    shard.scripts += piece.scripts
+    shard.unfolded |= piece.unfolded
+    return ids
+
+
+def _combine(shards: list[_Shard], listed: bytes) -> tuple[_Shard, Iterable[U32]]:
+    if len(shards) == 1 and not listed:
+        return shards[0], [np.arange(len(shards[0].occurrences), dtype=np.uint32)]
+    lexicon = Lexicon()
+    lexicon.add(Spans.of_lines(listed))
+    total = _Shard(b"", [], np.zeros(len(lexicon), np.int64), np.zeros(3, np.int64), False)
+    ids = [_absorb(total, lexicon, shard) for shard in shards]
+    return replace(
+        total, spelling=lexicon.spelling, occurrences=total.occurrences[: len(lexicon)]
+    ), ids
+
+
+def _choose(
+    vocabulary: Vocabulary, occurrences: I64, choice: WordChoice, listed: bytes
+) -> np.ndarray:
+    kept = occurrences >= (1 if choice.min_count is None else choice.min_count)
+    if listed:
+        kept[:] = False
+        kept[vocabulary.ids(Spans.of_lines(listed))] = True
+    if choice.max_size is not None:
+        by_frequency = np.argsort(-occurrences[EOS + 1 :], kind="stable") + EOS + 1
+        kept[by_frequency[choice.max_size :]] = False
+    kept[[UNK, BOS, EOS]] = True
+    if not kept[EOS + 1 :].any() and len(kept) > EOS + 1:
+        raise InputError(f"no word occurs {choice.min_count} times; lower --min-count")
+    return kept
+
+
+def _recount(occurrences: I64, new_ids: U32, size: int) -> I64:
+    return np.bincount(new_ids, occurrences, size).astype(np.int64)
+
+
+def _renumber(tokens: Column, job: tuple[tuple[Column, Column], tuple[int, int]]) -> None:
+    (chunk, new_ids), (start, stop) = job
+    tokens[start:stop] = whole(new_ids).take(chunk[:])

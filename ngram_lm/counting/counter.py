@@ -1,0 +1,146 @@
+"""Counts the n-grams of a corpus: at once if it fits in memory, else in slices that are merged."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ngram_lm.counting.corpus import Corpus
+from ngram_lm.runtime.columns import Column, Storage, discard, spans
+from ngram_lm.runtime.exchange import scatter
+from ngram_lm.runtime.kernels import U32
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.text.lexicon import BOS
+from ngram_lm.trie.growth import grow_levels, window_lengths
+from ngram_lm.trie.level import ABSENT, Level
+from ngram_lm.trie.merge import Part, Source, merge_level
+from ngram_lm.trie.windows import sort_windows
+
+
+@dataclass
+class CountLevel(Level):
+    counts: Column  # Raw counts.
+    suffixes: Column  # The index of each n-gram, less its first word, in the order below.
+
+
+def count_corpus(corpus: Corpus, order: int, workspace: Workspace) -> list[CountLevel]:
+    """One level for each order. The unigrams are the whole vocabulary, so ids index them."""
+    if workspace.storage.folder is None:
+        levels = count_tokens(corpus.tokens[:], order, workspace)
+    else:
+        count = partial(_count_slice, corpus.tokens, order, workspace.storage, workspace.block)
+        size = workspace.capacity // workspace.threads
+        slices = workspace.run(count, _slices(corpus.breaks, size), "counting")
+        levels = _merge(slices, workspace)
+    return list_every_word(levels, len(corpus.vocabulary), workspace.storage)
+
+
+def count_tokens(
+    tokens: U32, order: int, workspace: Workspace, trace: Callable[[U32], None] | None = None
+) -> list[CountLevel]:
+    """Count in memory. The unigrams are just the words that occur.
+
+    For each order in turn, `trace` gets the n-gram that starts at each position, or ABSENT.
+    """
+    windows = sort_windows(tokens, np.arange(len(tokens), dtype=np.uint32), order, BOS, workspace)
+    lengths = window_lengths(windows, workspace)
+    slots = np.zeros(len(tokens) + 1, np.uint32)  # The inverse of `windows.positions`.
+    successors = np.empty(len(tokens), np.uint32)  # The slot of the window one token later.
+
+    def invert(part: slice) -> None:
+        scatter(np.arange(part.start, part.stop, dtype=np.uint32), windows.positions[part], slots)
+
+    def follow(part: slice) -> None:
+        slots[1:].take(windows.positions[part], out=successors[part], mode="clip")
+
+    def link(first_slots: U32, nodes_below: U32, span: slice) -> None:
+        """An n-gram's suffix is the shorter n-gram that starts one token later."""
+        nodes_below.take(successors.take(first_slots[span]), out=first_slots[span], mode="clip")
+
+    workspace.run(invert, windows.parts)
+    workspace.run(follow, windows.parts)
+    if trace is None:
+        slots = slots[:0].copy()
+    levels: list[CountLevel] = []
+    below = np.zeros(1, np.uint32)
+    for grown, nodes in grow_levels(windows, lengths, workspace):
+        workspace.run(partial(link, grown.first_slots, below), spans(len(grown), workspace.block))
+        levels.append(CountLevel(grown.starts, grown.words, grown.counts, grown.first_slots))
+        below = nodes
+        if trace is not None:
+            trace(np.where(lengths >= len(levels), nodes, np.uint32(ABSENT)).take(slots[:-1]))
+    return levels
+
+
+def list_every_word(levels: list[CountLevel], size: int, storage: Storage) -> list[CountLevel]:
+    """Widen the unigrams to a vocabulary of `size` words."""
+    seen, counts = levels[0].words[:], np.zeros(size, np.uint32)
+    counts[seen] = levels[0].counts[:]
+    ids = np.arange(size + 1, dtype=np.uint32)
+    columns = ids[[0, -1]], ids[:-1], counts, np.zeros(size, np.uint32)
+    widened = [CountLevel(*map(storage.keep, columns)), *levels[1:]]
+    if len(levels) > 1:
+        starts = storage.keep(levels[1].starts[:][np.searchsorted(seen, ids)])
+        widened[1] = replace(levels[1], starts=starts, suffixes=levels[1].words)
+    return widened
+
+
+def _slices(breaks: list[int], size: int) -> list[slice]:
+    """Runs of whole sentences, of up to `size` tokens where the breaks allow."""
+    slices = [slice(0, 0)]
+    for end in breaks[1:]:
+        start, stop = slices[-1].start, slices[-1].stop
+        if end - start > size and start < stop < end:
+            slices.append(slice(stop, end))
+        else:
+            slices[-1] = slice(start, end)
+    return slices
+
+
+def _count_slice(
+    tokens: Column, order: int, storage: Storage, block: int, span: slice
+) -> list[CountLevel]:
+    return [
+        CountLevel(*(storage.keep(column[:]) for column in vars(level).values()))
+        for level in count_tokens(tokens[span], order, Workspace(block=block))
+    ]
+
+
+def _merge(slices: list[list[CountLevel]], workspace: Workspace) -> list[CountLevel]:
+    storage = workspace.storage
+    merged: list[CountLevel] = []
+    places: list[Column] = [np.zeros(1, np.uint32)] * len(slices)
+    for levels in zip(*slices):
+        sources = list(map(Source, levels, places))
+        union = merge_level(sources, len(merged[-1]) if merged else 1, workspace)
+        suffixes = workspace.run(partial(_place_suffixes, storage), list(zip(levels, places)))
+        sums, links = (storage.column(len(union.level), np.uint32) for _ in range(2))
+        total = CountLevel(union.level.starts, union.level.words, sums, links)
+        counts = [level.counts for level in levels]
+        workspace.run(partial(_add_up, union.places, counts, suffixes, total), union.parts)
+        discard(*places, *suffixes, *(x for level in levels for x in vars(level).values()))
+        merged.append(total)
+        places = union.places
+    discard(*places)
+    return merged
+
+
+def _place_suffixes(storage: Storage, job: tuple[CountLevel, Column]) -> Column:
+    level, places_below = job
+    return storage.keep(places_below[:].take(level.suffixes[:]))
+
+
+def _add_up(
+    places: list[Column],
+    counts: list[Column],
+    suffixes: list[Column],
+    total: CountLevel,
+    part: Part,
+) -> None:
+    sums, links = np.zeros((2, part.union.stop - part.union.start), np.uint32)
+    for own_places, own_counts, own_suffixes, span in zip(places, counts, suffixes, part.sources):
+        found = own_places[span] - np.uint32(part.union.start)
+        scatter(sums.take(found) + own_counts[span], found, sums)
+        scatter(own_suffixes[span], found, links)
+    total.counts[part.union], total.suffixes[part.union] = sums, links

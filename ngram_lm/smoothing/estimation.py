@@ -1,0 +1,107 @@
+"""Takes a smoother through the counts, an order and a block at a time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ngram_lm.counting.counter import CountLevel
+from ngram_lm.runtime.columns import Column, discard
+from ngram_lm.runtime.kernels import F32
+from ngram_lm.smoothing.block import Block
+from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.smoothing.smoother import Smoother
+from ngram_lm.text.lexicon import BOS
+from ngram_lm.trie.level import Run
+from ngram_lm.trie.tables import TableLevel, Tables, select
+
+
+def estimate(smoother: Smoother, evidence: Evidence, last_use: bool = False) -> Tables:
+    """With `last_use`, the counts make room for the probabilities as the work goes on."""
+    smoother.fit(evidence)
+    workspace, storage = evidence.workspace, evidence.workspace.storage
+    unigrams, below = _estimate_unigrams(smoother, evidence)
+    levels, kept = [unigrams], [storage.keep(evidence.listed_words)]
+    for order, counted in enumerate(evidence.levels[1 : evidence.order], 2):
+        size, contexts = len(counted), len(counted.starts) - 1
+        values = storage.column(size, np.float32), storage.column(contexts, np.float32)
+        step = _Step(
+            smoother,
+            order,
+            counted,
+            counts=evidence.counts(order, smoother.adjusts_counts),
+            threshold=evidence.threshold(order),
+            opening=evidence.opening(order),
+            from_below=[evidence.links(order).gather(column, workspace) for column in below],
+            for_above=[storage.column(size, np.float64) for _ in below if order < evidence.order],
+            listed=storage.column(size, np.bool_) if any(evidence.prune) else None,
+            table=TableLevel(counted.starts, counted.words, *values),
+        )
+        workspace.run(step, counted.runs(workspace), f"smoothing order {order}")
+        discard(*below, *step.from_below)
+        below = step.for_above
+        levels.append(step.table)
+        kept += [] if step.listed is None else [step.listed]
+        del step
+        if last_use:
+            evidence.release(order)
+    tables = Tables(evidence.corpus.vocabulary, levels, evidence.corpus.tokenizer, str(smoother))
+    return select(tables, kept, workspace) if any(evidence.prune) else tables
+
+
+def _estimate_unigrams(smoother: Smoother, evidence: Evidence) -> tuple[TableLevel, list[Column]]:
+    """The words that occur follow the empty context, which backs off to the uniform 1/|V|."""
+    counts, listed = evidence.counts(1, smoother.adjusts_counts)[:], evidence.listed_words
+    seen, uniform = np.flatnonzero(counts), 1 / evidence.vocabulary_size
+    starts, lower = np.array([0, len(seen)], np.uint32), np.full(len(seen), uniform)
+    result = smoother.estimate(Block(1, seen, starts, counts[seen], lower, listed[seen], slice(0)))
+    probs = np.full(len(counts), result.backoffs[0] * uniform)
+    probs[seen] = result.probs
+    probs[BOS] = probs[~listed] = 0
+    for_above = [probs]
+    if result.carried is not None:
+        for_above.append(np.zeros(len(counts)))
+        for_above[1][seen] = result.carried
+    counted, keep = evidence.levels[0], evidence.workspace.storage.keep
+    values = keep(log10_of(np.minimum(probs, 1))), np.zeros(1, np.float32)
+    return TableLevel(counted.starts, counted.words, *values), list(map(keep, for_above))
+
+
+@dataclass(frozen=True)
+class _Step:
+    """The task that estimates a run of one order."""
+
+    smoother: Smoother
+    order: int
+    counted: CountLevel
+    counts: Column
+    threshold: int
+    opening: slice
+    from_below: list[Column]  # For each n-gram, its suffix's probability and carried value.
+    for_above: list[Column]
+    listed: Column | None
+    table: TableLevel
+
+    def __call__(self, run: Run) -> None:
+        lower, *carried = (column[run.ngrams] for column in self.from_below)
+        listed = np.ones(len(lower), np.bool_)
+        if self.listed is not None:
+            self.listed[run.ngrams] = listed = self.counted.counts[run.ngrams] > self.threshold
+        first, last = (
+            max(x - run.ngrams.start, 0) for x in (self.opening.start, self.opening.stop)
+        )
+        starts, counts = self.counted.starts_in(run.contexts), self.counts[run.ngrams]
+        result = self.smoother.estimate(
+            Block(
+                self.order, run.ngrams, starts, counts, lower, listed, slice(first, last), *carried
+            )
+        )
+        self.table.log10_probs[run.ngrams] = np.minimum(log10_of(result.probs), 0)
+        self.table.log10_backoffs[run.contexts] = log10_of(result.backoffs)
+        for column, values in zip(self.for_above, (result.probs, result.carried)):
+            column[run.ngrams] = np.asarray(values)
+
+
+def log10_of(values: Any) -> F32:
+    with np.errstate(divide="ignore"):
+        return np.log10(values).astype(np.float32)

@@ -1,0 +1,109 @@
+"""Jelinek-Mercer: p(w|h) = L c(hw)/C(h) + (1 - L) p(w|h'), with L given or fitted by EM.
+
+A fitted L depends on the order, on C(h) and on C(h)/T(h). Those two place a context on a
+logarithmic grid, whose cells are pooled into buckets that hold enough held-out tokens.
+"""
+
+import numpy as np
+
+from ngram_lm.counting.held_out import HeldOut
+from ngram_lm.errors import warn
+from ngram_lm.runtime.kernels import F64, I64, Out, kernel
+from ngram_lm.smoothing.block import Block, Estimate
+from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.smoothing.smoother import Parameter, Smoother
+
+_DEFAULT_WEIGHT = 0.5
+_ROWS, _COLUMNS, _COLUMNS_AN_OCTAVE = 24, 48, 4
+_TOKENS_A_BUCKET = 300
+_BUCKETS_A_ROW = 4
+_ITERATIONS = 25
+
+
+class JelinekMercer(Smoother):
+    parameter = Parameter("a weight with 0 <= L < 1", lambda weight: 0 <= weight < 1)
+    uses_held_out = True
+
+    def fit(self, evidence: Evidence) -> None:
+        self.weights: F64 | None = None
+        if self.given is None and (held_out := evidence.held_out()):
+            self.weights = _fit_weights(held_out, 1 / evidence.vocabulary_size)
+        elif self.given is None:
+            warn(f"{self.name}: too little text to hold some out; using L = {_DEFAULT_WEIGHT}")
+
+    def estimate(self, block: Block) -> Estimate:
+        weight: F64 | float = _DEFAULT_WEIGHT if self.given is None else self.given
+        if self.weights is not None:
+            cells = _cells(block.total(block.counts), block.followers)
+            weight = self.weights[block.order - 1].take(cells)
+        return block.interpolate(block.counts, released=(1 - weight) * block.counts)
+
+
+def _cells(totals: F64, followers: F64) -> I64:
+    rows = np.minimum(np.log2(totals), _ROWS - 1).astype(np.int64)
+    columns = np.minimum(_COLUMNS_AN_OCTAVE * np.log2(totals / followers), _COLUMNS - 1)
+    return rows * _COLUMNS + columns.astype(np.int64)
+
+
+def _pool(sizes: I64, least: int) -> I64:
+    """A group for each item, such that the sizes of a group's consecutive items reach `least`."""
+    groups, group, held, left = np.empty(len(sizes), np.int64), 0, 0, int(sizes.sum())
+    for index, size in enumerate(sizes.tolist()):
+        if held >= least and left >= least:
+            group, held = group + 1, 0
+        groups[index], held, left = group, held + size, left - size
+    return groups
+
+
+def _buckets(cells: I64) -> I64:
+    """For each cell of the grid, the first cell of its bucket's row plus the bucket's number."""
+    grid = np.bincount(cells, minlength=_ROWS * _COLUMNS).reshape(_ROWS, _COLUMNS)
+    rows = _pool(grid.sum(axis=1), _BUCKETS_A_ROW * _TOKENS_A_BUCKET)
+    pooled = [_pool(grid[rows == row].sum(axis=0), _TOKENS_A_BUCKET) for row in range(rows[-1] + 1)]
+    return (np.array(pooled)[rows] + rows[:, None] * _COLUMNS).ravel()
+
+
+def _fit_weights(held_out: HeldOut, uniform: float) -> F64:
+    """L for each order and cell."""
+    orders, seen = len(held_out.totals), held_out.totals > 0
+    bucket_of_cell = np.empty((orders, _ROWS * _COLUMNS), np.int64)
+    buckets = np.full(seen.shape, -1)
+    for order, known in enumerate(seen):
+        cells = _cells(held_out.totals[order, known], held_out.followers[order, known])
+        bucket_of_cell[order] = _buckets(cells) + order * _ROWS * _COLUMNS
+        buckets[order, known] = bucket_of_cell[order, cells]
+    frequencies = (held_out.counts / np.maximum(held_out.totals, 1)).T.ravel()
+    by_token = buckets.T.ravel()
+    weights = np.full(bucket_of_cell.size, _DEFAULT_WEIGHT)
+    for _ in range(_ITERATIONS):
+        # One imagined token, shared evenly, keeps L inside (0, 1) and serves empty buckets.
+        used, reached = np.full(len(weights), _DEFAULT_WEIGHT), np.ones(len(weights))
+        _expect(frequencies, by_token, weights, uniform, np.empty(orders), used, reached)
+        weights = used / reached
+    return weights[bucket_of_cell]
+
+
+@kernel
+def _expect(
+    frequencies: F64,
+    buckets: I64,
+    weights: F64,
+    uniform: float,
+    shares: Out[F64],
+    used: Out[F64],
+    reached: Out[F64],
+) -> None:
+    """The E step: how often generating the held-out tokens reached each bucket, and stopped there."""
+    for first in range(0, len(buckets), len(shares)):
+        prob, orders = uniform, 0
+        while orders < len(shares) and buckets[first + orders] >= 0:
+            weight = weights[buckets[first + orders]]
+            own = weight * frequencies[first + orders]
+            prob = own + (1 - weight) * prob
+            shares[orders] = own / prob
+            orders += 1
+        reach = 1.0
+        for order in range(orders - 1, -1, -1):
+            used[buckets[first + order]] += reach * shares[order]
+            reached[buckets[first + order]] += reach
+            reach *= 1 - shares[order]
