@@ -1,0 +1,3 @@
+from ngram_lm.cli.process import run
+
+run()

@@ -1,0 +1,150 @@
+"""The commands that take a model as a whole: mix, prune, convert and info."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ngram_lm.cli import options as shared
+from ngram_lm.cli.messages import tell
+from ngram_lm.errors import InputError
+from ngram_lm.text.options import TextOptions
+
+if TYPE_CHECKING:
+    from ngram_lm.runtime.workspace import Workspace
+    from ngram_lm.trie.tables import Tables
+
+_WORST_NORMALIZATION_ERROR = 1e-3
+
+
+def _save(output: Path, options: dict[str, Any], make: "Callable[[Workspace], Tables]") -> None:
+    """The output is claimed before the work, and the inputs are let go before it is renamed."""
+    from ngram_lm.model import saving
+    from ngram_lm.runtime.workspace import Workspace
+
+    workspace = Workspace.local(**shared.take(options, "threads", "progress"))
+    with saving(output, workspace) as write:
+        write(make(workspace))
+
+
+def _read(model: Path, options: TextOptions, workspace: "Workspace") -> "Tables":
+    from ngram_lm.formats.loading import ModelFile
+
+    tables = ModelFile(model, options.encoding).tables(workspace)
+    return replace(tables, tokenizer=options.applied_to(tables.tokenizer))
+
+
+@click.command()
+@click.argument("models", nargs=-1, required=True, type=shared.PATH, metavar="MODEL MODEL...")
+@shared.model_output
+@click.option(
+    "--weights", callback=shared.listed(float), metavar="0.7,0.3", help="One for each model."
+)
+@click.option("--dev", type=shared.PATH, metavar="TEXT", help="Fit the weights on this text.")
+@shared.reading
+@shared.running
+def mix(
+    models: tuple[Path, ...],
+    output: Path,
+    weights: list[float] | None,
+    dev: Path | None,
+    **options: Any,
+) -> None:
+    """Interpolate models of any orders and vocabularies into one.
+
+    \b
+    Example:
+      ngram-lm mix general.nglm medical.arpa -o mixed.nglm --dev notes.txt
+    """
+    from ngram_lm.formats.output import refuse_overwriting
+    from ngram_lm.mixture import mixed_tables
+
+    def make(workspace: "Workspace") -> "Tables":
+        tables = mixed_tables(models, weights, dev, TextOptions(**options), workspace)
+        if dev is not None:
+            tell(f"fitted weights: {str(tables.smoothing).partition(':')[2]}")
+        return tables
+
+    refuse_overwriting([output], [dev])
+    _save(output, options, make)
+
+
+@click.command()
+@shared.model
+@shared.model_output
+@click.option("--threshold", type=float, metavar="1e-7", help="Least relative rise in perplexity.")
+@click.option("--max-ngrams", type=int, metavar="N", help="Keep this many n-grams in all.")
+@shared.tokenizing
+@shared.running
+def prune(
+    model: Path, output: Path, threshold: float | None, max_ngrams: int | None, **options: Any
+) -> None:
+    """Shrink a model by dropping the n-grams that matter least (entropy pruning).
+
+    \b
+    Example:
+      ngram-lm prune big.nglm -o small.nglm --max-ngrams 1000000
+    """
+    from ngram_lm.editing import pruning
+
+    def make(workspace: "Workspace") -> "Tables":
+        tables = _read(model, TextOptions(**options), workspace)
+        return pruning.prune(tables, threshold, max_ngrams, workspace)
+
+    _save(output, options, make)
+
+
+@click.command()
+@shared.model
+@shared.model_output
+@shared.tokenizing
+@shared.encoding
+@shared.running
+def convert(model: Path, output: Path, **options: Any) -> None:
+    """Rewrite a model as .nglm or ARPA. An .nglm file stores any text options given here.
+
+    \b
+    Example:
+      ngram-lm convert model.arpa.gz -o model.nglm --lowercase
+    """
+    _save(output, options, lambda workspace: _read(model, TextOptions(**options), workspace))
+
+
+@click.command()
+@shared.model
+@click.option("--check", is_flag=True, help="Test that every context sums to 1.")
+@click.option("--vocabulary", is_flag=True, help="List the words, one a line.")
+@shared.as_json
+@shared.tokenizing
+@shared.running
+def info(model: Path, check: bool, vocabulary: bool, as_json: bool, **options: Any) -> None:
+    """Describe a model.
+
+    \b
+    Example:
+      ngram-lm info model.arpa --check
+    """
+    from ngram_lm.cli.printing import print_fields, print_json, print_text
+
+    loaded = shared.open_model(model, options)
+    fields = loaded.info(check, threads=options["threads"])
+    if as_json:
+        print_json(fields | ({"vocabulary": list(loaded.vocabulary)} if vocabulary else {}))
+    elif vocabulary:
+        print_text("\n".join(loaded.vocabulary))
+    else:
+        print_fields({name: _readable(value) for name, value in fields.items()})
+    if check and (error := fields["max_normalization_error"]) > _WORST_NORMALIZATION_ERROR:
+        raise InputError(
+            f"{model} is not normalised: a context's probabilities miss 1 by {error:.3g}"
+        )
+
+
+def _readable(value: Any) -> str:
+    if isinstance(value, list):
+        return " + ".join(map(_readable, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:,}" if isinstance(value, int) else str("not stated" if value is None else value)

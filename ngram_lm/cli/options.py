@@ -1,0 +1,125 @@
+"""Options that several commands share. Their names are those of the library's keywords."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from ngram_lm.cli.messages import show_notices
+from ngram_lm.text.options import TOKENIZERS
+
+if TYPE_CHECKING:
+    from ngram_lm.model import Model
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path, readable=False, allow_dash=True)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    def apply(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def listed(kind: type) -> Callable[[Any, Any, str | None], list[Any] | None]:
+    """Parses values with commas between them."""
+
+    def parse(_context: Any, _option: Any, text: str | None) -> list[Any] | None:
+        try:
+            return None if text is None else [kind(value) for value in text.split(",")]
+        except ValueError:
+            raise click.BadParameter(f"{text!r} is not a list of numbers with commas") from None
+
+    return parse
+
+
+def _progress(_context: Any, _option: Any, quiet: bool) -> bool:
+    if not quiet:
+        show_notices()
+    return not quiet and sys.stderr.isatty()
+
+
+model = click.argument("model", type=PATH)
+corpus = click.argument("corpus", nargs=-1, required=True, type=PATH)
+text = click.argument("text", nargs=-1, type=PATH, callback=lambda _c, _o, x: x or (Path("-"),))
+order = click.option("-n", "--order", default=3, show_default=True, help="The longest n-gram.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+model_output = click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=PATH,
+    help="NAME.nglm, NAME.arpa or NAME.arpa.gz (or .bz2, .xz, .zst); - for ARPA on standard output.",
+)
+table_format = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "csv", "jsonl"]),
+    default="table",
+    help="table (aligned on a terminal, else tab-separated), csv (for spreadsheets) or jsonl.",
+)
+report = click.option("--report", type=PATH, metavar="FILE.html", help="Also write an HTML page.")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+running = together(
+    click.option("--threads", type=int, metavar="N", help="Default: all the cores we may use."),
+    click.option(
+        "-q", "--quiet", "progress", is_flag=True, callback=_progress, help="No progress."
+    ),
+)
+markers = together(
+    click.option("--bos/--no-bos", default=True, help="Start each sentence with <s>."),
+    click.option("--eos/--no-eos", default=True, help="Score the </s> after each sentence."),
+)
+tokenizing = together(
+    click.option(
+        "--tokenizer",
+        type=click.Choice(TOKENIZERS),
+        help="whitespace (default), exact (no normalisation), words (raw prose) or chars (Chinese).",
+    ),
+    click.option("--lowercase/--no-lowercase", default=None, help="Fold case."),
+    click.option(
+        "--split-sentences/--no-split-sentences", default=None, help="Split lines into sentences."
+    ),
+)
+encoding = click.option("--encoding", default="utf-8", metavar="NAME", help="Default: UTF-8.")
+reading_lines = together(
+    tokenizing,
+    encoding,
+    click.option("--field", metavar="NAME", help="The text's field in JSON Lines, CSV or TSV."),
+    click.option("--keep-empty-lines", is_flag=True, help="Count blank lines as sentences."),
+)
+reading = together(
+    reading_lines,
+    click.option("--unwrap", is_flag=True, help="First join the lines between blank lines."),
+)
+vocabulary = together(
+    click.option("--vocab", type=PATH, metavar="FILE", help="Keep the words of this file."),
+    click.option("--min-count", type=int, metavar="K", help="Keep words that occur K times."),
+    click.option("--max-vocab", type=int, metavar="N", help="Keep the N most frequent words."),
+)
+estimating = together(
+    click.option(
+        "--prune", metavar="0,0,1", help="By order, drop n-grams with counts up to these."
+    ),
+    click.option("--dev", type=PATH, metavar="TEXT", help="Held-out text to fit parameters on."),
+    vocabulary,
+)
+
+
+def take(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Remove some options, to pass them elsewhere."""
+    return {name: options.pop(name) for name in names}
+
+
+def open_model(path: Path, options: dict[str, Any]) -> "Model":
+    """Load a model, with the text options that replace its own."""
+    from ngram_lm.model import load
+
+    names = "tokenizer", "lowercase", "split_sentences", "threads", "progress"
+    return load(path, **{name: options[name] for name in names})

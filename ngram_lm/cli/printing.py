@@ -1,0 +1,23 @@
+"""Prints results that are not tables."""
+
+from typing import Any
+
+import orjson
+
+from ngram_lm.formats.output import writing
+from ngram_lm.text.files import STANDARD_STREAM
+
+
+def print_text(text: str) -> None:
+    with writing(STANDARD_STREAM) as file:
+        file.write(f"{text}\n".encode(errors="surrogateescape"))
+
+
+def print_json(value: Any) -> None:
+    """Strict JSON: a number that is infinite or undefined becomes null."""
+    print_text(orjson.dumps(value).decode())
+
+
+def print_fields(fields: dict[str, Any]) -> None:
+    width = max(map(len, fields))
+    print_text("\n".join(f"{name:<{width}}  {value}" for name, value in fields.items()))

@@ -1,0 +1,140 @@
+"""The rows that `score` prints: one for each line or record, or for each token."""
+
+import json
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ngram_lm.cli.tables import Cells, Lines, Record, Table, Values, open_table
+from ngram_lm.errors import warn
+from ngram_lm.formats.output import writing
+from ngram_lm.model import Model
+from ngram_lm.runtime.kernels import I64
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.scorer import BITS_PER_LOG10, Scored, warn_if_mostly_unknown
+from ngram_lm.text.files import is_stream
+from ngram_lm.text.lexicon import EOS, UNK, Lexicon
+from ngram_lm.text.options import TextOptions
+from ngram_lm.text.passage import Passage
+from ngram_lm.text.reader import paths_in, read
+
+_BY_ROW = ["line", "log10_prob", "tokens", "oov", "perplexity"]
+_BY_TOKEN = ["line", "position", "token", "log10_prob", "surprisal", "order", "oov"]
+
+
+def write_scores(
+    model: Model,
+    text: tuple[Path, ...],
+    output: Path,
+    report: Path | None,
+    *,
+    by_token: bool,
+    style: str,
+    bos: bool,
+    eos: bool,
+    threads: int | None,
+    progress: bool,
+    **text_options: Any,
+) -> None:
+    options, paths = TextOptions(**text_options), paths_in(text) or []
+    scorer, names = model.scorer(options, bos, eos), _BY_TOKEN if by_token else _BY_ROW
+    # Threads would read ahead, and so keep someone at a pipe waiting for the last answer.
+    is_live = any(map(is_stream, paths))
+    with ExitStack() as stack:
+        table = stack.enter_context(open_table(output, style))
+        page = None
+        if report is not None:
+            from ngram_lm.reports.scores import ScorePage
+
+            page_file, page = stack.enter_context(writing(report)), ScorePage(repr(model))
+        passages = read(text, options, eager=is_live)
+        first = list(islice(passages, 1))
+        rows = _Rows(
+            table, by_token, len(paths) > 1, options.field, ["file"] * (len(paths) > 1) + names
+        )
+        rows.begin(first)
+
+        def score(passage: Passage) -> tuple[Passage, Scored, bytes]:
+            scored = scorer(passage)
+            return passage, scored, rows.render(passage, scored)
+
+        workspace = Workspace.local(1 if is_live else threads, progress and not table.is_aligned)
+        oov = words = 0
+        for passage, scored, rendered in workspace.stream(score, chain(first, passages), "scoring"):
+            table.write(rendered)
+            oov += int(np.count_nonzero(scored.framed.tokens == UNK))
+            words += len(scored.framed.tokens) - 2 * int(
+                np.count_nonzero(scored.framed.tokens == EOS)
+            )
+            if page is not None and not page.is_cut:
+                page.add(passage.source, passage.lines, scored.token_scores())
+        if page is not None:
+            page_file.write(page.to_html().encode())
+    warn_if_mostly_unknown(oov, words)
+
+
+@dataclass
+class _Rows:
+    table: Table
+    by_token: bool
+    names_files: bool
+    field: str | None
+    names: list[str]
+
+    def begin(self, first: list[Passage]) -> None:
+        """A table's columns for the records' other fields are those that its first records have."""
+        self.carried = list(
+            dict.fromkeys(chain(*(x for each in first for x in self._others(each))))
+        )
+        self.table.begin(self.names + (self.carried if self.table.style != "jsonl" else []))
+
+    def _others(self, passage: Passage) -> list[dict[str, Any]]:
+        if self.field is None:
+            return []
+        # The standard parser is slower than the reader's, but keeps integers of any size.
+        records = map(json.loads, passage.rows) if passage.cells is None else passage.cells
+        return [
+            {
+                f"input_{name}" if name in self.names else name: value
+                for name, value in record.items()
+                if name != self.field
+            }
+            for record in records
+        ]
+
+    def render(self, passage: Passage, scored: Scored) -> bytes:
+        rows, figures = (_token_figures if self.by_token else _row_figures)(scored)
+        columns: list[Cells] = [np.array(passage.lines, np.int64)[rows], *figures]
+        if self.names_files:
+            columns.insert(0, Values([passage.source], np.zeros_like(rows)))
+        others = self._others(passage)
+        if self.field is not None and self.table.style == "jsonl":
+            return self.table.render(columns, Record(others, rows))
+        for name in sorted(set(chain(*others)).difference(self.carried)):
+            warn(f"the first records have no field {name!r}, so only --format jsonl can carry it")
+        columns += [Values([record.get(name) for record in others], rows) for name in self.carried]
+        return self.table.render(columns)
+
+
+def _row_figures(scored: Scored) -> tuple[I64, list[Cells]]:
+    totals = scored.totals()
+    with np.errstate(over="ignore"):
+        perplexities = 10**totals.log10_perplexity
+    log10_probs = np.where(totals.tokens, totals.log10_prob, np.nan)
+    return np.arange(len(log10_probs)), [log10_probs, totals.tokens, totals.oov, perplexities]
+
+
+def _token_figures(scored: Scored) -> tuple[I64, list[Cells]]:
+    chosen, sizes = np.flatnonzero(scored.predicted), scored.totals().tokens
+    rows = np.repeat(np.arange(len(sizes)), sizes)
+    positions = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[rows] + 1
+    tokens, log10_probs = scored.framed.tokens[chosen], scored.log10_probs[chosen]
+    lexicon = Lexicon(min(len(chosen), 1 << 14))
+    ids = np.where(tokens == EOS, EOS, lexicon.add(scored.spans)[scored.framed.origins[chosen]])
+    words = Lines(lexicon.spelling, ids)
+    surprisals = 0 - log10_probs * BITS_PER_LOG10
+    return rows, [positions, words, log10_probs, surprisals, scored.orders[chosen], tokens == UNK]

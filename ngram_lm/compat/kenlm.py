@@ -1,0 +1,160 @@
+"""The API of the `kenlm` package, on our scorer. `register()` lets `import kenlm` find it."""
+
+import os
+import sys
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import partial, total_ordering
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ngram_lm.errors import FileError, NgramError
+from ngram_lm.formats.arpa_writer import LOG10_ZERO
+from ngram_lm.formats.loading import ModelFile
+from ngram_lm.runtime.kernels import unchecked
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.scorer import score_ids
+from ngram_lm.scoring.matching import NO_WORD
+from ngram_lm.scoring.sentence import ENDING, SCRATCH_A_BYTE, score_verbatim
+from ngram_lm.scoring.states import CONTEXTS, LENGTH, MATCHED, advance, new_state
+from ngram_lm.text.lexicon import BOS, EOS, UNK
+
+_FLOOR = float(LOG10_ZERO)  # KenLM takes an ARPA file's -99 at its word.
+_UNLISTED_UNK = -100.0
+
+
+def register() -> None:
+    """Make `import kenlm` give this module. Call it before importing a library that does so."""
+    sys.modules["kenlm"] = sys.modules[__name__]
+
+
+class LoadMethod(IntEnum):
+    LAZY = 0
+    POPULATE_OR_LAZY = 1
+    POPULATE_OR_READ = 2
+    READ = 3
+    PARALLEL_READ = 4
+
+
+class ARPALoadComplain(IntEnum):
+    ALL = 0
+    EXPENSIVE = 1
+    NONE = 2
+
+
+class Config:
+    """Accepted for compatibility. Models are always mapped, and load without printing."""
+
+    def __init__(self) -> None:
+        self.load_method = LoadMethod.POPULATE_OR_READ
+        self.show_progress = True
+        self.arpa_complain = ARPALoadComplain.ALL
+
+
+class FullScoreReturn(NamedTuple):
+    log_prob: float
+    ngram_length: int
+    oov: bool
+
+
+@total_ordering
+class State:
+    """The context that still matters. States with equal futures are equal."""
+
+    __slots__ = ("_cells",)
+
+    def __init__(self) -> None:
+        self._cells = new_state()
+
+    def _key(self) -> bytes:
+        return self._cells[LENGTH : CONTEXTS + self._cells.item(LENGTH)].tobytes()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, State) and self._key() == other._key()
+
+    def __lt__(self, other: "State") -> bool:
+        return self._key() < other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __copy__(self) -> "State":
+        copy = State()
+        copy._cells[:] = self._cells
+        return copy
+
+
+class Model:
+    """Opens ARPA and `.nglm` files. Text is split at ASCII white space and not normalised."""
+
+    def __init__(self, path: str | bytes | os.PathLike[str], config: Config | None = None) -> None:
+        self.path = os.fsencode(os.path.abspath(path))
+        try:
+            self._image = image = ModelFile(Path(os.fsdecode(path))).image(Workspace.local())
+        except NgramError as error:
+            raise FileError(f"Cannot read model '{os.fsdecode(path)}' ({error})") from error
+        words = image.tables.vocabulary
+        self.order = image.tables.order
+        self._ids = _Ids(words.id_of)
+        self._unk_penalty = 0.0 if image.tables.lists_unk else _UNLISTED_UNK - _FLOOR
+        self._advance = partial(unchecked(advance), image.cells, image.layout, _FLOOR)
+        arrays = image.cells, image.layout, words.table, words.spelling
+        self._score = partial(unchecked(score_verbatim), *arrays, _FLOOR, self._unk_penalty)
+
+    def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
+        text = _as_bytes(sentence) + ENDING
+        return self._score(text, bos, eos, np.empty(SCRATCH_A_BYTE * len(text), np.uint32))
+
+    def perplexity(self, sentence: str | bytes) -> float:
+        return 10.0 ** (-self.score(sentence) / (len(_as_bytes(sentence).split()) + 1))
+
+    def full_scores(
+        self, sentence: str | bytes, bos: bool = True, eos: bool = True
+    ) -> Iterator[tuple[float, int, bool]]:
+        start, words = [BOS] if bos else [], map(self._ids.__getitem__, _as_bytes(sentence).split())
+        ids = [*start, *words, *([EOS] if eos else [])]
+        scores = score_ids(self._image, np.array(ids, np.uint32), NO_WORD, NO_WORD, _FLOOR)
+        for word, log10_prob, order in list(zip(ids, *(x.tolist() for x in scores)))[len(start) :]:
+            yield log10_prob + self._unk_penalty * (word == UNK), order, word == UNK
+
+    def BeginSentenceWrite(self, state: State) -> None:
+        self.NullContextWrite(state)
+        self.BaseScore(state, "<s>", state)
+        state._cells[LENGTH] = min(self.order - 1, 1)
+
+    def NullContextWrite(self, state: State) -> None:
+        state._cells[LENGTH] = 0
+
+    def BaseScore(self, in_state: State, word: str, out_state: State) -> float:
+        word_id = self._ids[word]
+        log10_prob = self._advance(in_state._cells, word_id, out_state._cells)
+        return log10_prob if word_id else log10_prob + self._unk_penalty
+
+    def BaseFullScore(self, in_state: State, word: str, out_state: State) -> FullScoreReturn:
+        log10_prob = self.BaseScore(in_state, word, out_state)
+        return FullScoreReturn(log10_prob, out_state._cells.item(MATCHED), word not in self)
+
+    def __contains__(self, word: str | bytes) -> bool:
+        return self._ids[word] != UNK
+
+    def __repr__(self) -> str:
+        return f"<Model from {os.path.basename(self.path)!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.path,)
+
+
+LanguageModel = Model
+
+
+class _Ids(dict[Any, int]):
+    def __missing__(self, word: str | bytes) -> int:
+        return (
+            self.get(word.decode(errors="surrogateescape"), UNK) if isinstance(word, bytes) else UNK
+        )
+
+
+def _as_bytes(sentence: str | bytes) -> bytes:
+    return sentence if isinstance(sentence, bytes) else sentence.encode()

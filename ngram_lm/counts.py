@@ -1,0 +1,116 @@
+"""N-gram counts as users hold them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ngram_lm import smoothing as methods
+from ngram_lm.counting.held_out import read_held_out
+from ngram_lm.errors import InputError, OptionError
+from ngram_lm.formats import nglm
+from ngram_lm.model import Model
+from ngram_lm.predictor import top
+from ngram_lm.runtime.kernels import U32
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.smoothing.estimation import estimate
+from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.text.phrases import phrase_tokens
+from ngram_lm.text.reader import Sentence, Text
+from ngram_lm.text.spans import PADDING, SPACE, concatenate
+from ngram_lm.text.vocabulary import Vocabulary
+from ngram_lm.trainer import Recipe, Thresholds
+from ngram_lm.trie.level import ABSENT, locate, spell
+
+
+class Counts:
+    """The raw count of every n-gram up to an order, with `<s>` and `</s>` around each sentence."""
+
+    __iter__ = None  # Or `__getitem__` would pass for a sequence's.
+
+    def __init__(self, evidence: Evidence, recipe: Recipe) -> None:
+        self._evidence, self._recipe = evidence, recipe
+
+    @property
+    def order(self) -> int:
+        return self._evidence.order
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._evidence.corpus.vocabulary
+
+    def __repr__(self) -> str:
+        return f"<Counts: order {self.order}, {sum(map(len, self._evidence.levels)):,} n-grams>"
+
+    def __getitem__(self, ngram: Sentence) -> int:
+        """0 for an n-gram that never occurred."""
+        tokens = phrase_tokens(ngram, self._evidence.corpus.tokenizer)
+        if not 1 <= len(tokens) <= self.order:
+            raise InputError(
+                f"n-grams of 1 to {self.order} tokens were counted, not of {len(tokens)}"
+            )
+        ids = [[self.vocabulary.id_of.get(token, ABSENT)] for token in tokens]
+        (found,) = locate(self._evidence.levels, np.array(ids, np.uint32))
+        return (
+            0 if found == ABSENT else int(self._evidence.levels[len(tokens) - 1].counts[:][found])
+        )
+
+    def __contains__(self, ngram: Sentence) -> bool:
+        return self[ngram] > 0
+
+    def most_common(self, order: int | None = None, k: int | None = None) -> list[tuple[str, int]]:
+        """The k most frequent n-grams of an order, by default all those of the highest."""
+        order = self.order if order is None else order
+        ngrams, counts = self.ranked(order, k)
+        return list(zip(self.spelled(order, ngrams).decode().split("\n"), counts.tolist()))
+
+    def ranked(self, order: int, k: int | None) -> tuple[U32, U32]:
+        """For the package's own use: the indices of the most frequent n-grams, and their counts."""
+        if not 1 <= order <= self.order:
+            raise OptionError(f"the order must be from 1 to {self.order}, not {order}")
+        if k is not None and k < 0:
+            raise OptionError(f"the number of n-grams cannot be {k}")
+        counts = self._evidence.levels[order - 1].counts[:]
+        seen = int(np.count_nonzero(counts))
+        ngrams = top(counts.astype(np.int64), seen if k is None else min(k, seen))
+        return ngrams.astype(np.uint32), counts[ngrams]
+
+    def spelled(self, order: int, ngrams: U32) -> bytes:
+        """For the package's own use: each n-gram as a line of text."""
+        words, bounds = spell(self._evidence.levels[:order], ngrams).T, self.vocabulary.bounds
+        starts, ends = bounds[words], bounds[1:][words]
+        text = bytearray(concatenate(self.vocabulary.lines + PADDING, starts, ends))
+        separators = np.cumsum(ends - starts).reshape(words.shape) - 1
+        np.frombuffer(text, np.uint8)[separators[:, :-1]] = SPACE
+        return bytes(text)
+
+    def estimate(
+        self,
+        smoothing: str = methods.DEFAULT,
+        *,
+        order: int | None = None,
+        prune: Thresholds = None,
+        dev: Text | None = None,
+    ) -> Model:
+        """A model of this order or a lower one, without counting again."""
+        recipe = replace(self._recipe, order=self.order if order is None else order, prune=prune)
+        if recipe.order > self.order:
+            raise OptionError(f"the n-grams were counted only up to order {self.order}")
+        evidence = replace(self._evidence, order=recipe.order, prune=recipe.thresholds)
+        if dev is not None:
+            evidence = evidence.with_dev(read_held_out(dev, recipe.text, evidence.corpus))
+        tables = estimate(methods.smoother_for(smoothing), evidence)
+        return Model(nglm.in_memory(tables, evidence.workspace))
+
+
+def count(
+    corpus: Text,
+    order: int = 3,
+    *,
+    threads: int | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> Counts:
+    """Count in memory. The options are `train`'s for the vocabulary and the text."""
+    recipe, workspace = Recipe.of(order=order, **options), Workspace.local(threads, progress)
+    return Counts(recipe.count(recipe.read(corpus, workspace), workspace), recipe)

@@ -1,0 +1,1 @@
+"""New tables from old: mixing, pruning, and the normalisation that both need."""

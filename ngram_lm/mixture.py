@@ -1,0 +1,87 @@
+"""Mixes models, with weights that are given or fitted on held-out text."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ngram_lm.editing.mixing import CommonGround, fit_weights, mix_tables
+from ngram_lm.errors import OptionError
+from ngram_lm.formats import nglm
+from ngram_lm.model import Model, load
+from ngram_lm.runtime.kernels import F64
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.scorer import Scored, Scorer
+from ngram_lm.text.options import TextKeywords, TextOptions
+from ngram_lm.text.passage import Passage
+from ngram_lm.text.reader import Text, read
+from ngram_lm.trie.tables import Tables
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def mix(
+    models: Sequence[Model | str | os.PathLike[str]],
+    weights: Sequence[float] | None = None,
+    *,
+    dev: Text | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+    **text_options: "Unpack[TextKeywords]",
+) -> Model:
+    """One normalised back-off model. Its `smoothing` tells the weights."""
+    workspace = Workspace.local(threads, progress)
+    tables = mixed_tables(models, weights, dev, TextOptions(**text_options), workspace)
+    return Model(nglm.in_memory(tables, workspace))
+
+
+def mixed_tables(
+    models: Sequence[Model | str | os.PathLike[str]],
+    weights: Sequence[float] | None,
+    dev: Text | None,
+    options: TextOptions,
+    workspace: Workspace,
+) -> Tables:
+    if len(models) < 2:
+        raise OptionError("mixing takes at least two models")
+    if (weights is None) == (dev is None):
+        raise OptionError("give either --weights or --dev")
+    shares = None if weights is None else _checked(weights, len(models))
+    loaded = [
+        model if isinstance(model, Model) else load(model, threads=workspace.threads)
+        for model in models
+    ]
+    scorers, ground = on_common_ground(loaded, options, workspace)
+
+    def score(passage: Passage) -> F64:
+        spans = passage.spans(ground.tokenizer)
+        scores = [scorer.score(spans) for scorer in scorers]
+        shared = map(Scored.with_unk_share, scores, ground.log10_unk_shares)
+        return np.array([each.log10_probs[each.predicted] for each in shared])
+
+    if shares is None:
+        scores = workspace.run(score, read(dev or [], options), "scoring")
+        shares = fit_weights(np.concatenate([np.empty((len(loaded), 0)), *scores], axis=1))
+    return mix_tables([model.tables for model in loaded], shares, ground, workspace)
+
+
+def on_common_ground(
+    models: Sequence[Model], options: TextOptions, workspace: Workspace
+) -> tuple[list[Scorer], CommonGround]:
+    """Scorers that all tokenise alike, and the vocabulary that they have together."""
+    scorers = [model.scorer(options) for model in models]
+    tables = [replace(scorer.image.tables, tokenizer=scorer.tokenizer) for scorer in scorers]
+    ground = CommonGround.of(tables, workspace)
+    return [replace(scorer, tokenizer=ground.tokenizer) for scorer in scorers], ground
+
+
+def _checked(weights: Sequence[float], count: int) -> F64:
+    shares = np.array(weights, np.float64)
+    if shares.shape != (count,) or not (shares >= 0).all() or not abs(shares.sum() - 1) <= 0.011:
+        raise OptionError(
+            f"--weights takes {count} numbers, one for each model, that are not negative and sum to 1"
+        )
+    return shares / shares.sum()

@@ -1,0 +1,281 @@
+"""A model as users hold it."""
+
+import os
+import random
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from ngram_lm.errors import InputError
+from ngram_lm.evaluator import Evaluation, evaluate
+from ngram_lm.formats import nglm
+from ngram_lm.formats.loading import LoadedImage, ModelFile
+from ngram_lm.formats.saving import model_writer
+from ngram_lm.predictor import Predictor, Sampling
+from ngram_lm.runtime.cluster import connect
+from ngram_lm.runtime.kernels import F64, unchecked
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.scorer import Scorer, TokenScore, warn_if_mostly_unknown
+from ngram_lm.scoring.sentence import ENDING, SCRATCH_A_BYTE, score_sentence
+from ngram_lm.text.options import TextKeywords, TextOptions
+from ngram_lm.text.passage import Passage
+from ngram_lm.text.phrases import phrase_tokens
+from ngram_lm.text.reader import Sentence, Text, batches, one_sentence
+from ngram_lm.text.spans import PADDING
+from ngram_lm.text.tokenizer import Tokenizer
+from ngram_lm.text.vocabulary import Vocabulary
+from ngram_lm.trie.tables import Tables
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ngram_lm.selection import Selection
+
+_MAPPED_FILES_ARE_LOCKED = os.name == "nt"
+_models: "weakref.WeakSet[Model]" = weakref.WeakSet()
+
+
+class Model:
+    """An immutable back-off model. Make one with `train`, `load` or `mix`."""
+
+    def __init__(self, image: nglm.Image, tokenizer: Tokenizer | None = None) -> None:
+        self._image = image
+        self._tokenizer = tokenizer or image.tables.tokenizer
+        self._keeps_plain_text = self._tokenizer.keeps_plain_text
+        self._path = image.file.path if isinstance(image, LoadedImage) else None
+        _models.add(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._image, self._tokenizer)
+
+    @property
+    def order(self) -> int:
+        return self._image.tables.order
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._image.tables.vocabulary
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._tokenizer
+
+    @property
+    def smoothing(self) -> str | None:
+        """The method, if the model's file names one."""
+        return self._image.tables.smoothing
+
+    @property
+    def ngrams(self) -> list[int]:
+        """How many are listed, by order."""
+        return self._image.tables.ngrams
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model: order {self.order}, {self.smoothing or 'ARPA'}, {sum(self.ngrams):,} n-grams>"
+        )
+
+    def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
+        """log10 P(sentence)."""
+        is_plain = isinstance(sentence, str) and sentence.isascii() and sentence.isprintable()
+        if is_plain and self._keeps_plain_text:
+            text = sentence.encode() + ENDING  # type: ignore[union-attr]
+        else:
+            text = one_sentence(sentence, self._tokenizer) + PADDING
+        return self._score_sentence(text, bos, eos, np.empty(SCRATCH_A_BYTE * len(text), np.uint32))
+
+    @cached_property
+    def _score_sentence(self) -> Callable[..., float]:
+        image, words = self._image, self.vocabulary
+        return partial(
+            unchecked(score_sentence), image.cells, image.layout, words.table, words.spelling
+        )
+
+    def score_batch(
+        self,
+        sentences: Iterable[Sentence],
+        bos: bool = True,
+        eos: bool = True,
+        *,
+        threads: int | None = None,
+        progress: bool = False,
+    ) -> F64:
+        """`score` for each sentence, on all cores."""
+        if isinstance(sentences, str | os.PathLike):
+            raise InputError("score_batch takes a list of sentences; for one sentence use score")
+
+        scorer = Scorer(self._image, self._tokenizer, True, bos, eos)
+
+        def score(passage: Passage) -> tuple[F64, int, int]:
+            totals = scorer(passage).totals()
+            return totals.log10_prob, totals.oov.sum(), totals.words.sum()
+
+        results = Workspace.local(threads, progress).stream(score, batches(sentences), "scoring")
+        scores, oov, words = zip((np.empty(0), 0, 0), *results)
+        warn_if_mostly_unknown(sum(oov), sum(words))
+        return np.concatenate(scores)
+
+    def token_scores(
+        self, sentence: Sentence, bos: bool = True, eos: bool = True
+    ) -> list[TokenScore]:
+        """The terms of `score`, one for each predicted token."""
+        passage = Passage(one_sentence(sentence, self._tokenizer), [sentence], is_tokenized=True)
+        return Scorer(self._image, self._tokenizer, True, bos, eos)(passage).token_scores()[0]
+
+    def scorer(self, options: TextOptions, bos: bool = True, eos: bool = True) -> Scorer:
+        """For the package's own use: the model as it reads text under these options."""
+        tokenizer = options.applied_to(self._tokenizer)
+        return Scorer(self._image, tokenizer, options.keep_empty_lines, bos, eos)
+
+    def evaluate(
+        self,
+        text: Text,
+        *,
+        bos: bool = True,
+        eos: bool = True,
+        threads: int | None = None,
+        scheduler: Any = None,
+        progress: bool = False,
+        **text_options: "Unpack[TextKeywords]",
+    ) -> Evaluation:
+        """Entropy and perplexity of a file, a folder or an iterable of sentences."""
+        options = TextOptions(**text_options)
+        with connect(scheduler, threads, progress) as workspace:
+            return evaluate(self.scorer(options, bos, eos), text, options, workspace)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self._image, self._tokenizer)
+
+    def prob(self, word: str, context: Sentence = "") -> float:
+        """P(word | context). Start the context with `<s>` for the start of a sentence."""
+        return self._predictor.prob(word, context)
+
+    def distribution(self, context: Sentence = "") -> F64:
+        """P(w | context) for every word, in the vocabulary's order."""
+        state = self._predictor.state_after(phrase_tokens(context, self._tokenizer))
+        return self._predictor.distribution(state)
+
+    def predict(
+        self, context: Sentence = "", k: int = 10, prefix: str = ""
+    ) -> list[tuple[str, float]]:
+        """The k likeliest next words that start with `prefix`, with their probabilities."""
+        return self._predictor.predict(context, k, prefix)
+
+    @overload
+    def generate(self, prompt: Sentence = "", *, sentences: None = None, **options: Any) -> str: ...
+    @overload
+    def generate(self, prompt: Sentence = "", *, sentences: int, **options: Any) -> list[str]: ...
+    def generate(  # type: ignore[misc]
+        self,
+        prompt: Sentence = "",
+        *,
+        sentences: int | None = None,
+        seed: int | None = None,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        max_tokens: int = 1000,
+    ) -> str | list[str]:
+        """A sampled sentence that starts with the prompt; or a list of so many `sentences`."""
+        rng = random.Random(None if seed is None else int(seed))
+        draw = partial(
+            self._predictor.generate, prompt, Sampling(temperature, top_k, top_p), max_tokens, rng
+        )
+        return draw() if sentences is None else [draw() for _ in range(sentences)]
+
+    def filter(self, text: Text, **options: Any) -> "Selection":
+        """The lines, records or sentences that fit the model best. `Selection` has the options."""
+        from ngram_lm.selection import Selection
+
+        return Selection(self, text, **options)
+
+    def prune(
+        self,
+        threshold: float | None = None,
+        *,
+        max_ngrams: int | None = None,
+        threads: int | None = None,
+        progress: bool = False,
+    ) -> "Model":
+        """A smaller model, by entropy pruning to a threshold or to a size."""
+        from ngram_lm.editing.pruning import prune
+
+        workspace = Workspace.local(threads, progress)
+        return Model(
+            nglm.in_memory(prune(self.tables, threshold, max_ngrams, workspace), workspace)
+        )
+
+    def info(self, check: bool = False, *, threads: int | None = None) -> dict[str, Any]:
+        """The fields of `info --json`."""
+        tokenizer = asdict(self._tokenizer)
+        size = self._path.stat().st_size if self._path else self._image.cells.nbytes
+        info = {
+            "order": self.order,
+            "ngrams": self.ngrams,
+            "smoothing": self.smoothing,
+            "tokenizer": tokenizer.pop("name"),
+            **tokenizer,
+            "bytes": size,
+        }
+        if check:
+            from ngram_lm.editing.normalization import max_normalization_error
+
+            error = max_normalization_error(self.tables, Workspace.local(threads))
+            info["max_normalization_error"] = error
+        return info
+
+    def save(
+        self, path: str | os.PathLike[str], *, threads: int | None = None, progress: bool = False
+    ) -> None:
+        """Write `.nglm`, `.arpa`, or `.arpa` with a compression suffix."""
+        with saving(path, Workspace.local(threads, progress)) as write:
+            write(self.tables)
+
+    @property
+    def tables(self) -> Tables:
+        """For the package's own use: the n-grams and their values, as read-only columns."""
+        return replace(self._image.tables, tokenizer=self._tokenizer)
+
+    def _release_file(self) -> None:
+        self._image = replace(self._image, cells=self._image.cells.copy())
+        for view_holder in ("_score_sentence", "_predictor"):
+            vars(self).pop(view_holder, None)
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    verify: bool = True,
+    tokenizer: str | None = None,
+    lowercase: bool | None = None,
+    split_sentences: bool | None = None,
+    encoding: str = "utf-8",
+    threads: int | None = None,
+    progress: bool = False,
+) -> Model:
+    """Open an `.nglm` or ARPA file. Text options replace the stored ones.
+
+    `verify=False` skips the checksum of a file that you trust. `encoding` is an ARPA file's.
+    """
+    options = TextOptions(tokenizer, lowercase, split_sentences, encoding=encoding)
+    image = ModelFile(Path(path), encoding, verify).image(Workspace.local(threads, progress))
+    return Model(image, options.applied_to(image.tables.tokenizer))
+
+
+@contextmanager
+def saving(
+    path: str | os.PathLike[str], workspace: Workspace
+) -> Iterator[Callable[[Tables], None]]:
+    """`model_writer`, and on Windows the release of our own mappings of the file it replaces."""
+    with model_writer(path, workspace) as write:
+        yield write
+        for model in list(_models) if _MAPPED_FILES_ARE_LOCKED else ():
+            if model._path and model._path.resolve() == Path(path).resolve():
+                model._release_file()

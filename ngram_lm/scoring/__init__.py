@@ -1,0 +1,1 @@
+"""The compiled loops that score: batches, single sentences and single words."""

@@ -1,0 +1,258 @@
+"""Filters text by perplexity, or by the difference in cross-entropy (Moore and Lewis 2010)."""
+
+import os
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, compress
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ngram_lm.errors import InputError, OptionError, file_errors
+from ngram_lm.formats.output import mirror_paths, refuse_overwriting, writing
+from ngram_lm.mixture import on_common_ground
+from ngram_lm.model import Model, load
+from ngram_lm.runtime.cluster import connect
+from ngram_lm.runtime.kernels import F32, U32, Bools
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.scorer import Scorer, warn_if_mostly_unknown
+from ngram_lm.text.files import is_stream
+from ngram_lm.text.lexicon import UNK
+from ngram_lm.text.options import TextKeywords, TextOptions
+from ngram_lm.text.passage import Passage
+from ngram_lm.text.reader import Text, paths_in, read
+from ngram_lm.text.shards import map_files, remote_files
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Judged = Iterable[tuple[Passage, Bools]]
+
+
+@dataclass
+class FilterReport:
+    kept_records: int = 0
+    dropped_records: int = 0
+    kept_tokens: int = 0
+    dropped_tokens: int = 0
+    without_words: int = 0  # Among the dropped records.
+    mostly_unknown: int = 0  # Likewise.
+
+    def add(self, verdicts: "_Verdicts", kept: Bools) -> None:
+        self.kept_records += int(kept.sum())
+        self.dropped_records += int((~kept).sum())
+        self.kept_tokens += int(verdicts.tokens[kept].sum())
+        self.dropped_tokens += int(verdicts.tokens[~kept].sum())
+        self.without_words += verdicts.without_words
+        self.mostly_unknown += verdicts.mostly_unknown
+
+    def __str__(self) -> str:
+        return (
+            f"kept {self.kept_records:,} records ({self.kept_tokens:,} tokens); dropped"
+            f" {self.dropped_records:,} ({self.dropped_tokens:,} tokens), of which"
+            f" {self.without_words:,} had no words and {self.mostly_unknown:,} too many unknown ones"
+        )
+
+
+class _Verdicts(NamedTuple):
+    log10_perplexities: F32  # NaN for a record that is ruled out.
+    tokens: U32
+    without_words: int
+    mostly_unknown: int
+    oov: int
+    words: int
+
+
+@dataclass(frozen=True)
+class _Judge:
+    scorers: list[Scorer]  # The model, and perhaps the general one.
+    log10_unk_shares: list[float]
+    max_oov: float
+    max_perplexity: float
+
+    def __call__(self, passage: Passage) -> _Verdicts:
+        spans = passage.spans(self.scorers[0].tokenizer)
+        scored, *others = (scorer.score(spans) for scorer in self.scorers)
+        totals = scored.totals()
+        values, oov = totals.log10_perplexity, totals.oov
+        with np.errstate(invalid="ignore", over="ignore"):
+            for general in others:
+                own, other = (
+                    each.with_unk_share(share).totals().log10_perplexity
+                    for each, share in zip((scored, general), self.log10_unk_shares)
+                )
+                values = np.where(own == np.inf, np.inf, own - other)
+                unknown = np.flatnonzero((scored.framed.tokens | general.framed.tokens) == UNK)
+                oov = np.diff(np.searchsorted(unknown, scored.framed.row_ends), prepend=0)
+            is_empty, is_unknown = totals.words == 0, oov / totals.words > self.max_oov
+            values[is_empty | is_unknown | (10**values > self.max_perplexity)] = np.nan
+        counts = (int(x.sum()) for x in (is_empty, is_unknown, oov, totals.words))
+        return _Verdicts(values.astype(np.float32), totals.tokens.astype(np.uint32), *counts)
+
+
+class Selection:
+    """Iterate over it for what is kept, or `write` that out; then `report` has the counts.
+
+    Give `max_perplexity`, or `keep` for the best share of all records. With `against`, a general
+    model, records are ranked by the ratio of the two perplexities.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        text: Text,
+        *,
+        max_perplexity: float | None = None,
+        keep: float | None = None,
+        against: Model | str | os.PathLike[str] | None = None,
+        max_oov: float = 0.5,
+        threads: int | None = None,
+        scheduler: Any = None,
+        progress: bool = False,
+        **text_options: "Unpack[TextKeywords]",
+    ) -> None:
+        self._options = options = TextOptions(**text_options)
+        _check(max_perplexity, keep, max_oov, options)
+        self._text, self._keep, self.report = text, keep, FilterReport()
+        self._connect = partial(connect, scheduler, threads, progress)
+        scorers, shares = [model.scorer(options)], [0.0]
+        if against is not None:
+            general = against if isinstance(against, Model) else load(against, threads=threads)
+            scorers, ground = on_common_ground([model, general], options, Workspace.local(threads))
+            shares = ground.log10_unk_shares
+        self._judge = _Judge(scorers, shares, max_oov, max_perplexity or np.inf)
+
+    def __iter__(self) -> Iterator[Any]:
+        """Sentences as they were given; lines and records as `str`, without their line ends."""
+        with self._connect() as workspace, ExitStack() as spools:
+            for passage, kept in chain.from_iterable(self._judged(workspace, spools)):
+                for row in compress(passage.rows, kept.tolist()):
+                    yield row.decode().rstrip("\r\n") if isinstance(row, bytes) else row
+
+    def write(self, output: str | os.PathLike[str]) -> FilterReport:
+        """To one file; or to a folder, with one file for each input."""
+        if paths_in(self._text) is None:
+            raise OptionError("write() is for files; iterate over a selection of sentences")
+        targets = mirror_paths(self._text, output)
+        refuse_overwriting(targets or [output], [self._text])
+        with self._connect() as workspace, ExitStack() as stack:
+            if targets is None:
+                file = stack.enter_context(writing(Path(output)))
+                _copy(chain.from_iterable(self._judged(workspace, stack)), file)
+                return self.report
+            jobs = zip(self._judged(workspace, stack), targets)
+            is_remote = remote_files(self._text, workspace)
+            (workspace if is_remote else Workspace()).run(_write_file, jobs, "writing")
+        return self.report
+
+    def _judged(self, workspace: Workspace, spools: ExitStack) -> Iterable[Judged]:
+        """For each input, its passages and which of their rows to keep."""
+        self.report, self._oov, self._words = FilterReport(), 0, 0
+        paths, remote = paths_in(self._text), remote_files(self._text, workspace)
+        inputs: list[Any] = remote or ([self._text] if paths is None else paths)
+        if self._keep is None and not remote:
+            yield from (self._in_one_pass(each, workspace.at_home()) for each in inputs)
+        else:
+            yield from self._in_two_passes(inputs, bool(remote), workspace, spools)
+        warn_if_mostly_unknown(self._oov, self._words)
+
+    def _in_one_pass(self, text: Text, workspace: Workspace) -> Judged:
+        def judge(passage: Passage) -> tuple[Passage, _Verdicts]:
+            return passage, self._judge(passage)
+
+        for passage, verdicts in workspace.stream(judge, read(text, self._options), "filtering"):
+            kept = ~np.isnan(verdicts.log10_perplexities)
+            self._record(verdicts, kept)
+            yield passage, kept
+
+    def _in_two_passes(
+        self, inputs: list[Any], is_remote: bool, workspace: Workspace, spools: ExitStack
+    ) -> Iterator[Judged]:
+        sources = [_Rereadable(each, self._options, spools) for each in inputs]
+        if is_remote:
+            verdicts = list(map_files(self._judge, inputs, self._options, workspace))
+        else:
+            stream = workspace.at_home().stream
+            verdicts = [list(stream(self._judge, each.first_pass(), "scoring")) for each in sources]
+        values = [each.log10_perplexities for each in chain.from_iterable(verdicts)]
+        kept = _best_share(np.concatenate([np.empty(0, np.float32), *values]), self._keep)
+        masks = iter(np.split(kept, np.cumsum([len(each) for each in values], dtype=np.int64)))
+        for source, own in zip(sources, verdicts):
+            source.masks = [next(masks) for _ in own]
+            for each, mask in zip(own, source.masks):
+                self._record(each, mask)
+            yield source
+
+    def _record(self, verdicts: _Verdicts, kept: Bools) -> None:
+        self.report.add(verdicts, kept)
+        self._oov, self._words = self._oov + verdicts.oov, self._words + verdicts.words
+
+
+def _check(
+    max_perplexity: float | None, keep: float | None, max_oov: float, options: TextOptions
+) -> None:
+    if (max_perplexity is None) == (keep is None):
+        raise OptionError("give either --max-perplexity or --keep")
+    if max_perplexity is not None and not max_perplexity > 0:
+        raise OptionError(f"--max-perplexity must be above 0, not {max_perplexity}")
+    for name, share in (("--keep", keep), ("--max-oov", max_oov)):
+        if share is not None and not 0 <= share <= 1:
+            raise OptionError(f"{name} is a share from 0 to 1, not {share}")
+    if options.unwrap:
+        raise OptionError("filter keeps lines as they are, so it cannot --unwrap them")
+
+
+def _best_share(values: F32, share: float | None) -> Bools:
+    kept = ~np.isnan(values)
+    count = len(values) if share is None else int(share * len(values) + 0.5)
+    if count < kept.sum():
+        least = np.partition(values, count)[count]  # The best record to be dropped. NaN sorts last.
+        kept = values < least
+        kept[np.flatnonzero(values == least)[: count - kept.sum()]] = True
+    return kept
+
+
+class _Rereadable:
+    """An input on its second pass. A pipe or a generator is copied to the disk on the first."""
+
+    def __init__(self, text: Any, options: TextOptions, spools: ExitStack) -> None:
+        self.text, self.options, self.masks = text, options, list[Bools]()
+        is_file = isinstance(text, Path) and not is_stream(text)
+        self.spool = None if is_file else spools.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+
+    def first_pass(self) -> Iterator[Passage]:
+        for passage in read(self.text, self.options):
+            if self.spool is not None:
+                with file_errors(f"use the temporary folder {tempfile.gettempdir()}"):
+                    pickle.dump(Passage(b"", passage.original, header=passage.header), self.spool)
+            yield passage
+
+    def __iter__(self) -> Iterator[tuple[Passage, Bools]]:
+        if (spool := self.spool) is None:
+            return zip(read(self.text, self.options), self.masks)
+        spool.seek(0)
+        return ((pickle.load(spool), mask) for mask in self.masks)
+
+
+def _write_file(job: tuple[Judged, Path]) -> None:
+    judged, target = job
+    with writing(target) as file:
+        _copy(judged, file)
+
+
+def _copy(judged: Judged, file: IO[bytes]) -> None:
+    """Tables that go to one file share one header."""
+    header = None
+    for passage, kept in judged:
+        if header is None:
+            file.write(header := passage.header)
+        elif passage.header.rstrip() != header.rstrip():
+            raise InputError(
+                f"{passage.source} has other columns than the input before; use -o DIR"
+            )
+        file.write(b"".join(compress(passage.rows, kept.tolist())))

@@ -1,0 +1,177 @@
+"""From a corpus to a model: read, count, smooth, pack."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ngram_lm import smoothing as methods
+from ngram_lm.counting.corpus import Corpus, WordChoice, read_corpus
+from ngram_lm.counting.counter import count_corpus
+from ngram_lm.counting.held_out import read_held_out
+from ngram_lm.errors import NgramError, OptionError, warn
+from ngram_lm.formats import nglm
+from ngram_lm.formats.output import refuse_overwriting
+from ngram_lm.limits import MAX_ORDER
+from ngram_lm.model import Model, saving
+from ngram_lm.runtime.budget import bounded
+from ngram_lm.runtime.cluster import Cluster, connect
+from ngram_lm.runtime.columns import Storage
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.smoothing.estimation import estimate
+from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.smoothing.smoother import Smoother
+from ngram_lm.text.options import TextKeywords, TextOptions
+from ngram_lm.text.reader import Text, paths_in
+from ngram_lm.trie.tables import Tables
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Thresholds = str | int | Sequence[int] | None
+
+# Peak memory for each token and order, if every n-gram is new; and more if the model stays there.
+_BYTES_TO_COUNT, _BYTES_TO_HOLD = 20, 24
+
+
+def train(
+    corpus: Text,
+    order: int = 3,
+    smoothing: str = methods.DEFAULT,
+    *,
+    prune: Thresholds = None,
+    dev: Text | None = None,
+    vocab: Text | None = None,
+    min_count: int | None = None,
+    max_vocab: int | None = None,
+    output: str | os.PathLike[str] | None = None,
+    memory: int | str | None = None,
+    temp_dir: str | os.PathLike[str] | None = None,
+    scheduler: Any = None,
+    threads: int | None = None,
+    progress: bool = False,
+    **text_options: "Unpack[TextKeywords]",
+) -> Model:
+    """Train on a file, a folder or an iterable of sentences. `output` also saves the model."""
+    recipe = Recipe(order, prune, dev, vocab, min_count, max_vocab, TextOptions(**text_options))
+    means = Means(memory, temp_dir, scheduler, threads, progress)
+    with training(corpus, recipe, smoothing, means, output, hold=True) as (tables, workspace):
+        if workspace.storage.folder is None:
+            return Model(nglm.in_memory(tables, workspace))
+        # The mapping outlives the temporary file's name.
+        path = Path(workspace.storage.folder, "model.nglm")
+        nglm.write(tables, path, "write to the temporary folder (see --temp-dir)", workspace)
+        return Model(nglm.parse(nglm.map_file(path), str(path), False, workspace))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The options that decide what is counted."""
+
+    order: int = 3
+    prune: Thresholds = None
+    dev: Text | None = None
+    vocab: Text | None = None
+    min_count: int | None = None
+    max_vocab: int | None = None
+    text: TextOptions = TextOptions()  # noqa: RUF009
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.order, Integral) or not 1 <= int(self.order) <= MAX_ORDER:
+            raise OptionError(
+                f"--order must be from 1 to the limit of {MAX_ORDER}, not {self.order}"
+            )
+        if sum(x is not None for x in (self.vocab, self.min_count, self.max_vocab)) > 1:
+            raise OptionError("give only one of --vocab, --min-count and --max-vocab")
+        for name, value in (("--min-count", self.min_count), ("--max-vocab", self.max_vocab)):
+            if value is not None and value < 1:
+                raise OptionError(f"{name} must be at least 1, not {value}")
+        if len(self.thresholds) > self.order:
+            raise OptionError(f"--prune has more thresholds than the {self.order} orders")
+        paths_in(self.dev), paths_in(self.vocab)  # A missing file is found before the work.
+
+    @classmethod
+    def of(cls, **options: Any) -> "Recipe":
+        """From keywords, among which are the text options."""
+        text = {x.name: options.pop(x.name) for x in fields(TextOptions) if x.name in options}
+        return cls(**options, text=TextOptions(**text))
+
+    @property
+    def thresholds(self) -> tuple[int, ...]:
+        given = self.prune if self.prune is not None else 0
+        items = given.split(",") if isinstance(given, str) else given
+        texts = [str(x).strip() for x in ([items] if isinstance(items, int) else items)] or ["0"]
+        counts = [int(text) for text in texts if text.isdecimal()]
+        if len(counts) < len(texts) or counts != sorted(counts):
+            raise OptionError(
+                f"--prune takes counts that do not decrease, such as 0,0,1; not {given}"
+            )
+        return tuple(counts)
+
+    def read(self, corpus: Text, workspace: Workspace) -> Corpus:
+        choice = WordChoice(self.vocab, self.min_count, self.max_vocab)
+        return read_corpus(corpus, self.text, choice, workspace)
+
+    def count(self, corpus: Corpus, workspace: Workspace) -> Evidence:
+        dev = None if self.dev is None else read_held_out(self.dev, self.text, corpus)
+        levels = count_corpus(corpus, int(self.order), workspace)
+        return Evidence(corpus, levels, int(self.order), workspace, self.thresholds, dev)
+
+
+@dataclass(frozen=True)
+class Means:
+    """The options that decide where the work is done. They never change the model."""
+
+    memory: int | str | None = None
+    temp_dir: str | os.PathLike[str] | None = None
+    scheduler: Any = None
+    threads: int | None = None
+    progress: bool = False
+
+    @contextmanager
+    def workspace(self, bytes_a_token: int, smoother: Smoother) -> Iterator[Workspace]:
+        def refuse() -> Storage:
+            raise NgramError(
+                f"{smoother.name} works only on a corpus that fits in this machine's memory, without"
+                f" --memory or --scheduler; use {methods.DEFAULT}, or less text"
+            )
+
+        if smoother.needs_memory and (self.memory is not None or self.scheduler is not None):
+            refuse()
+        with (
+            connect(self.scheduler, self.threads, self.progress) as connected,
+            bounded(connected, self.memory, bytes_a_token, self.temp_dir) as workspace,
+        ):
+            if smoother.needs_memory:
+                workspace.spill = refuse
+            if isinstance(workspace, Cluster):
+                workspace.storage = workspace.spill()
+                workspace.require_shared(str(workspace.storage.folder))
+            yield workspace
+
+
+@contextmanager
+def training(
+    corpus: Text,
+    recipe: Recipe,
+    smoothing: str,
+    means: Means,
+    output: str | os.PathLike[str] | None,
+    hold: bool = False,
+) -> Iterator[tuple[Tables, Workspace]]:
+    """The tables, for as long as their temporary files last. `hold` leaves memory to pack them."""
+    smoother = methods.smoother_for(smoothing)
+    if recipe.dev is not None and not smoother.fits_on_held_out:
+        warn(f"{smoother} has nothing to fit on held-out text, so --dev is not used")
+    refuse_overwriting([output], [corpus, recipe.dev, recipe.vocab])
+    bytes_a_token = (_BYTES_TO_COUNT + hold * _BYTES_TO_HOLD) * recipe.order + _BYTES_TO_COUNT
+    with ExitStack() as stack:
+        workspace = stack.enter_context(means.workspace(bytes_a_token, smoother))
+        write = None if output is None else stack.enter_context(saving(output, workspace))
+        tables = estimate(smoother, recipe.count(recipe.read(corpus, workspace), workspace), True)
+        if write is not None:
+            write(tables)
+        yield tables, workspace
