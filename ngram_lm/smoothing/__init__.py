@@ -23,6 +23,7 @@ METHODS = {
     "kneser-ney": "kneser_ney.KneserNey",
     "modified-kneser-ney": "kneser_ney.ModifiedKneserNey",
     "stupid-backoff": "stupid_backoff.StupidBackoff",
+    "learned": "learned.Learned",
 }
 
 

@@ -1,0 +1,62 @@
+"""Which tokens the network is trained on, and which it is checked on."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from ngram_lm.runtime.kernels import I64, U32, Bools
+from ngram_lm.text.lexicon import BOS, UNK
+
+FOLDS = 10
+
+_LONGEST_BLOCK = 100_000
+_MOST_CHECKED = 20_000
+
+
+def split(tokens: U32, fold: int) -> tuple[U32, U32]:
+    """The tokens to count, and the tenth that is left out.
+
+    That is whole sentences in long blocks: a document's n-grams must not help to predict its own.
+    """
+    starts = np.append(np.flatnonzero(tokens == BOS), len(tokens))
+    blocks = FOLDS * max(len(tokens) // (FOLDS * _LONGEST_BLOCK), 1)
+    left_out = np.repeat(starts[:-1] * blocks // len(tokens) % FOLDS == fold, np.diff(starts))
+    return tokens[~left_out], tokens[left_out]
+
+
+def predicted(held_out: U32, counted: U32) -> I64:
+    """The positions to predict: all but `<s>`, and any surplus of `<unk>`.
+
+    A text with more unknown words than the corpus leads one to expect would teach the network to
+    favour `<unk>`. The expected share is that of `<unk>` and of the words that occur once.
+    """
+    counts = np.bincount(counted)
+    expected = len(held_out) * (counts[UNK] + np.count_nonzero(counts == 1)) // len(counted)
+    unknown = np.random.default_rng(0).permutation(np.flatnonzero(held_out == UNK))
+    chosen = held_out != BOS
+    chosen[unknown[expected:]] = False
+    return np.flatnonzero(chosen)
+
+
+def reserve(positions: I64, held_out: U32, counted: U32) -> tuple[I64, I64]:
+    """The positions to train on, and those kept for the check.
+
+    The check skips sentences that were counted too, since to recall them proves nothing.
+    """
+    trained, checked = np.split(
+        positions, [max(len(positions) // 2, len(positions) - _MOST_CHECKED)]
+    )
+    return trained, checked[_is_new(held_out, counted)[checked]]
+
+
+def _is_new(held_out: U32, counted: U32) -> Bools:
+    """For each held-out token, whether its sentence is missing from the counted text."""
+    sentences = list(_sentences(held_out))
+    new = set(sentences).difference(_sentences(counted))
+    return np.array([each in new for each in sentences])[np.cumsum(held_out == BOS) - 1]
+
+
+def _sentences(tokens: U32) -> Iterator[bytes]:
+    bounds = [*np.flatnonzero(tokens == BOS).tolist(), len(tokens)]
+    return (tokens[start:stop].tobytes() for start, stop in pairwise(bounds))

@@ -1,0 +1,62 @@
+"""The smoother: an n-gram keeps (a - D(a)) f1 and releases D(a) f2, for learned f1 and f2."""
+
+import numpy as np
+
+from ngram_lm.errors import warn
+from ngram_lm.runtime.columns import spans
+from ngram_lm.runtime.kernels import F32
+from ngram_lm.smoothing.block import Block, Estimate
+from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.smoothing.kneser_ney import ModifiedKneserNey
+from ngram_lm.smoothing.learned.features import Features
+from ngram_lm.smoothing.learned.network import Network, whole_tiles
+from ngram_lm.smoothing.learned.training import Recipe, Trainer
+
+_ROWS = 1 << 13  # N-grams that pass through the network at a time.
+
+
+class Learned(ModifiedKneserNey):
+    uses_held_out = True
+    needs_memory = True
+    compared_by_default = False
+    recipe = Recipe()
+
+    def fit(self, evidence: Evidence) -> None:
+        super().fit(evidence)
+        self.factors: list[F32] = []  # For each order and n-gram, f1 and f2.
+        trainer = Trainer(evidence, self.recipe)
+        trainer.train_on_folds()
+        features = trainer.features(evidence.corpus.tokens[:])
+        if evidence.dev is not None:
+            trainer.train_on_dev(features, evidence.dev)
+        if trainer.has_passed:
+            self.factors = [_factors(trainer.network, features, n) for n in evidence.orders]
+        else:
+            text = "text held out of the corpus" if evidence.dev is None else "--dev text"
+            warn(
+                f"{self.name}: the {text} has too few new sentences, or shows no clear gain;"
+                " using modified-kneser-ney"
+            )
+
+    def estimate(self, block: Block) -> Estimate:
+        if not self.factors:
+            return super().estimate(block)
+        discounts = self.discounts[block.order - 1].take(block.counts, mode="clip")
+        factors = self.factors[block.order - 1][block.ngrams]
+        kept, released = (block.counts - discounts) * factors[:, 0], discounts * factors[:, 1]
+        return block.interpolate(kept + released, released)
+
+
+def _factors(network: Network, features: Features, order: int) -> F32:
+    level = features.levels[order - 1]
+    factors = np.empty((len(level), 2), np.float32)
+
+    def fill(span: slice) -> None:
+        ngrams = np.arange(span.start, span.stop, dtype=np.uint32)
+        contexts, owners = level.contexts_of(span)
+        owners += np.uint32(contexts.start)
+        inputs = features.inputs(order, ngrams, owners, whole_tiles(len(ngrams)))
+        factors[span] = network.forward(order, inputs)[0][: len(ngrams)]
+
+    features.evidence.workspace.run(fill, spans(len(level), _ROWS))
+    return factors

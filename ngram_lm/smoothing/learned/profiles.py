@@ -1,0 +1,134 @@
+"""An n-gram's profile: sixteen features, each in a byte so that all of them fit in memory."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from ngram_lm.runtime.exchange import count_into
+from ngram_lm.runtime.kernels import AHEAD, F32, F64, U32, Out, kernel, prefetch
+from ngram_lm.smoothing.block import Block
+from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.smoothing.kneser_ney import ModifiedKneserNey
+from ngram_lm.smoothing.learned.vectors import I8, Vectors
+from ngram_lm.trie.level import ABSENT, Run, spell_run
+
+PROFILE = 16
+STEP = 1 / 16  # What 1 in such a byte stands for.
+
+_BURST_GAP = 3000  # An n-gram's occurrences are one burst until this many tokens pass without it.
+
+
+def discounts(evidence: Evidence, order: int) -> F64:
+    """D by count, as modified Kneser-Ney finds it, but with no warning about a mere fold."""
+    method = ModifiedKneserNey("")
+    return np.array([0, *(method.fitted(evidence.frequencies(order, True)) or method.fallback)])
+
+
+class Profiler:
+    """Fills in one order's profiles, and its Kneser-Ney probabilities for the next order."""
+
+    def __init__(self, evidence: Evidence, vectors: Vectors, order: int, trace: U32) -> None:
+        """`trace` has the n-gram that starts at each position of the text."""
+        self.order, self.level, self.vectors = order, evidence.levels[order - 1], vectors
+        self.counts, self.discounts = evidence.counts(order, True), discounts(evidence, order)
+        size = len(self.level)
+        self.profiles, self.probs = np.zeros((size, PROFILE), np.int8), np.empty(size)
+        self.bursts = _bursts(trace, size)
+        self.lone_extensions = np.zeros(size, np.uint32)  # How many vhw have a count of 1.
+        if order < evidence.order:
+            is_lone = evidence.counts(order + 1, True)[:] == 1
+            count_into(
+                evidence.levels[order].suffixes[:].compress(is_lone), 0, self.lone_extensions
+            )
+        self.opening = evidence.opening(order)
+        # Further apart, the first word says too little about the last to be worth the time.
+        self.relates_ends = order in (2, 3) and size > 0
+        if self.relates_ends:
+            self.firsts = spell_run(evidence.levels[:order], slice(0, size))[0].copy()
+            self.first_likeness = _likeness_by(self.level.suffixes[:], self.firsts, vectors)
+
+    def fill(self, probs_below: F64, omitted: Collection[str], run: Run) -> None:
+        starts, counts = self.level.starts_in(run.contexts), self.counts[run.ngrams]
+        lower = probs_below.take(self.level.suffixes[run.ngrams])
+        first, last = (
+            max(x - run.ngrams.start, 0) for x in (self.opening.start, self.opening.stop)
+        )
+        listed = np.ones(len(counts), np.bool_)
+        block = Block(self.order, run.ngrams, starts, counts, lower, listed, slice(first, last))
+        released = self.discounts.take(counts, mode="clip")
+        self.probs[run.ngrams] = block.interpolate(counts, released).probs
+        features = self._statistics(block, run.ngrams) | self._similarities(starts, run.ngrams)
+        for column, (name, values) in enumerate(features.items()):
+            if name not in omitted:
+                _pack(values, self.profiles[run.ngrams].ravel()[column:])
+
+    def _statistics(self, block: Block, own: slice) -> dict[str, Any]:
+        """Like the similarities, these are scaled to vary by about 1."""
+        adjusted, raw, bursts = (
+            np.maximum(column[own], 1, dtype=np.float32)
+            for column in (self.counts, self.level.counts, self.bursts)
+        )
+        total, opening = block.total(adjusted), np.zeros(len(adjusted), np.float32)
+        opening[block.opening] = 1
+        return {
+            "count": _log(adjusted) / 2,
+            "rarity": 2 / adjusted - 1,
+            "raw count": _log(raw / adjusted),
+            "lone extensions": 2 * self.lone_extensions[own].astype(np.float32) / adjusted - 1,
+            "context count": _log(total) / 3,
+            "context repetition": _log(total / block.followers),
+            "opening": opening,
+            "burstiness": 2 * _log(raw / bursts),
+            "context burstiness": 2 * _log(block.total(raw) / block.total(bursts)),
+            "probability": _log(self.probs[own]) / 3 + 1.5,
+            "association": _log(adjusted / (total * block.lower)) / 3,
+            "overlap": _log(block.total(block.lower)) / 3 + 1,
+        }
+
+    def _similarities(self, starts: U32, own: slice) -> dict[str, Any]:
+        vectors, lasts = self.vectors, self.level.words[own]
+        features = {"last likeness": 5 * vectors.likeness(starts, lasts)}
+        if self.relates_ends:
+            expected = vectors.next if self.order == 2 else vectors.next_but_one
+            features["first likeness"] = 5 * self.first_likeness[own]
+            features["expectedness"] = 3 * vectors.cosines(expected, self.firsts[own], lasts)
+            features["resemblance"] = 3 * vectors.cosines(vectors.words, self.firsts[own], lasts)
+        return features
+
+
+def _log(values: Any) -> F32:
+    return np.log(np.maximum(values, 1e-30, dtype=np.float32))
+
+
+def _likeness_by(groups: U32, words: U32, vectors: Vectors) -> F32:
+    """`Vectors.likeness` for groups that are scattered."""
+    keys = groups.astype(np.uint64) << np.uint64(32) | np.arange(len(groups), dtype=np.uint32)
+    keys.sort()
+    by_group, likeness = keys.astype(np.uint32), np.empty(len(groups), np.float32)
+    starts = np.cumsum(np.append(0, np.bincount(groups)), dtype=np.uint32)
+    likeness[by_group] = vectors.likeness(starts, words.take(by_group))
+    return likeness
+
+
+def _bursts(trace: U32, size: int) -> U32:
+    state = np.zeros(2 * size, np.uint32)
+    _count_bursts(trace, state)
+    return state[::2].copy()
+
+
+@kernel
+def _count_bursts(trace: U32, state: Out[U32]) -> None:
+    """An n-gram's tally lies beside its latest position, so that both cost one cache miss."""
+    for position in range(len(trace)):
+        prefetch(state, 2 * trace[min(position + AHEAD, len(trace) - 1)])
+        if trace[position] != ABSENT:
+            tally, latest = 2 * trace[position], 2 * trace[position] + 1
+            state[tally] += (state[tally] == 0) | (position - state[latest] > _BURST_GAP)
+            state[latest] = position
+
+
+@kernel
+def _pack(values: F32, profiles: Out[I8]) -> None:
+    for i in range(len(values)):
+        profiles[np.uint64(i * PROFILE)] = min(max(np.rint(values[i] / STEP), -127), 127)

@@ -1,0 +1,88 @@
+"""Fits the network to held-out text, and checks that it beats Kneser-Ney on text it never saw."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ngram_lm.runtime.columns import spans
+from ngram_lm.runtime.kernels import F64, I64, U32
+from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.smoothing.learned.batches import Batcher
+from ngram_lm.smoothing.learned.features import INPUTS, Features
+from ngram_lm.smoothing.learned.folds import FOLDS, predicted, reserve, split
+from ngram_lm.smoothing.learned.likelihood import Likelihood
+from ngram_lm.smoothing.learned.network import Network
+
+_BATCH = 1024
+_RATE = 0.04
+_DEV_RATE = 0.01
+_MOST_RECOUNTED = 20_000_000  # Tokens, over all folds. A larger corpus gets a single fold.
+_MOST_TRAINED = 2_000_000  # Tokens of one held-out text.
+_FEWEST_CHECKED = 500
+_TRAINING_DRAWS, _CHECKING_DRAWS = 16, 512
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The choices that the ablation varies."""
+
+    hidden: tuple[int, ...] = (32,)  # The widths of the hidden layers.
+    folds: int = FOLDS  # At most.
+    omitted: Collection[str] = ()  # Names of features.
+
+
+class Trainer:
+    def __init__(self, evidence: Evidence, recipe: Recipe) -> None:
+        self.evidence, self.recipe, self.tokens = evidence, recipe, evidence.corpus.tokens[:]
+        self.network = Network(evidence.order, (INPUTS, *recipe.hidden))
+        self.random = np.random.default_rng(0)
+        self.gains = np.zeros(0)  # In ln p over Kneser-Ney, for each token of the check.
+
+    def train_on_folds(self) -> None:
+        """Leave out a tenth of the corpus at a time, and predict it from the rest."""
+        folds = range(min(max(_MOST_RECOUNTED // len(self.tokens), 1), self.recipe.folds))
+        for fold in self.evidence.workspace.shown(folds, folds, "learning discounts"):
+            counted, held_out = split(self.tokens, 7 * fold % FOLDS)
+            if len(counted) and len(held_out):
+                rates = _RATE * (1 - fold / len(folds)), _RATE * (1 - (fold + 1) / len(folds))
+                is_checked = fold == folds[-1] and self.evidence.dev is None
+                self._train(self.features(counted), held_out, rates, is_checked)
+
+    def train_on_dev(self, features: Features, dev: U32) -> None:
+        self._train(features, dev, (_DEV_RATE, 0), is_checked=True)
+
+    def features(self, tokens: U32) -> Features:
+        return Features(self.evidence, tokens, self.recipe.omitted)
+
+    @property
+    def has_passed(self) -> bool:
+        """Whether the mean gain in the check was more than two standard errors."""
+        size = len(self.gains)
+        return size >= _FEWEST_CHECKED and bool(
+            self.gains.mean() > 2 * self.gains.std() / size**0.5
+        )
+
+    def _train(
+        self, features: Features, held_out: U32, rates: tuple[float, float], is_checked: bool
+    ) -> None:
+        """One pass, while the learning rate falls from the first of the rates to the second."""
+        batcher, counted = Batcher(features, held_out), features.tokens
+        trained = predicted(held_out, counted)
+        if is_checked:
+            trained, checked = reserve(trained, held_out, counted)
+        parts = batcher.shuffled(trained, _BATCH, self.random)[: _MOST_TRAINED // _BATCH]
+        batches = self.evidence.workspace.stream(partial(batcher.batch, _TRAINING_DRAWS), parts)
+        for batch, rate in zip(batches, np.linspace(*rates, len(parts), endpoint=False).tolist()):
+            self.network.descend(Likelihood(self.network, batch).gradients(), rate)
+        if is_checked:
+            self.gains = self._gains(batcher, checked)
+
+    def _gains(self, batcher: Batcher, positions: I64) -> F64:
+        untrained, gains = Network(self.evidence.order, (INPUTS,)), np.empty(len(positions))
+        for span in spans(len(positions), _BATCH):
+            batch = batcher.batch(_CHECKING_DRAWS, positions[span])
+            ours, theirs = (Likelihood(each, batch).probs for each in (self.network, untrained))
+            gains[span] = np.log(ours / theirs)
+        return gains
