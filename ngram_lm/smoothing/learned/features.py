@@ -1,14 +1,13 @@
 """What the network is told about an n-gram hw: the profiles of hw, of h, of h'w and of w."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ngram_lm.counting.counter import count_tokens, list_every_word
 from ngram_lm.runtime.kernels import AHEAD, F32, U32, U64, Out, kernel, prefetch
 from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.smoothing.learned.bursts import count_bursts
 from ngram_lm.smoothing.learned.profiles import PROFILE, STEP, Profiler, discounts
 from ngram_lm.smoothing.learned.vectors import I8, Vectors
 
@@ -16,27 +15,19 @@ INPUTS = 4 * PROFILE
 
 
 class Features:
-    """Counts some of the corpus, or all, and works out a profile for each of its n-grams."""
+    """The profiles of all the n-grams of a counted text."""
 
-    def __init__(self, whole: Evidence, tokens: U32, omitted: Collection[str] = ()) -> None:
-        workspace, size = replace(whole.workspace, progress=False), len(whole.corpus.vocabulary)
-        traces: list[U32] = []
-        counted = count_tokens(tokens, whole.order, workspace, traces.append)
-        self.tokens, self.levels = tokens, list_every_word(counted, size, workspace.storage)
-        corpus = replace(whole.corpus, tokens=tokens, occurrences=self.levels[0].counts[:])
-        self.evidence = evidence = Evidence(
-            corpus, self.levels, whole.order, workspace, whole.prune
-        )
+    def __init__(self, evidence: Evidence, omitted: Collection[str] = ()) -> None:
+        self.evidence, self.levels = evidence, evidence.levels[: evidence.order]
         self.counts = [evidence.counts(order, adjusted=True)[:] for order in evidence.orders]
         self.discounts = [discounts(evidence, order) for order in evidence.orders]
-        vectors = Vectors(self.levels, workspace)
-        traces[0] = tokens  # The unigrams have been renumbered as words.
+        workspace = evidence.workspace
+        vectors, bursts = Vectors(self.levels, workspace), count_bursts(evidence)
         profilers = workspace.run(
-            lambda order: Profiler(evidence, vectors, order, traces[order - 1]), evidence.orders
+            lambda order: Profiler(evidence, vectors, order, bursts[order - 1]), evidence.orders
         )
-        traces.clear()
         self.profiles = [np.zeros((1, PROFILE), np.int8)]  # By order, from the empty context on.
-        probs = np.array([1 / (size - 1)])
+        probs = np.array([1 / (len(self.levels[0]) - 1)])
         while profilers:
             profiler = profilers.pop(0)
             workspace.run(partial(profiler.fill, probs, omitted), profiler.level.runs(workspace))

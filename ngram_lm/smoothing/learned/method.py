@@ -12,7 +12,7 @@ from ngram_lm.smoothing.learned.features import Features
 from ngram_lm.smoothing.learned.network import Network, whole_tiles
 from ngram_lm.smoothing.learned.training import Recipe, Trainer
 
-_ROWS = 1 << 13  # N-grams that pass through the network at a time.
+_ROWS = 1 << 12  # N-grams that pass through the network at a time.
 
 
 class Learned(ModifiedKneserNey):
@@ -26,7 +26,7 @@ class Learned(ModifiedKneserNey):
         self.factors: list[F32] = []  # For each order and n-gram, f1 and f2.
         trainer = Trainer(evidence, self.recipe)
         trainer.train_on_folds()
-        features = trainer.features(evidence.corpus.tokens[:])
+        features = trainer.features(evidence)
         if evidence.dev is not None:
             trainer.train_on_dev(features, evidence.dev)
         if trainer.has_passed:

@@ -6,17 +6,15 @@ from typing import Any
 import numpy as np
 
 from ngram_lm.runtime.exchange import count_into
-from ngram_lm.runtime.kernels import AHEAD, F32, F64, U32, Out, kernel, prefetch
+from ngram_lm.runtime.kernels import F32, F64, U32, Out, kernel
 from ngram_lm.smoothing.block import Block
 from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.kneser_ney import ModifiedKneserNey
-from ngram_lm.smoothing.learned.vectors import I8, Vectors
-from ngram_lm.trie.level import ABSENT, Run, spell_run
+from ngram_lm.smoothing.learned.vectors import Vectors
+from ngram_lm.trie.level import Run, spell_run
 
 PROFILE = 16
 STEP = 1 / 16  # What 1 in such a byte stands for.
-
-_BURST_GAP = 3000  # An n-gram's occurrences are one burst until this many tokens pass without it.
 
 
 def discounts(evidence: Evidence, order: int) -> F64:
@@ -28,13 +26,12 @@ def discounts(evidence: Evidence, order: int) -> F64:
 class Profiler:
     """Fills in one order's profiles, and its Kneser-Ney probabilities for the next order."""
 
-    def __init__(self, evidence: Evidence, vectors: Vectors, order: int, trace: U32) -> None:
-        """`trace` has the n-gram that starts at each position of the text."""
+    def __init__(self, evidence: Evidence, vectors: Vectors, order: int, bursts: U32) -> None:
         self.order, self.level, self.vectors = order, evidence.levels[order - 1], vectors
         self.counts, self.discounts = evidence.counts(order, True), discounts(evidence, order)
         size = len(self.level)
         self.profiles, self.probs = np.zeros((size, PROFILE), np.int8), np.empty(size)
-        self.bursts = _bursts(trace, size)
+        self.bursts = bursts
         self.lone_extensions = np.zeros(size, np.uint32)  # How many vhw have a count of 1.
         if order < evidence.order:
             is_lone = evidence.counts(order + 1, True)[:] == 1
@@ -59,9 +56,11 @@ class Profiler:
         released = self.discounts.take(counts, mode="clip")
         self.probs[run.ngrams] = block.interpolate(counts, released).probs
         features = self._statistics(block, run.ngrams) | self._similarities(starts, run.ngrams)
+        packed = np.zeros((PROFILE // 4, len(counts)), np.uint32)
         for column, (name, values) in enumerate(features.items()):
             if name not in omitted:
-                _pack(values, self.profiles[run.ngrams].ravel()[column:])
+                _pack(values, 8 * (column % 4), packed[column // 4])
+        np.stack(list(packed), axis=1, out=self.profiles[run.ngrams].view(np.uint32))
 
     def _statistics(self, block: Block, own: slice) -> dict[str, Any]:
         """Like the similarities, these are scaled to vary by about 1."""
@@ -111,24 +110,11 @@ def _likeness_by(groups: U32, words: U32, vectors: Vectors) -> F32:
     return likeness
 
 
-def _bursts(trace: U32, size: int) -> U32:
-    state = np.zeros(2 * size, np.uint32)
-    _count_bursts(trace, state)
-    return state[::2].copy()
-
-
 @kernel
-def _count_bursts(trace: U32, state: Out[U32]) -> None:
-    """An n-gram's tally lies beside its latest position, so that both cost one cache miss."""
-    for position in range(len(trace)):
-        prefetch(state, 2 * trace[min(position + AHEAD, len(trace) - 1)])
-        if trace[position] != ABSENT:
-            tally, latest = 2 * trace[position], 2 * trace[position] + 1
-            state[tally] += (state[tally] == 0) | (position - state[latest] > _BURST_GAP)
-            state[latest] = position
-
-
-@kernel
-def _pack(values: F32, profiles: Out[I8]) -> None:
+def _pack(values: F32, shift: int, packed: Out[U32]) -> None:
+    """Writing to one byte of a uint32 can be vectorised, unlike writing every sixteenth byte."""
     for i in range(len(values)):
-        profiles[np.uint64(i * PROFILE)] = min(max(np.rint(values[i] / STEP), -127), 127)
+        level = np.rint(values[i] * np.float32(1 / STEP))
+        level = level if level < np.float32(127) else np.float32(127)
+        level = level if level > np.float32(-127) else np.float32(-127)
+        packed[i] |= np.uint32((np.int32(level) & 0xFF) << shift)

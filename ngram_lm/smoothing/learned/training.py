@@ -1,11 +1,12 @@
 """Fits the network to held-out text, and checks that it beats Kneser-Ney on text it never saw."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from ngram_lm.counting.counter import count_corpus
 from ngram_lm.runtime.columns import spans
 from ngram_lm.runtime.kernels import F64, I64, U32
 from ngram_lm.smoothing.evidence import Evidence
@@ -21,7 +22,7 @@ _DEV_RATE = 0.01
 _MOST_RECOUNTED = 20_000_000  # Tokens, over all folds. A larger corpus gets a single fold.
 _MOST_TRAINED = 2_000_000  # Tokens of one held-out text.
 _FEWEST_CHECKED = 500
-_TRAINING_DRAWS, _CHECKING_DRAWS = 16, 512
+_TRAINING_DRAWS, _CHECKING_DRAWS = 16, 256
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,15 @@ class Trainer:
             if len(counted) and len(held_out):
                 rates = _RATE * (1 - fold / len(folds)), _RATE * (1 - (fold + 1) / len(folds))
                 is_checked = fold == folds[-1] and self.evidence.dev is None
-                self._train(self.features(counted), held_out, rates, is_checked)
+                self._train(
+                    self.features(_recounted(self.evidence, counted)), held_out, rates, is_checked
+                )
 
     def train_on_dev(self, features: Features, dev: U32) -> None:
         self._train(features, dev, (_DEV_RATE, 0), is_checked=True)
 
-    def features(self, tokens: U32) -> Features:
-        return Features(self.evidence, tokens, self.recipe.omitted)
+    def features(self, evidence: Evidence) -> Features:
+        return Features(evidence, self.recipe.omitted)
 
     @property
     def has_passed(self) -> bool:
@@ -68,7 +71,7 @@ class Trainer:
         self, features: Features, held_out: U32, rates: tuple[float, float], is_checked: bool
     ) -> None:
         """One pass, while the learning rate falls from the first of the rates to the second."""
-        batcher, counted = Batcher(features, held_out), features.tokens
+        batcher, counted = Batcher(features, held_out), features.evidence.corpus.tokens[:]
         trained = predicted(held_out, counted)
         if is_checked:
             trained, checked = reserve(trained, held_out, counted)
@@ -86,3 +89,12 @@ class Trainer:
             ours, theirs = (Likelihood(each, batch).probs for each in (self.network, untrained))
             gains[span] = np.log(ours / theirs)
         return gains
+
+
+def _recounted(whole: Evidence, tokens: U32) -> Evidence:
+    """The evidence of a part of the corpus, over the whole vocabulary."""
+    workspace = replace(whole.workspace, progress=False)
+    occurrences = np.bincount(tokens, minlength=len(whole.corpus.vocabulary))
+    corpus = replace(whole.corpus, tokens=tokens, breaks=[0, len(tokens)], occurrences=occurrences)
+    levels = count_corpus(corpus, whole.order, workspace)
+    return Evidence(corpus, levels, whole.order, workspace, whole.prune)

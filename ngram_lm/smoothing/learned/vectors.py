@@ -40,7 +40,7 @@ class Vectors:
     def cosines(self, vectors: I8, firsts: U32, lasts: U32) -> F32:
         """Between each first word's entry in `vectors` and each last word's own vector."""
         cosines = np.empty(len(lasts), np.float32)
-        _cosines(vectors, firsts, self.words, lasts, cosines)
+        _cosines(vectors, firsts, self.words, lasts, _SIZE, cosines)
         return cosines
 
     def likeness(self, starts: U32, words: U32) -> F32:
@@ -91,28 +91,29 @@ def _directions(vectors: F32) -> I8:
 
 
 @kernel
-def _cosines(left: I8, firsts: U32, right: I8, lasts: U32, cosines: Out[F32]) -> None:
+def _cosines(left: I8, firsts: U32, right: I8, lasts: U32, size: int, cosines: Out[F32]) -> None:
     for i in range(len(cosines)):
-        first, last, product = left[_SIZE * firsts[i] :], right[_SIZE * lasts[i] :], 0
-        for k in range(_SIZE):
+        first, last, product = left[size * firsts[i] :], right[size * lasts[i] :], 0
+        for k in range(size):
             product += first[k] * last[k]
         cosines[i] = product / _UNIT**2
 
 
 @kernel
 def _likeness(vectors: I8, starts: U32, words: U32, total: Out[I64], likeness: Out[F32]) -> None:
+    size = len(total)  # Given the constant, the compiler would unroll rather than vectorise.
     for group in range(len(starts) - 1):
         start, stop = np.int64(starts[group]), np.int64(starts[group + 1])
         if stop - start < 2:
             continue
-        for k in range(_SIZE):
+        for k in range(size):
             total[k] = 0
         for i in range(start, stop):
-            vector = vectors[_SIZE * words[i] :]
-            for k in range(_SIZE):
+            vector = vectors[size * words[i] :]
+            for k in range(size):
                 total[k] += vector[k]
         for i in range(start, stop):
-            vector, product = vectors[_SIZE * words[i] :], 0
-            for k in range(_SIZE):
+            vector, product = vectors[size * words[i] :], 0
+            for k in range(size):
                 product += (total[k] - vector[k]) * vector[k]
             likeness[i] = product / (_UNIT**2 * (stop - start - 0.5))
