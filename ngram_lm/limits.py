@@ -2,7 +2,7 @@
 
 from ngram_lm.errors import InputError
 
-MAX_ORDER = 64
+MAX_ORDER = 50
 MAX_TOKEN_BYTES = 1 << 20
 MAX_LINE_BYTES = 1 << 30
 MAX_WORDS = (1 << 31) - 1

@@ -10,7 +10,7 @@ import numpy as np
 from ngram_lm.errors import warn
 from ngram_lm.formats.nglm import Image
 from ngram_lm.runtime.kernels import F64, I64, U32, Bools, Out, kernel
-from ngram_lm.scoring.matching import NO_WORD, PENDING_CELLS, match_tokens
+from ngram_lm.scoring.matching import LIST_CELLS, NO_WORD, TILE, match_tokens
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.passage import Passage
@@ -111,8 +111,8 @@ class Scorer:
 def score_ids(image: Image, tokens: U32, stop: int, mute: int, floor: float) -> tuple[F64, U32]:
     """Each token's log10 probability and matched order. `matching.match` explains the rest."""
     log10_probs, orders = np.empty(len(tokens)), np.empty(len(tokens), np.uint32)
-    pending = np.empty(PENDING_CELLS * len(tokens), np.uint32)
-    match_tokens(image.cells, image.layout, tokens, stop, mute, floor, log10_probs, orders, pending)
+    lists = np.empty(LIST_CELLS * TILE, np.uint32)
+    match_tokens(image.cells, image.layout, tokens, stop, mute, floor, log10_probs, orders, lists)
     return log10_probs, orders
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ngram_lm.errors import InputError, warn
 from ngram_lm.limits import MAX_COUNT, MAX_TOKEN_BYTES, require_within
 from ngram_lm.runtime.columns import Column, Storage, discard, whole
-from ngram_lm.runtime.exchange import count_into
+from ngram_lm.runtime.indexing import count_into, take
 from ngram_lm.runtime.kernels import I64, U32
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.text.files import name_of
@@ -26,7 +26,7 @@ from ngram_lm.text.spans import Spans, concatenate
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 
-_PASSAGE_BYTES = 1 << 21
+_PASSAGE_BYTES = 1 << 20
 _TOKENS_A_WORD = 2  # A distinct word takes about the memory that counting two tokens does.
 
 
@@ -144,7 +144,7 @@ def _read_shard(text: Text, options: TextOptions, workspace: Workspace, size: in
         ids = _absorb(shard, lexicon, piece)
         total += len(piece.chunks[0])
         workspace.reserve(total + _TOKENS_A_WORD * len(lexicon))
-        shard.chunks.append(workspace.storage.keep(ids.take(piece.chunks[0][:])))
+        shard.chunks.append(workspace.storage.keep(take(ids, piece.chunks[0][:])))
     return replace(shard, spelling=lexicon.spelling, occurrences=shard.occurrences[: len(lexicon)])
 
 
@@ -209,4 +209,4 @@ def _recount(occurrences: I64, new_ids: U32, size: int) -> I64:
 
 def _renumber(tokens: Column, job: tuple[tuple[Column, Column], tuple[int, int]]) -> None:
     (chunk, new_ids), (start, stop) = job
-    tokens[start:stop] = whole(new_ids).take(chunk[:])
+    tokens[start:stop] = take(whole(new_ids), chunk[:])

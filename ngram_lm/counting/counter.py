@@ -8,11 +8,11 @@ import numpy as np
 
 from ngram_lm.counting.corpus import Corpus
 from ngram_lm.runtime.columns import Column, Storage, discard, spans
-from ngram_lm.runtime.exchange import scatter
+from ngram_lm.runtime.indexing import scatter, take
 from ngram_lm.runtime.kernels import U32
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.text.lexicon import BOS
-from ngram_lm.trie.growth import grow_levels, window_lengths
+from ngram_lm.trie.growth import GrownLevel, grow_levels, window_lengths
 from ngram_lm.trie.level import ABSENT, Level
 from ngram_lm.trie.merge import Part, Source, merge_level
 from ngram_lm.trie.windows import sort_windows
@@ -43,33 +43,44 @@ def count_tokens(
 
     For each order in turn, `trace` gets the n-gram that starts at each position, or ABSENT.
     """
-    windows = sort_windows(tokens, np.arange(len(tokens), dtype=np.uint32), order, BOS, workspace)
+    alphabet, positions = int(tokens.max(initial=0)) + 1, np.arange(len(tokens), dtype=np.uint32)
+    windows = sort_windows(tokens, positions, order, alphabet, BOS, workspace)
+    del positions
     lengths = window_lengths(windows, workspace)
+    blocks = spans(len(tokens), 4 * workspace.block)
     slots = np.zeros(len(tokens) + 1, np.uint32)  # The inverse of `windows.positions`.
     successors = np.empty(len(tokens), np.uint32)  # The slot of the window one token later.
 
-    def invert(part: slice) -> None:
-        scatter(np.arange(part.start, part.stop, dtype=np.uint32), windows.positions[part], slots)
+    def invert(block: slice) -> None:
+        scatter(
+            np.arange(block.start, block.stop, dtype=np.uint32), windows.positions[block], slots
+        )
 
-    def follow(part: slice) -> None:
-        slots[1:].take(windows.positions[part], out=successors[part], mode="clip")
-
-    def link(first_slots: U32, nodes_below: U32, span: slice) -> None:
+    def link(below: GrownLevel, first_slots: U32, span: slice) -> None:
         """An n-gram's suffix is the shorter n-gram that starts one token later."""
-        nodes_below.take(successors.take(first_slots[span]), out=first_slots[span], mode="clip")
+        below.nodes_of(take(successors, first_slots[span]), first_slots[span])
 
-    workspace.run(invert, windows.parts)
-    workspace.run(follow, windows.parts)
+    workspace.run(invert, blocks)
+    workspace.run(
+        lambda block: take(slots[1:], windows.positions[block], successors[block]), blocks
+    )
     if trace is None:
         slots = slots[:0].copy()
     levels: list[CountLevel] = []
-    below = np.zeros(1, np.uint32)
-    for grown, nodes in grow_levels(windows, lengths, workspace):
-        workspace.run(partial(link, grown.first_slots, below), spans(len(grown), workspace.block))
-        levels.append(CountLevel(grown.starts, grown.words, grown.counts, grown.first_slots))
-        below = nodes
+    below = None
+    for grown in grow_levels(windows, lengths, workspace):
+        suffixes = grown.first_slots
+        if below is None:
+            suffixes[:] = 0
+        else:
+            workspace.run(partial(link, below, suffixes), spans(len(grown), 2 * workspace.block))
+        levels.append(CountLevel(grown.starts, grown.words, grown.counts, suffixes))
+        below = grown
         if trace is not None:
-            trace(np.where(lengths >= len(levels), nodes, np.uint32(ABSENT)).take(slots[:-1]))
+            nodes = np.empty(len(tokens), np.uint32)
+            grown.nodes_of(slots[:-1], nodes)
+            nodes[lengths[slots[:-1]] < len(levels)] = ABSENT
+            trace(nodes)
     return levels
 
 
@@ -128,7 +139,7 @@ def _merge(slices: list[list[CountLevel]], workspace: Workspace) -> list[CountLe
 
 def _place_suffixes(storage: Storage, job: tuple[CountLevel, Column]) -> Column:
     level, places_below = job
-    return storage.keep(places_below[:].take(level.suffixes[:]))
+    return storage.keep(take(places_below[:], level.suffixes[:]))
 
 
 def _add_up(
@@ -141,6 +152,6 @@ def _add_up(
     sums, links = np.zeros((2, part.union.stop - part.union.start), np.uint32)
     for own_places, own_counts, own_suffixes, span in zip(places, counts, suffixes, part.sources):
         found = own_places[span] - np.uint32(part.union.start)
-        scatter(sums.take(found) + own_counts[span], found, sums)
+        scatter(take(sums, found) + own_counts[span], found, sums)
         scatter(own_suffixes[span], found, links)
     total.counts[part.union], total.suffixes[part.union] = sums, links

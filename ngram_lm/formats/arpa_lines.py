@@ -28,7 +28,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Entries:
-    words: Spans  # Each n-gram's words, then the LF that ends its line.
+    words: Spans  # The n-grams' words, end to end.
     log10_probs: F32
     log10_backoffs: F32  # NaN where a line has none.
     lines: U32
@@ -52,7 +52,7 @@ def parse_section(section: Section, name: str) -> Entries:
         raise InputError(f"{name}, line {section.first_line + lines[rows]}: {cause}: {line[:80]!r}")
     probs, backoffs = values[: 2 * rows].reshape(-1, 2).T.copy()
     lines = lines[:rows] + np.uint32(section.first_line)
-    return Entries(spans[: rows * (section.order + 1)], probs, backoffs, lines)
+    return Entries(spans[: rows * section.order], probs, backoffs, lines)
 
 
 @kernel
@@ -85,8 +85,7 @@ def _parse(
             for i in range(first + 1, first + order + 1):
                 starts[kept], ends[kept], keys[kept] = starts[i], ends[i], keys[i]
                 kept += 1
-            starts[kept], ends[kept], keys[kept] = starts[end], ends[end], keys[end]
-            kept, row = kept + 1, row + 1
+            row += 1
         first, line = end + 1, line + 1
     return row, 0
 

@@ -1,13 +1,15 @@
 """Reads ARPA files as any toolkit wrote them.
 
-The n-grams may come in any order. Their words are laid end to end and sorted as windows, by the
-code that counts a corpus; a node that no line spells out is a missing prefix.
+The n-grams of a section may come in any order. Threads find each line's context in the orders
+already read, and the section is then sorted by context and word. The few lines whose context is
+not listed are set aside, and grafted on at the end.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
+from itertools import groupby
 
 import numpy as np
 
@@ -16,82 +18,46 @@ from ngram_lm.formats.arpa_lines import Entries, Section, parse_section
 from ngram_lm.formats.arpa_sections import sections
 from ngram_lm.limits import MAX_NGRAMS, require_within
 from ngram_lm.runtime.columns import spans
-from ngram_lm.runtime.kernels import F32, U8, U32
+from ngram_lm.runtime.indexing import count_into
+from ngram_lm.runtime.kernels import U32
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.text.files import Lines
-from ngram_lm.text.lexicon import BOS, EOS, SPECIAL_WORDS, UNK, Lexicon
-from ngram_lm.text.spans import Spans
+from ngram_lm.text.lexicon import SPECIAL_WORDS, UNK, Lexicon
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.trie.completion import fill_gaps
-from ngram_lm.trie.growth import grow_levels, window_lengths
+from ngram_lm.trie.completion import fill_gaps, graft
+from ngram_lm.trie.level import ABSENT, locate
 from ngram_lm.trie.tables import TableLevel, Tables
-from ngram_lm.trie.windows import Windows, sort_windows
+from ngram_lm.trie.windows import sort_windows
 
 _UNK_KEY, _, _EOS_KEY, _UPPER_UNK_KEY = (
     np.uint64(int.from_bytes(word, "little")) for word in [*SPECIAL_WORDS.split(), b"<UNK>"]
 )
-
-
-@dataclass
-class _Rows:
-    """N-grams of one order, as the file lists them."""
-
-    order: int
-    tokens: U32  # Each n-gram's ids, then the size of the vocabulary to end it.
-    log10_probs: F32
-    log10_backoffs: F32
-    lines: U32
-
-
-@dataclass(frozen=True)
-class _Words:
-    """The unigrams, against which all other lines are read."""
-
-    vocabulary: Vocabulary
-    unk_key: np.uint64 | None  # How the file spells the unknown word, if it lists one.
-    name: str
-
-    def rows(self, order: int, entries: Entries) -> _Rows:
-        words = entries.words
-        tokens = np.minimum(self.vocabulary.ids(words), np.uint32(len(self.vocabulary)))
-        unknown = np.flatnonzero(tokens == UNK)
-        if len(unlisted := unknown[words.keys[unknown] != self.unk_key]):
-            word = words.text[words.starts[unlisted[0]] : words.ends[unlisted[0]]]
-            raise InputError(
-                f"{self.name}, line {entries.lines[unlisted[0] // (order + 1)]}: the word"
-                f" {word[:80].decode(errors='replace')!r} has no unigram"
-            )
-        return _Rows(order, tokens, entries.log10_probs, entries.log10_backoffs, entries.lines)
-
-    def read(self, section: Section) -> _Rows:
-        return self.rows(section.order, parse_section(section, self.name))
+_CONTEXT, _WORD, _PROB, _BACKOFF, _LINE = range(5)  # The cells of a row. Floats keep their bits.
+_CELLS = 5
 
 
 def read_arpa(blocks: Iterable[Lines], name: str, workspace: Workspace) -> Tables:
     declared: dict[int, int] = {}
-    remaining = sections(blocks, name, declared)
-    unigrams, next_up = [], []
-    for section in remaining:
-        if section.order > 1:
-            next_up.append(section)
-            break
-        unigrams.append(parse_section(section, name))
-    words, pieces = _read_unigrams(unigrams, name, workspace)
-    pieces += workspace.stream(words.read, chain(next_up, remaining), "reading")
-    _mend(pieces, declared, name)
-    pieces[:0] = _unlisted_specials(pieces, len(words.vocabulary))
-
-    levels = _assemble(pieces, max(declared), len(words.vocabulary), name, workspace)
-    if missing := fill_gaps(levels):
-        warn(f"{name}: added {missing:,} missing prefix(es), with their backed-off probabilities")
-    tokenizer = Tokenizer.fitting(words.vocabulary.lines)
-    return Tables(words.vocabulary, levels, tokenizer, None, words.unk_key is not None, False)
+    by_order = groupby(sections(blocks, name, declared), lambda section: section.order)
+    order, first = next(by_order, (0, ()))
+    unigrams = [parse_section(section, name) for section in first if order == 1]
+    reader = _Reader(name, *_vocabulary(unigrams, name, workspace), workspace)
+    reader.add_level(reader.rows(1, entries) for entries in unigrams)
+    for order, group in by_order:
+        while len(reader.levels) < order - 1:
+            reader.add_level([])
+        reader.add_level(workspace.stream(reader.parse, group, f"reading order {order}"))
+    while len(reader.levels) < max(declared):
+        reader.add_level([])
+    return reader.finish(declared)
 
 
-def _read_unigrams(
+def _vocabulary(
     unigrams: list[Entries], name: str, workspace: Workspace
-) -> tuple[_Words, list[_Rows]]:
+) -> tuple[Vocabulary, np.uint64 | None]:
+    """The words, and how the file spells the unknown word if it lists one."""
+
     def lists(key: np.uint64) -> bool:
         return any((entries.words.keys == key).any() for entries in unigrams)
 
@@ -100,96 +66,131 @@ def _read_unigrams(
     unk_key = next(filter(lists, (_UNK_KEY, _UPPER_UNK_KEY)), None)
     lexicon = Lexicon()
     for entries in unigrams:
-        listed: Spans = entries.words
-        lexicon.add(listed[np.flatnonzero(listed.keys != unk_key)])
-    words = _Words(Vocabulary.sorted(lexicon.spelling, workspace)[0], unk_key, name)
-    return words, [words.rows(1, entries) for entries in unigrams]
+        lexicon.add(entries.words[np.flatnonzero(entries.words.keys != unk_key)])
+    return Vocabulary.sorted(lexicon.spelling, workspace)[0], unk_key
 
 
-def _unlisted_specials(pieces: list[_Rows], stop: int) -> list[_Rows]:
-    """Every word needs a unigram. These have probability 0."""
-    unigrams = [piece.tokens for piece in pieces if piece.order == 1]
-    zero, one = np.full(1, -np.inf, np.float32), np.zeros(1, np.float32)
-    return [
-        _Rows(1, np.array([word, stop], np.uint32), zero, one, np.zeros(1, np.uint32))
-        for word in (UNK, BOS, EOS)
-        if not any((tokens == word).any() for tokens in unigrams)
-    ]
+@dataclass
+class _Rows:
+    placed: U32  # One row for each line whose context is listed.
+    orphans: U32  # The other lines' rows, each followed by all of its words.
+    positive: int
+    has_backoffs: bool
 
 
-def _mend(pieces: list[_Rows], declared: dict[int, int], name: str) -> None:
-    """Put right, and tell of, the faults that leave no doubt about what was meant."""
-    found, positive, on_top = dict.fromkeys(declared, 0), 0, 0
-    for piece in pieces:
-        found[piece.order] += len(piece.lines)
-        positive += np.count_nonzero(piece.log10_probs > 0)
-        np.minimum(piece.log10_probs, 0, out=piece.log10_probs)
-        is_absent = np.isnan(piece.log10_backoffs)
-        on_top += piece.order == max(declared) and not is_absent.all()
-        np.putmask(piece.log10_backoffs, is_absent, 0)
-    if positive:
-        warn(f"{name}: {positive:,} positive log probabilities were read as 0")
-    if on_top:
-        warn(f"{name}: the back-off weights on the top order were ignored")
-    if found != declared:
-        warn(f"{name}: the header counts {[*declared.values()]}, but there are {[*found.values()]}")
+@dataclass
+class _Reader:
+    name: str
+    vocabulary: Vocabulary
+    unk_key: np.uint64 | None
+    workspace: Workspace
+    levels: list[TableLevel] = field(default_factory=list)
+    orphans: list[U32] = field(default_factory=list)  # By order.
+    backoffs: np.ndarray = field(
+        default_factory=partial(np.zeros, 1, np.float32)
+    )  # The last level's.
+    lines: Counter[int] = field(default_factory=Counter)  # By order.
+    positive: int = 0
+    has_backoffs: bool = False  # Whether the last level has any.
 
+    def parse(self, section: Section) -> _Rows:
+        return self.rows(section.order, parse_section(section, self.name))
 
-def _assemble(
-    pieces: list[_Rows], top: int, stop: int, name: str, workspace: Workspace
-) -> list[TableLevel]:
-    """Empties `pieces`, to free their memory."""
-    sizes = [sum(len(p.lines) for p in pieces if p.order == n) for n in range(1, top + 1)]
-    offsets = np.cumsum([0, *(size * (n + 1) for n, size in enumerate(sizes, 1))]).tolist()
-    require_within(MAX_NGRAMS, offsets[-1], f"{name}: the number of words and lines", "prune it")
-    joined = (
-        np.concatenate(column) for column in zip(*(list(vars(p).values())[1:] for p in pieces))
-    )
-    tokens, probs, backoffs, lines = joined
-    pieces.clear()
-    first_rows = np.cumsum([0, *sizes]).tolist()
-    starts = [np.arange(*offsets[n - 1 : n + 1], n + 1, dtype=np.uint32) for n in range(1, top + 1)]
-    windows = sort_windows(tokens, np.concatenate(starts), top, stop, workspace)
-    del starts
-    lengths = window_lengths(windows, workspace)
+    def rows(self, order: int, entries: Entries) -> _Rows:
+        ids = self.vocabulary.ids(entries.words)
+        unknown = np.flatnonzero(ids == UNK)
+        if len(unlisted := unknown[entries.words.keys[unknown] != self.unk_key]):
+            line, word = entries.lines[unlisted[0] // order], entries.words.token(unlisted[0])
+            raise InputError(f"{self.name}, line {line}: the word {word[:80]!r} has no unigram")
+        places, is_absent = ids.reshape(-1, order).T, np.isnan(entries.log10_backoffs)
+        rows = np.empty((len(entries.lines), _CELLS), np.uint32)
+        rows[:, _CONTEXT], rows[:, _WORD] = locate(self.levels, places[:-1]), places[-1]
+        rows[:, _PROB] = np.minimum(entries.log10_probs, 0).view(np.uint32)
+        rows[:, _BACKOFF] = np.where(is_absent, 0, entries.log10_backoffs).view(np.uint32)
+        rows[:, _LINE] = entries.lines
+        lost = np.flatnonzero(rows[:, _CONTEXT] == ABSENT)
+        placed = np.delete(rows, lost, axis=0) if len(lost) else rows
+        positive = int(np.count_nonzero(entries.log10_probs > 0))
+        return _Rows(placed, np.hstack([rows[lost], places.T[lost]]), positive, not is_absent.all())
 
-    def rows_at(order: int, slots: U32) -> U32:
-        within = (windows.positions.take(slots) - np.uint32(offsets[order - 1])) // (order + 1)
-        return within + np.uint32(first_rows[order - 1])
+    def add_level(self, pieces: Iterable[_Rows]) -> None:
+        order, contexts = len(self.levels) + 1, len(self.backoffs)
+        rows = self._collect(order, pieces)
+        ngrams, counts = np.empty((3, len(rows)), np.uint32), np.zeros(contexts + 1, np.uint32)
+        kept = 0
+        for block in self._sorted(rows, max(contexts, len(self.vocabulary))):
+            ngrams[:, kept : kept + len(block)] = block[:, _WORD:_LINE].T
+            count_into(np.ascontiguousarray(block[:, _CONTEXT]), -1, counts)
+            kept += len(block)
+        words, (probs, backoffs) = ngrams[0, :kept], ngrams[1:, :kept].view(np.float32)
+        if order == 1:  # A special word that is not listed has probability 0.
+            listed, size = (words, probs, backoffs), len(self.vocabulary)
+            words, counts[1] = np.arange(size, dtype=np.uint32), size
+            probs, backoffs = np.full(size, -np.inf, np.float32), np.zeros(size, np.float32)
+            probs[listed[0]], backoffs[listed[0]] = listed[1:]
+        self.levels.append(TableLevel(np.cumsum(counts, out=counts), words, probs, self.backoffs))
+        self.backoffs = backoffs
 
-    def copy_values(order: int, first_slots: U32, values: F32, span: slice) -> None:
-        rows, is_missing = (
-            rows_at(order, first_slots[span]),
-            lengths.take(first_slots[span]) > order,
+    def _collect(self, order: int, pieces: Iterable[_Rows]) -> U32:
+        """The array grows with the lines that are really there, whatever the header says."""
+        placed, orphans = bytearray(), [np.empty((0, _CELLS + order), np.uint32)]
+        self.has_backoffs = False
+        for piece in pieces:
+            placed += piece.placed.ravel().data
+            orphans.append(piece.orphans)
+            self.lines[order] += len(piece.placed) + len(piece.orphans)
+            self.positive += piece.positive
+            self.has_backoffs |= piece.has_backoffs
+            what = f"{self.name}: the number of {order}-grams"
+            require_within(MAX_NGRAMS // _CELLS, self.lines[order], what, "prune the model")
+        self.orphans.append(np.concatenate(orphans))
+        return np.frombuffer(placed, np.uint32).reshape(-1, _CELLS)
+
+    def _sorted(self, rows: U32, alphabet: int) -> Iterator[U32]:
+        """Blocks of the rows by context and word, without repeats."""
+        starts = np.arange(0, rows.size, _CELLS, dtype=np.uint32)
+        windows = sort_windows(rows.ravel(), starts, 2, alphabet, ABSENT, self.workspace)
+        del starts
+        order = np.floor_divide(windows.positions, _CELLS, out=windows.positions)
+        repeats = np.flatnonzero(windows.shared == 2)
+        self._require_equal(rows[order[repeats - 1]], rows[order[repeats]])
+        order = np.delete(order, repeats) if len(repeats) else order
+        blocks = spans(len(order), self.workspace.block)
+        return self.workspace.stream(lambda span: rows.take(order[span], axis=0), blocks)
+
+    def _require_equal(self, rows: U32, others: U32) -> None:
+        values = (each[:, _PROB:_LINE].view(np.float32) for each in (rows, others))
+        if (differ := np.not_equal(*values).any(axis=1)).any():
+            first, second = sorted(each[differ][0, _LINE] for each in (rows, others))
+            raise InputError(
+                f"{self.name}, lines {first} and {second}: one n-gram with different values"
+            )
+
+    def finish(self, declared: dict[int, int]) -> Tables:
+        """Tell of the faults that left no doubt about what was meant."""
+        if any(map(len, self.orphans)):
+            self._adopt_orphans()
+            added = fill_gaps(self.levels)
+            warn(f"{self.name}: added {added:,} missing prefix(es) with backed-off probabilities")
+        if self.positive:
+            warn(f"{self.name}: {self.positive:,} positive log probabilities were read as 0")
+        if self.has_backoffs:
+            warn(f"{self.name}: the back-off weights on the top order were ignored")
+        if self.lines != Counter(declared):
+            found = [self.lines[order] for order in declared]
+            warn(f"{self.name}: the header counts {[*declared.values()]}, but there are {found}")
+        tokenizer = Tokenizer.fitting(self.vocabulary.lines)
+        return Tables(
+            self.vocabulary, self.levels, tokenizer, None, self.unk_key is not None, False
         )
-        for source, target, blank in zip((probs, backoffs), values, (np.nan, 0)):
-            source.take(rows, out=target[span], mode="clip")
-            np.putmask(target[span], is_missing, blank)
 
-    for order, slots in _repeats(windows, lengths):
-        _require_equal(
-            rows_at(order, slots - 1), rows_at(order, slots), probs, backoffs, lines, name
-        )
-    levels, backoffs_below = [], np.zeros(1, np.float32)
-    for order, (grown, _) in enumerate(grow_levels(windows, lengths, workspace), 1):
-        values = np.empty((1 + (order < top), len(grown)), np.float32)
-        copy = partial(copy_values, order, grown.first_slots, values)
-        workspace.run(copy, spans(len(grown), workspace.block))
-        levels.append(TableLevel(grown.starts, grown.words, values[0], backoffs_below))
-        backoffs_below = values[-1]
-    return levels
-
-
-def _repeats(windows: Windows, lengths: U8) -> list[tuple[int, U32]]:
-    """For each order, the slots whose n-gram is that of the slot before."""
-    slots = np.flatnonzero(windows.shared >= lengths).astype(np.uint32)
-    return [(order, slots[lengths[slots] == order]) for order in set(lengths[slots].tolist())]
-
-
-def _require_equal(
-    rows: U32, others: U32, probs: F32, backoffs: F32, lines: U32, name: str
-) -> None:
-    differ = (probs[rows] != probs[others]) | (backoffs[rows] != backoffs[others])
-    if differ.any():
-        first, second = sorted(lines[each[differ][0]] for each in (rows, others))
-        raise InputError(f"{name}, lines {first} and {second}: one n-gram with different values")
+    def _adopt_orphans(self) -> None:
+        spelled = [rows[:, _CELLS:].T for rows in self.orphans]
+        self.levels = levels = graft(self.levels, spelled, self.workspace)
+        for index, (rows, places) in enumerate(zip(self.orphans, spelled)):
+            ngrams = locate(levels, places)
+            _, first, same = np.unique(ngrams, return_index=True, return_inverse=True)
+            self._require_equal(rows, rows[first[same]])
+            levels[index].log10_probs[:][ngrams] = rows[:, _PROB].view(np.float32)
+            for above in levels[index + 1 : index + 2]:
+                above.log10_backoffs[:][ngrams] = rows[:, _BACKOFF].view(np.float32)

@@ -3,6 +3,7 @@
 import json
 import mmap
 import struct
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,14 +20,16 @@ from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trie import packed
-from ngram_lm.trie.tables import Tables
+from ngram_lm.trie.tables import TableLevel, Tables
 
 VERSION = 1
 
 _PREAMBLE = struct.Struct("<8sIIQ")  # Magic, version, the header's length and its checksum.
 _CELL = 4
 _ALIGNMENT = 64
-_CHECKED_CELLS = 1 << 18  # The checksum is the hash of the hashes of pieces of this size.
+# A file is written and hashed in pieces of 2 MiB. Linux caches an aligned write of that size as one
+# huge page, and a model that is mapped from huge pages scores about twice as fast.
+_PIECE_CELLS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,38 +110,56 @@ def _offsets(header: dict[str, Any]) -> I64:
     """In cells: the spelling, the word table, each order's two sections, and the end."""
     sizes = [len(_encode(header)), header["spelling_bytes"], header["table_bytes"]]
     sizes += [_CELL * cells for cells in packed.section_sizes(header["ngrams"])]
-    # A spare line at the end lets the scorer peek past the last slot.
-    sizes[-1] += _ALIGNMENT
     return np.cumsum([size + -size % _ALIGNMENT for size in sizes]) // _CELL
 
 
 def _fill(cells: Column, header: dict[str, Any], tables: Tables, workspace: Workspace) -> None:
-    def put(offset: int, data: bytes) -> None:
-        values = np.frombuffer(data + bytes(-len(data) % _CELL), np.uint32)
-        cells[offset : offset + len(values)] = values
-
-    offsets = _offsets(header)
-    put(offsets[0], tables.vocabulary.spelling.tobytes())
-    put(offsets[1], tables.vocabulary.table.tobytes())
-    packed.pack(tables.levels, offsets[2:-1], cells, workspace)
-    header["checksum"] = _checksum(cells, int(offsets[0]), workspace)
-    put(0, _encode(header))
+    arrays = tables.vocabulary.spelling, tables.vocabulary.table
+    words = [np.frombuffer(x.tobytes() + bytes(-x.nbytes % _CELL), np.uint32) for x in arrays]
+    sizes = [*map(len, words), *packed.section_sizes(header["ngrams"])]
+    sections = [slice(start, start + size) for start, size in zip(_offsets(header).tolist(), sizes)]
+    stored = list(map(workspace.storage.keep, words))
+    task = partial(_fill_piece, cells, sections, stored, tables.levels)
+    header["checksum"] = _checksum(workspace.run(task, spans(len(cells), _PIECE_CELLS), "writing"))
+    cells[: sections[0].start] = np.frombuffer(_encode(header), np.uint32)
 
 
-def _checksum(cells: Column, start: int, workspace: Workspace) -> str:
-    batches = spans(len(cells) - start, 16 * _CHECKED_CELLS)
-    hashes = workspace.run(partial(_hash_pieces, cells, start), batches)
+def _fill_piece(
+    cells: Column,
+    sections: list[slice],
+    words: list[Column],
+    levels: list[TableLevel],
+    piece: slice,
+) -> bytes:
+    values = np.zeros(piece.stop - piece.start, np.uint32)
+    for index, section in enumerate(sections):
+        first, last = max(piece.start, section.start), min(piece.stop, section.stop)
+        for span in spans(last - first, _PIECE_CELLS // 4):
+            start, stop = span.start + first, span.stop + first
+            within = slice(start - section.start, stop - section.start)
+            values[start - piece.start : stop - piece.start] = (
+                words[index][within]
+                if index < len(words)
+                else packed.section_cells(levels, index - len(words), within)
+            )
+    cells[piece] = values
+    return _hash(values, piece, sections[0].start)
+
+
+def _hash(values: U32, piece: slice, header_cells: int) -> bytes:
+    return xxhash.xxh3_64(values[max(header_cells - piece.start, 0) :].data).digest()
+
+
+def _checksum(hashes: list[bytes]) -> str:
     return xxhash.xxh3_64_hexdigest(b"".join(hashes))
-
-
-def _hash_pieces(cells: Column, offset: int, span: slice) -> bytes:
-    starts = range(offset + span.start, offset + span.stop, _CHECKED_CELLS)
-    return b"".join(xxhash.xxh3_64(cells[at : at + _CHECKED_CELLS].data).digest() for at in starts)
 
 
 def map_file(path: Path) -> mmap.mmap:
     with file_errors(f"read {path}"), path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    with suppress(AttributeError, OSError):  # Only Linux has huge pages to ask for.
+        mapped.madvise(mmap.MADV_HUGEPAGE)
+    return mapped
 
 
 def parse(data: bytes | mmap.mmap, name: str, verify: bool, workspace: Workspace) -> Image:
@@ -163,6 +184,9 @@ def parse(data: bytes | mmap.mmap, name: str, verify: bool, workspace: Workspace
     if len(text) < length or len(data) != offsets[-1] * _CELL:
         raise cut if len(data) < offsets[-1] * _CELL else damaged
     cells = np.frombuffer(data, np.uint32)
-    if verify and _checksum(cells, int(offsets[0]), workspace) != header["checksum"]:
-        raise damaged
+    if verify:
+        pieces = spans(len(cells), _PIECE_CELLS)
+        hashes = workspace.run(lambda piece: _hash(cells[piece], piece, offsets[0]), pieces)
+        if _checksum(hashes) != header["checksum"]:
+            raise damaged
     return Image(cells, header)

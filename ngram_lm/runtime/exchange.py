@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ngram_lm.runtime.columns import Column, discard, spans
-from ngram_lm.runtime.kernels import AHEAD, U32, Out, kernel, prefetch
+from ngram_lm.runtime.indexing import count_into, scatter, take
+from ngram_lm.runtime.kernels import U32, Out, kernel
 from ngram_lm.runtime.workspace import Workspace
 
 
@@ -27,7 +28,7 @@ class _Taken:
         return len(self.links)
 
     def __getitem__(self, span: slice) -> NDArray[Any]:
-        return self.values[:].take(self.links[span])
+        return take(self.values[:], self.links[span])
 
     def __setitem__(self, span: slice, values: NDArray[Any]) -> None:
         raise TypeError("a gathered column is read-only")
@@ -87,7 +88,7 @@ class Links:
         return bounds.astype(np.int64) + part.start
 
     def _ungroup(self, answers: Column, taken: Column, part: slice) -> None:
-        taken[part] = answers[part].take(self._places(part)[1])
+        taken[part] = take(answers[part], self._places(part)[1])
 
     def _runs(self, window: slice) -> list[slice]:
         index = window.start // self.window
@@ -102,21 +103,7 @@ class Links:
     def _answer(self, values: Column, answers: Column, window: slice) -> None:
         loaded = values[window]
         for run in self._runs(window):
-            answers[run] = loaded.take(self.grouped[run] - np.uint32(window.start))
-
-
-@kernel
-def count_into(items: U32, lowest: int, counts: Out[U32]) -> None:
-    for i in range(len(items)):
-        prefetch(counts, items[min(i + 2 * AHEAD, len(items) - 1)] - lowest)
-        counts[items[i] - lowest] += 1
-
-
-@kernel
-def scatter(values: U32, places: U32, target: Out[U32]) -> None:
-    for i in range(len(places)):
-        prefetch(target, places[min(i + 2 * AHEAD, len(places) - 1)])
-        target[places[i]] = values[i]
+            answers[run] = take(loaded, self.grouped[run] - np.uint32(window.start))
 
 
 @kernel

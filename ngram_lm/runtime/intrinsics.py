@@ -88,6 +88,11 @@ def _bit_length(call: _Call) -> Any:
     return call.builder.sub(_I64(64), call.builder.ctlz(call.integer(0), cgutils.false_bit))
 
 
+@_instruction(kernels.bit_count, types.int64)
+def _bit_count(call: _Call) -> Any:
+    return call.builder.ctpop(call.integer(0))
+
+
 @_instruction(kernels.as_float, types.float32)
 def _as_float(call: _Call) -> Any:
     return call.builder.bitcast(call.integer(0, types.uint32), ir.FloatType())

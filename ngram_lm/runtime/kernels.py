@@ -87,5 +87,9 @@ def bit_length(value: Any) -> Any:
     """As `int.bit_length`, for a uint64."""
 
 
+def bit_count(value: Any) -> Any:
+    """As `int.bit_count`, for a uint64."""
+
+
 def as_float(bits: Any) -> Any:
     """The float32 whose bits a uint32 holds."""

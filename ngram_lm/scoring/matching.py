@@ -1,8 +1,9 @@
 """Scores a run of tokens one order at a time.
 
 The tokens whose match can still grow are kept in a list, and all of them are extended by one
-word. Those look-ups do not depend on each other, so prefetching hides the cache misses. A longer
-match overwrites the shorter one's probability; a failed one adds its context's back-off weight.
+word: first each finds its slot in the index, then each reads the node that the slot names. Every
+step prefetches for the next, so the cache misses of a whole list overlap. A context always adds its back-off weight; a longer
+match then overwrites the sum.
 """
 
 from typing import Any
@@ -18,13 +19,15 @@ from ngram_lm.trie.packed import (
     TOP_CELLS,
     find_follower,
     home_slot,
-    rank_in,
+    next_match,
 )
 
 NO_WORD = -1
-PENDING_CELLS = 4  # A token's position; its context's first follower, their number, its weight.
+TILE = 1024  # Tokens at a time. What is prefetched for them must stay in the cache.
+LIST_CELLS = 8  # For each token of a tile: an entry in each of two lists.
 
-_LEAD = 12
+_ENTRY = np.uint64(4)
+_1, _2, _3 = np.uint64(1), np.uint64(2), np.uint64(3)
 
 
 @routine
@@ -33,21 +36,54 @@ def node_width(layout: I64, order: int) -> int:
 
 
 @routine
-def _wait(cells: U32, node: Any, position: Any, pending: U32, count: int) -> int:
-    """Write a node down as the next token's context. Returns 1 if it can change that score."""
-    node, entry = np.uint64(node), np.uint64(PENDING_CELLS * count)
-    first, backoff = cells[node + np.uint64(START)], cells[node + np.uint64(BACKOFF)]
-    size = cells[node + np.uint64(INNER_CELLS + START)] - first
-    pending[entry], pending[entry + np.uint64(1)] = position + 1, first
-    pending[entry + np.uint64(2)], pending[entry + np.uint64(3)] = size, backoff
-    return int((size | backoff) != 0)
+def _put(entries: U32, at: Any, position: Any, first: Any, size: Any, value: Any) -> None:
+    """A token's position, its context's first follower and their number, and one more value."""
+    entries[at], entries[at + _1], entries[at + _2], entries[at + _3] = position, first, size, value
 
 
 @routine
-def _waiting(tokens: U32, pending: U32, index: int) -> tuple[Any, int, int]:
-    entry = np.uint64(PENDING_CELLS * index)
-    first, size = np.int64(pending[entry + np.uint64(1)]), np.int64(pending[entry + np.uint64(2)])
-    return tokens[pending[entry]], int(first), int(size)
+def _get(entries: U32, at: Any) -> tuple[Any, Any, Any, Any]:
+    return entries[at], np.int64(entries[at + _1]), np.int64(entries[at + _2]), entries[at + _3]
+
+
+@routine
+def _wait(
+    cells: U32, node: Any, slots: int, tokens: U32, position: Any, waiting: U32, end: Any
+) -> Any:
+    """List a node as the next token's context. Returns whether it can change that score."""
+    first, backoff = cells[np.uint64(node + START)], cells[np.uint64(node + BACKOFF)]
+    size = cells[np.uint64(node + INNER_CELLS + START)] - first
+    following = min(position + 1, len(tokens) - 1)
+    prefetch(cells, slots + 2 * first + home_slot(tokens[np.uint64(following)], size))
+    _put(waiting, end, following, first, size, backoff)
+    return ((size | backoff) != 0) & (following > position)
+
+
+@routine
+def _probe(
+    cells: U32,
+    layout: I64,
+    order: int,
+    tokens: U32,
+    log10_probs: F64,
+    waiting: U32,
+    end: Any,
+    found: U32,
+) -> Any:
+    """Move the waiting tokens to `found`, each with its likely node, or drop them."""
+    nodes, slots, width = layout[2 * order - 2], layout[2 * order - 1], node_width(layout, order)
+    found_end = np.uint64(0)
+    for at in range(0, np.int64(end), 4):
+        position, first, size, backoff = _get(waiting, np.uint64(at))
+        log10_probs[position] += as_float(backoff)
+        word = tokens[position]
+        _, rank = next_match(cells, slots + 2 * first, size, word, home_slot(word, size))
+        if rank >= 0:
+            prefetch(cells, nodes + width * (first + rank))
+            prefetch(cells, nodes + width * (first + rank + 2) - 1)
+            _put(found, found_end, position, first, size, first + rank)
+            found_end += _ENTRY
+    return found_end
 
 
 @routine
@@ -60,54 +96,73 @@ def match(
     floor: float,
     log10_probs: F64,
     orders: U32,
-    pending: U32,
+    lists: U32,
 ) -> None:
     """No context reaches past the word `stop`, and none starts at `mute`.
 
     A listed probability counts as at least `floor`.
     """
-    count, last, width = 0, len(tokens) - 1, node_width(layout, 1)
-    for i in range(len(tokens)):
-        prefetch(cells, layout[0] + width * tokens[min(i + _LEAD, last)])
-        node = layout[0] + width * tokens[i]
-        log10_probs[i], orders[i] = max(as_float(cells[np.uint64(node + PROB)]), floor), 1
-        if width == INNER_CELLS:
-            goes_on = (tokens[i] != stop) & (tokens[i] != mute) & (i < last)
-            count += _wait(cells, node, i, pending, count) & goes_on
+    top = len(layout) // 2
+    waiting, found = lists[: len(lists) // 2], lists[len(lists) // 2 :]
+    width, next_slots = node_width(layout, 1), layout[min(3, len(layout) - 1)]
+    # Tiles start early, to have their contexts. Going backwards, the tile before mends that part.
+    for tile_end in range(len(tokens), 0, len(layout) - TILE):
+        tile, first_position, end = tokens[:tile_end], max(tile_end - TILE, 0), np.uint64(0)
+        for position in range(first_position, tile_end):
+            prefetch(cells, layout[0] + width * tile[np.uint64(position)])
+        for position in range(first_position, tile_end):
+            word = tile[np.uint64(position)]
+            node = layout[0] + width * word
+            log10_probs[np.uint64(position)] = max(as_float(cells[np.uint64(node + PROB)]), floor)
+            orders[np.uint64(position)] = 1
+            if top > 1:
+                matters = _wait(cells, node, next_slots, tile, position, waiting, end)
+                end += _ENTRY * np.uint64(matters & (word != stop) & (word != mute))
+        for order in range(2, top + 1):
+            found_end = _probe(cells, layout, order, tile, log10_probs, waiting, end, found)
+            end = _confirm(
+                cells,
+                layout,
+                order,
+                tile,
+                stop,
+                floor,
+                log10_probs,
+                orders,
+                found[:found_end],
+                waiting,
+            )
 
-    for order in range(2, len(layout) // 2 + 1):
-        nodes, slots, width = (
-            layout[2 * order - 2],
-            layout[2 * order - 1],
-            node_width(layout, order),
-        )
-        waiting, count = count, 0
-        for i in range(-2 * _LEAD, waiting):
-            if i + 2 * _LEAD < waiting:  # First fetch the slot,
-                word, first, size = _waiting(tokens, pending, i + 2 * _LEAD)
-                prefetch(cells, slots + 2 * first + home_slot(word, size))
-            if 0 <= i + _LEAD < waiting:  # then the node that it or its neighbour suggests,
-                word, first, size = _waiting(tokens, pending, i + _LEAD)
-                slot = np.uint64(slots + 2 * first + home_slot(word, size))
-                rank = rank_in(cells[slot], word, size)
-                other = rank_in(cells[slot + np.uint64(1)], word, size)
-                rank = rank if rank < np.uint64(size) else other
-                node = nodes + width * (first + np.int64(rank)) if rank < np.uint64(size) else nodes
-                prefetch(cells, node)
-                prefetch(cells, node + 2 * width - 1)
-            if i < 0:
-                continue
-            word, first, size = _waiting(tokens, pending, i)  # and then search in the cache.
-            position = pending[np.uint64(PENDING_CELLS * i)]
+
+@routine
+def _confirm(
+    cells: U32,
+    layout: I64,
+    order: int,
+    tokens: U32,
+    stop: int,
+    floor: float,
+    log10_probs: F64,
+    orders: U32,
+    found: U32,
+    waiting: U32,
+) -> Any:
+    """Read the nodes that were found, and list them as contexts for the next order."""
+    nodes, slots, width = layout[2 * order - 2], layout[2 * order - 1], node_width(layout, order)
+    next_slots, end = layout[min(2 * order + 1, len(layout) - 1)], np.uint64(0)
+    for at in range(0, len(found), 4):
+        position, first, size, ngram = _get(found, np.uint64(at))
+        word, node = tokens[position], nodes + width * ngram
+        if cells[np.uint64(node)] != word:  # Another word has the same tag, which is rare.
             node = find_follower(cells, nodes + width * first, width, slots + 2 * first, size, word)
             if not node:
-                log10_probs[position] += as_float(pending[np.uint64(PENDING_CELLS * i + 3)])
                 continue
-            log10_probs[position] = max(as_float(cells[np.uint64(node + PROB)]), floor)
-            orders[position] = order
-            if width == INNER_CELLS:
-                goes_on = (word != stop) & (position < last)
-                count += _wait(cells, node, position, pending, count) & goes_on
+        log10_probs[position] = max(as_float(cells[np.uint64(node + PROB)]), floor)
+        orders[position] = order
+        if width == INNER_CELLS:
+            matters = _wait(cells, node, next_slots, tokens, np.int64(position), waiting, end)
+            end += _ENTRY * np.uint64(matters & (word != stop))
+    return end
 
 
 @kernel
@@ -120,6 +175,6 @@ def match_tokens(
     floor: float,
     log10_probs: Out[F64],
     orders: Out[U32],
-    pending: Out[U32],
+    lists: Out[U32],
 ) -> None:
-    match(cells, layout, tokens, stop, mute, floor, log10_probs, orders, pending)
+    match(cells, layout, tokens, stop, mute, floor, log10_probs, orders, lists)

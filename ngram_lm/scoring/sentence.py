@@ -8,13 +8,13 @@ import math
 import numpy as np
 
 from ngram_lm.runtime.kernels import F64, I64, U8, U32, U64, Out, kernel, routine
-from ngram_lm.scoring.matching import NO_WORD, match
+from ngram_lm.scoring.matching import LIST_CELLS, NO_WORD, match
 from ngram_lm.text.framing import frame
 from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK, find_ids
 from ngram_lm.text.spans import PADDING, make_keys, split
 
 ENDING = b"\n" + PADDING
-SCRATCH_A_BYTE = 16
+SCRATCH_A_BYTE = 20
 
 
 @routine
@@ -33,10 +33,20 @@ def _ids(table: U64, spelling: U8, text: bytes, scratch: U32) -> U32:
 def _log10_probs(
     cells: U32, layout: I64, tokens: U32, stop: int, mute: int, floor: float, scratch: U32
 ) -> F64:
-    """The tokens lie in the last eighth of the scratch array, which this leaves alone."""
+    """The tokens lie in the last tenth of the scratch array, which this leaves alone."""
     size = len(tokens)
     log10_probs, orders = scratch[: 2 * size].view(np.float64), scratch[2 * size : 3 * size]
-    match(cells, layout, tokens, stop, mute, floor, log10_probs, orders, scratch[3 * size :])
+    match(
+        cells,
+        layout,
+        tokens,
+        stop,
+        mute,
+        floor,
+        log10_probs,
+        orders,
+        scratch[3 * size : (3 + LIST_CELLS) * size],
+    )
     return log10_probs
 
 
@@ -51,7 +61,7 @@ def score_sentence(
     eos: bool,
     scratch: Out[U32],
 ) -> float:
-    ids, tokens = _ids(table, spelling, text, scratch), scratch[14 * len(text) :]
+    ids, tokens = _ids(table, spelling, text, scratch), scratch[18 * len(text) :]
     size, _ = frame(ids, True, tokens, scratch, scratch)  # Origins and row ends are not needed.
     mute = NO_WORD if bos else BOS
     log10_probs = _log10_probs(cells, layout, tokens[:size], EOS, mute, -math.inf, scratch)
@@ -76,7 +86,7 @@ def score_verbatim(
     scratch: Out[U32],
 ) -> float:
     """By KenLM's rules: markers in the text are ordinary words, and line breaks are spaces."""
-    tokens, size = scratch[14 * len(text) :], int(bos)
+    tokens, size = scratch[18 * len(text) :], int(bos)
     tokens[0] = BOS
     for word in _ids(table, spelling, text, scratch):
         tokens[size] = word

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ngram_lm.runtime.indexing import take
 from ngram_lm.runtime.kernels import F64, I64, U32, Bools, Out, kernel
 from ngram_lm.trie.level import owners
 
@@ -37,12 +38,12 @@ class Block:
 
     def total(self, values: Any) -> F64:
         """For each n-gram, the sum of `values` over its context's followers."""
-        return self._sums(values).take(self.contexts)
+        return take(self._sums(values), self.contexts)
 
     @property
     def followers(self) -> F64:
         """T(h), the number of distinct followers."""
-        return np.diff(self.starts).astype(np.float64).take(self.contexts)
+        return take(np.diff(self.starts).astype(np.float64), self.contexts)
 
     def interpolate(self, mass: Any, released: Any) -> Estimate:
         """p(w|h) = (mass - released + R(h) p(w|h')) / M(h), where R and M are the sums over h.
@@ -61,16 +62,16 @@ class Block:
 
         What the unigrams leave is spread over all words.
         """
-        totals = np.ones(len(self.starts) - 1)
-        totals[self.contexts] = total
+        total = self._column(total)
+        totals = take(total, self.starts[:-1] - self.starts[0]) if len(total) else 1
         spare = np.maximum(totals - self._sums(kept * self.listed), 0) / totals
-        probs = kept / self._column(total)
+        probs = kept / total
         if self.order == 1:
             return Estimate(probs + spare * self.lower, spare)
         room = 1 - self._sums(self.lower * self.listed)
         is_full = room < NOTHING  # No other word is possible, so the listed ones share the rest.
         if is_full.any():
-            probs /= np.where(is_full, 1 - spare, 1).take(self.contexts)
+            probs /= take(np.where(is_full, 1 - spare, 1), self.contexts)
         return Estimate(probs, np.divide(spare, room, out=np.ones_like(room), where=~is_full))
 
     def _column(self, values: Any) -> F64:

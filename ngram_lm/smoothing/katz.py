@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from ngram_lm.runtime.indexing import take
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.smoothing.block import Block, Estimate
 from ngram_lm.smoothing.evidence import Evidence
@@ -18,7 +19,7 @@ class Katz(Smoother):
 
     def ratios_for(self, block: Block) -> F64:
         """d_c, the share of each count that is kept."""
-        return self.ratios[block.order - 1].take(block.counts, mode="clip")
+        return take(self.ratios[block.order - 1], block.counts)
 
     def estimate(self, block: Block) -> Estimate:
         kept, total = self.ratios_for(block) * block.counts, block.total(block.counts)

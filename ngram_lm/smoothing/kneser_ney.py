@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from ngram_lm.errors import warn
+from ngram_lm.runtime.indexing import take
 from ngram_lm.smoothing.block import Block, Estimate
 from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.smoother import Parameter, Smoother
@@ -38,7 +39,7 @@ class AbsoluteDiscounting(Smoother):
         return (n[1] / (n[1] + 2 * n[2]),) if n[1] and n[2] else ()
 
     def estimate(self, block: Block) -> Estimate:
-        discounts = self.discounts[block.order - 1].take(block.counts, mode="clip")
+        discounts = take(self.discounts[block.order - 1], block.counts)
         return block.interpolate(block.counts, released=discounts)
 
 

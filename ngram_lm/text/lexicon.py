@@ -38,6 +38,13 @@ class Lexicon:
         """The words in order, each followed by LF."""
         return self._spelling[: int(self._used[1])].tobytes()
 
+    def final_table(self) -> U64:
+        """The table with short words, which are the frequent ones, put in first and so found first."""
+        slots = self.table.reshape(-1, 2)
+        slots = slots.compress(slots[:, 0] != 0, axis=0)
+        lengths = np.frexp(slots[:, 0].astype(np.float64))[1].astype(np.uint8) + np.uint8(7) >> 3
+        return _resized(slots.take(lengths.argsort(kind="stable"), axis=0).ravel(), len(self) + 8)
+
     def add(self, spans: Spans) -> U32:
         """The id of every token, new ones included."""
         size = int(self._used[1])

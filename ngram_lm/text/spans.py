@@ -69,7 +69,7 @@ class Spans:
         return Spans(self.text, self.starts[index], self.ends[index], self.keys[index])
 
     def token(self, index: int) -> str:
-        return self.text[self.starts[index] : self.ends[index]].decode()
+        return self.text[self.starts[index] : self.ends[index]].decode(errors="replace")
 
 
 @routine

@@ -31,7 +31,7 @@ class Vocabulary(Sequence[str]):
         words = Spans.of_lines(spelling)
         lexicon = Lexicon(room=len(words))
         lexicon.add(words)
-        return cls(np.frombuffer(words.text, np.uint8), lexicon.table, len(lexicon))
+        return cls(np.frombuffer(words.text, np.uint8), lexicon.final_table(), len(lexicon))
 
     @classmethod
     def sorted(cls, spelling: bytes, workspace: Workspace) -> tuple["Vocabulary", U32]:
@@ -39,7 +39,7 @@ class Vocabulary(Sequence[str]):
         bounds = np.concatenate([[0], line_ends(spelling)])
         letters = np.frombuffer(spelling, np.uint8).astype(np.uint32)
         ordinary = bounds[EOS + 1 : -1].astype(np.uint32)
-        starts = sort_windows(letters, ordinary, len(letters), LF, workspace).positions
+        starts = sort_windows(letters, ordinary, len(letters), 255, LF, workspace).positions
         letters[ordinary] = np.arange(EOS + 1, len(bounds) - 1)
         old_ids = np.concatenate([np.arange(EOS + 1), letters[starts]])
         new_ids = np.empty(len(old_ids), np.uint32)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -63,27 +62,41 @@ def with_suffixes(tables: Tables, workspace: Workspace) -> Tables:
     """The same distribution, with every suffix of a listed n-gram listed."""
     if tables.lists_suffixes:
         return tables
-    tables, stop = replace(tables.contiguous(), lists_suffixes=True), len(tables.vocabulary)
-    rows = []
-    for order, links in enumerate(suffix_links(tables.levels, workspace), 1):
-        places = spell(tables.levels[:order], np.flatnonzero(links == ABSENT).astype(np.uint32))
-        places[0] = stop
-        rows.append(places.T.ravel())
-    if not len(tokens := np.concatenate(rows)):
+    tables = replace(tables.contiguous(), lists_suffixes=True)
+    needy = [
+        spell(tables.levels[:order], np.flatnonzero(links == ABSENT).astype(np.uint32))
+        for order, links in enumerate(suffix_links(tables.levels, workspace), 1)
+    ]
+    if not any(places.size for places in needy):
         return tables
-    # The windows from every word on are the missing suffixes, and all parts of those.
-    positions = np.flatnonzero(tokens != stop).astype(np.uint32)
-    windows = sort_windows(tokens, positions, tables.order, stop, workspace)
-    missing = grow_levels(windows, window_lengths(windows, workspace), workspace)
-
-    levels: list[TableLevel] = []
-    places_below, spread = [np.zeros(1, np.uint32)] * 2, partial(np.full, dtype=np.float32)
-    for own, (added, _) in zip(tables.levels, missing):
-        contexts = len(levels[-1]) if levels else 1
-        union = merge_level(list(map(Source, (own, added), places_below)), contexts, workspace)
-        probs, backoffs = spread(len(union.level), np.nan), spread(contexts, 0)
-        probs[union.places[0][:]], backoffs[places_below[0]] = own.log10_probs, own.log10_backoffs
-        levels.append(TableLevel(union.level.starts, union.level.words, probs, backoffs))
-        places_below = [places[:] for places in union.places]
+    suffixes = [places[first:] for places in needy for first in range(1, len(places))]
+    levels = graft(tables.levels, suffixes, workspace)
     fill_gaps(levels)
     return replace(tables, levels=levels)
+
+
+def graft(
+    levels: Sequence[TableLevel], ngrams: list[U32], workspace: Workspace
+) -> list[TableLevel]:
+    """Add n-grams, given as `spell` gives them, and their prefixes. New probabilities are NaN."""
+    stop = len(levels[0])
+    rows = [np.pad(places.T, ((0, 0), (1, 0)), constant_values=stop).ravel() for places in ngrams]
+    tokens = np.concatenate(rows)
+    starts = np.flatnonzero(tokens == stop).astype(np.uint32) + np.uint32(1)
+    windows = sort_windows(tokens, starts, len(levels), stop, stop, workspace)
+
+    grafted: list[TableLevel] = []
+    places_below = [np.zeros(1, np.uint32)] * 2
+    for own, added in zip(
+        levels, grow_levels(windows, window_lengths(windows, workspace), workspace)
+    ):
+        contexts = len(grafted[-1]) if grafted else 1
+        union = merge_level(list(map(Source, (own, added), places_below)), contexts, workspace)
+        probs, backoffs = (
+            np.full(len(union.level), np.nan, np.float32),
+            np.zeros(contexts, np.float32),
+        )
+        probs[union.places[0][:]], backoffs[places_below[0]] = own.log10_probs, own.log10_backoffs
+        grafted.append(TableLevel(union.level.starts, union.level.words, probs, backoffs))
+        places_below = [places[:] for places in union.places]
+    return grafted

@@ -1,107 +1,153 @@
-"""Reads the levels of a trie off sorted windows. A node is a run of windows with one prefix."""
+"""Reads the levels of a trie off sorted windows. A node is a run of windows with one prefix.
+
+What each order needs to know of each window is one bit. Bit sets stay in the cache, where arrays
+of node numbers would not.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import AHEAD, U8, U32, Out, kernel, prefetch
+from ngram_lm.runtime.columns import spans
+from ngram_lm.runtime.indexing import take
+from ngram_lm.runtime.kernels import (
+    U8,
+    U32,
+    U64,
+    Out,
+    bit_count,
+    kernel,
+    load64,
+    routine,
+    trailing_zeros,
+)
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.trie.level import Level
 from ngram_lm.trie.windows import Windows
+
+_GROUP = 32  # Slots whose bits share a uint64 with the number of bits set before them.
+_REACH = 56  # Bits that one load is sure to bring. It is more than the highest order.
+_LOW_HALF = np.uint64(2**32 - 1)
 
 
 @dataclass
 class GrownLevel(Level):
     counts: U32  # How many windows begin with each n-gram.
-    first_slots: U32  # The first of them, which is the shortest.
+    first_slots: U32  # The first of them.
+    beginnings: U64  # The slots at which its nodes begin.
+
+    def nodes_of(self, slots: U32, out: U32) -> None:
+        """The n-gram that each slot's window begins with, if it is long enough to have one."""
+        _nodes_of(self.beginnings, slots, out)
+
+
+@routine
+def _bits_from(bits: U8, position: Any) -> Any:
+    return load64(bits, position >> 3) >> np.uint64(position & 7)
+
+
+@routine
+def _marks_before(marks: U64, slot: Any) -> Any:
+    group = marks[np.uint64(slot >> 5)]
+    return np.int64(group >> np.uint64(32)) + bit_count(group & np.uint64((1 << (slot & 31)) - 1))
+
+
+@kernel
+def _nodes_of(beginnings: U64, slots: U32, nodes: Out[U32]) -> None:
+    for i in range(len(slots)):
+        nodes[i] = _marks_before(beginnings, np.int64(slots[i]) + 1) - 1
 
 
 def window_lengths(windows: Windows, workspace: Workspace) -> U8:
+    stops = np.pad(np.packbits(windows.tokens == windows.stop, bitorder="little"), (0, 16))
+    stops[len(windows.tokens) >> 3] |= 1 << (len(windows.tokens) & 7)
     lengths = np.empty(len(windows.positions), np.uint8)
 
-    def measure(part: slice) -> None:
-        _measure(
-            windows.tokens, windows.positions[part], windows.stop, windows.depth, lengths[part]
-        )
+    def measure(span: slice) -> None:
+        _measure(stops, windows.positions[span], windows.depth, lengths[span])
 
-    workspace.run(measure, windows.parts)
+    workspace.run(measure, spans(len(lengths), 16 * workspace.block))
     return lengths
 
 
 @kernel
-def _measure(tokens: U32, positions: U32, stop: int, depth: int, lengths: Out[U8]) -> None:
+def _measure(stops: U8, positions: U32, depth: int, lengths: Out[U8]) -> None:
     for i in range(len(positions)):
-        upcoming = positions[min(i + 2 * AHEAD, len(positions) - 1)]
-        prefetch(tokens, upcoming + 1)
-        prefetch(tokens, upcoming + depth - 1)
-        length = alive = 1
-        for position in range(positions[i] + 1, min(positions[i] + depth, len(tokens))):
-            alive &= tokens[np.uint64(position)] != stop
-            length += alive
-        lengths[i] = length
+        lengths[i] = min(trailing_zeros(_bits_from(stops, positions[i] + 1)) + 1, depth)
 
 
-def grow_levels(
-    windows: Windows, lengths: U8, workspace: Workspace
-) -> Iterator[tuple[GrownLevel, U32]]:
-    """Each level in turn, with the node that each slot belongs to if its window is that long."""
-    parent_bounds = np.zeros(len(windows.parts) + 1, np.int64)
+def grow_levels(windows: Windows, lengths: U8, workspace: Workspace) -> Iterator[GrownLevel]:
+    blocks = spans(len(lengths), _GROUP * -(-workspace.block // (_GROUP // 2)))
+    beginnings, continuations = _mark(windows, lengths, 1, blocks)
+    starts = np.array([0, beginnings[-1] >> np.uint64(32)], np.uint32)
     for order in range(1, windows.depth + 1):
-        sizes = [
-            np.count_nonzero((windows.shared[part] < order) & (lengths[part] >= order))
-            for part in windows.parts
-        ]
-        bounds = np.cumsum([0, *sizes])
-        starts = np.zeros(parent_bounds[-1] + 1 + (order == 1), np.uint32)
-        starts[-1] = bounds[-1]
-        level = GrownLevel(starts, *(np.empty(bounds[-1], np.uint32) for _ in range(3)))
-        nodes = np.empty(len(lengths), np.uint32)
+        above = _mark(windows, lengths, order + 1, blocks)
+        size = int(starts[-1])
+        words, counts, first_slots = (np.empty(size, np.uint32) for _ in range(3))
+        level = GrownLevel(starts, words, counts, first_slots, beginnings)
+        starts = np.empty(size * (order < windows.depth) + 1, np.uint32)
+        starts[-1] = above[0][-1] >> np.uint64(32)
+        grow = partial(_grow, windows, order, level, continuations, above[0], starts[:-1])
+        workspace.run(grow, blocks, f"counting order {order}")
+        yield level
+        beginnings, continuations = above
 
-        def grow(index: int) -> None:
-            part, own = windows.parts[index], slice(bounds[index], bounds[index + 1])
-            parents = slice(parent_bounds[index], parent_bounds[index + 1])
-            first, seen, children = np.empty((3, part.stop - part.start + 1), np.uint32)
-            _branch(
-                windows.shared[part],
-                lengths[part],
-                order,
-                own.start,
-                nodes[part],
-                first,
-                seen,
-                children,
-            )
-            size = own.stop - own.start
-            starts[parents] = children[: parents.stop - parents.start]
-            np.subtract(seen[1 : size + 1], seen[:size], out=level.counts[own])
-            np.add(first[:size], np.uint32(part.start), out=level.first_slots[own])
-            last_words = windows.positions[part].take(first[:size])
-            windows.tokens[order - 1 :].take(last_words, out=level.words[own], mode="clip")
 
-        workspace.run(grow, range(len(windows.parts)), f"counting order {order}")
-        yield level, nodes
-        parent_bounds = bounds
+def _mark(windows: Windows, lengths: U8, order: int, blocks: list[slice]) -> tuple[U64, U8]:
+    """The slots that begin a node of this order, and those that go on with the one before."""
+    begins, goes_on = np.zeros((2, len(lengths) // _GROUP * 4 + 16), np.uint8)
+    for block in blocks:
+        is_long, is_new = lengths[block] >= order, windows.shared[block] < order
+        for bits, flags in ((begins, is_long & is_new), (goes_on, is_long > is_new)):
+            bits[block.start // 8 : -(-block.stop // 8)] = np.packbits(flags, bitorder="little")
+    groups = begins.view(np.uint32)
+    counts = np.bitwise_count(groups)
+    return (np.cumsum(counts, dtype=np.uint64) - counts) << np.uint64(32) | groups, goes_on
+
+
+def _grow(
+    windows: Windows,
+    order: int,
+    level: GrownLevel,
+    continuations: U8,
+    above: U64,
+    children: U32,
+    block: slice,
+) -> None:
+    groups = block.start // _GROUP, -(-block.stop // _GROUP)
+    nodes = slice(*(int(level.beginnings[group]) >> 32 for group in groups))
+    first_slots, counts = level.first_slots[nodes], level.counts[nodes]
+    _read_nodes(
+        level.beginnings, continuations, above, *groups, first_slots, counts, children[nodes]
+    )
+    take(windows.tokens[order - 1 :], take(windows.positions, first_slots), level.words[nodes])
 
 
 @kernel
-def _branch(
-    shared: U8,
-    lengths: U8,
-    order: int,
-    first_node: int,
-    nodes: Out[U32],
+def _read_nodes(
+    beginnings: U64,
+    continuations: U8,
+    above: U64,
+    first_group: int,
+    end_group: int,
     first_slots: Out[U32],
-    seen_before: Out[U32],
+    counts: Out[U32],
     children: Out[U32],
 ) -> None:
-    """Every slot writes as if it began a node and a parent; only those that do move on."""
-    node = parent = seen = np.uint64(0)
-    for slot in range(len(shared)):
-        children[parent] = first_node + np.int64(node)
-        parent += np.uint64((shared[slot] < order - 1) & (lengths[slot] >= order - 1))
-        first_slots[node], seen_before[node] = slot, seen
-        node += np.uint64((shared[slot] < order) & (lengths[slot] >= order))
-        seen += np.uint64(lengths[slot] >= order)
-        nodes[slot] = first_node + np.int64(node) - 1
-    seen_before[node] = seen
+    node = np.uint64(0)
+    for group in range(first_group, end_group):
+        bits = beginnings[group] & _LOW_HALF
+        while bits:
+            slot = _GROUP * group + trailing_zeros(bits)
+            bits &= bits - np.uint64(1)
+            end, run = slot + 1, _REACH
+            while run == _REACH:
+                run = min(trailing_zeros(~_bits_from(continuations, end)), _REACH)
+                end += run
+            first_slots[node], counts[node] = slot, end - slot
+            if len(children):
+                children[node] = _marks_before(above, slot)
+            node += np.uint64(1)

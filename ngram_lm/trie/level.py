@@ -10,10 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ngram_lm.runtime.columns import Column, dense, item, spans
+from ngram_lm.runtime.indexing import take
 from ngram_lm.runtime.kernels import AHEAD, U32, Out, kernel, prefetch
 from ngram_lm.runtime.workspace import Workspace
 
 ABSENT = 2**32 - 1  # In place of the index of an n-gram that is not listed.
+
+_TILE = 256
 
 
 class Run(NamedTuple):
@@ -44,12 +47,11 @@ class Level:
     def starts_in(self, contexts: slice) -> U32:
         return dense(self.starts, slice(contexts.start, contexts.stop + 1))
 
-    def contexts_of(self, ngrams: slice) -> tuple[slice, U32]:
-        """The contexts that some n-grams have, and for each n-gram which of them is its own."""
+    def contexts_of(self, ngrams: slice) -> slice:
+        """From the context of the first n-gram to that of the last."""
         every, start = range(len(self.starts)), partial(item, self.starts)
         first, last = (bisect_right(every, i, key=start) for i in (ngrams.start, ngrams.stop - 1))
-        contexts = slice(first - 1, last)
-        return contexts, owners(self.starts_in(contexts).clip(ngrams.start, ngrams.stop))
+        return slice(first - 1, last)
 
     def find(self, contexts: U32, words: U32) -> U32:
         """The n-gram for each pair, or ABSENT. The level must be in memory, and contiguous."""
@@ -85,28 +87,48 @@ def _number_groups(starts: U32, groups: Out[U32]) -> None:
 
 
 def find(starts: U32, listed: U32, contexts: U32, words: U32) -> U32:
+    contexts, words = np.ascontiguousarray(contexts), np.ascontiguousarray(words)
     ngrams = np.empty(len(words), np.uint32)
-    _find(starts, listed, np.ascontiguousarray(contexts), np.ascontiguousarray(words), ngrams)
+    _find(starts, listed, contexts, words, ngrams, *np.empty((2, _TILE), np.uint32))
     return ngrams
 
 
 @kernel
-def _find(starts: U32, listed: U32, contexts: U32, words: U32, ngrams: Out[U32]) -> None:
-    last_context = len(starts) - 1
-    for i in range(len(words)):
-        prefetch(starts, contexts[min(i + 2 * AHEAD, len(words) - 1)])
-        prefetch(listed, starts[min(contexts[min(i + AHEAD, len(words) - 1)], last_context)])
-        ngrams[i] = ABSENT
-        if contexts[i] == ABSENT:
-            continue
-        low = np.int64(starts[contexts[i]])
-        size = np.int64(starts[contexts[i] + 1]) - low
-        while size > 1:
-            half = size >> 1
-            low += half * (listed[np.uint64(low + half)] <= words[i])
-            size -= half
-        if size and listed[low] == words[i]:
-            ngrams[i] = low
+def _find(
+    starts: U32,
+    listed: U32,
+    contexts: U32,
+    words: U32,
+    ngrams: Out[U32],
+    queries: Out[U32],
+    sizes: Out[U32],
+) -> None:
+    """A tile of binary searches takes each step together, so that their cache misses overlap."""
+    for tile in range(0, len(words), _TILE):
+        count, end = np.uint64(0), min(tile + _TILE, len(words))
+        for i in range(tile, end):
+            prefetch(starts, contexts[min(i + 2 * AHEAD, len(words) - 1)])
+            context = np.uint64(contexts[i] if contexts[i] != ABSENT else 0)
+            size = (starts[context + np.uint64(len(starts) > 1)] - starts[context]) * (
+                contexts[i] != ABSENT
+            )
+            ngrams[i], queries[count], sizes[count] = starts[context] if size else ABSENT, i, size
+            prefetch(listed, starts[context] + (size >> 1))
+            count += np.uint64(size > 1)
+        while count:
+            active, count = count, np.uint64(0)
+            for j in range(active):
+                query, half = queries[j], sizes[j] >> 1
+                low = ngrams[query] + half * (
+                    listed[np.uint64(ngrams[query] + half)] <= words[query]
+                )
+                size = sizes[j] - half
+                ngrams[query], queries[count], sizes[count] = low, query, size
+                prefetch(listed, low + (size >> 1))
+                count += np.uint64(size > 1)
+        for i in range(tile, end):
+            if ngrams[i] != ABSENT and listed[ngrams[i]] != words[i]:
+                ngrams[i] = ABSENT
 
 
 def spell_run(levels: Sequence[Level], ngrams: slice) -> U32:
@@ -115,9 +137,11 @@ def spell_run(levels: Sequence[Level], ngrams: slice) -> U32:
     places[-1] = levels[-1].words[ngrams]
     ancestors = None
     for place in range(len(levels) - 2, -1, -1):
-        ngrams, parents = levels[place + 1].contexts_of(ngrams)
-        ancestors = parents if ancestors is None else parents.take(ancestors)
-        dense(levels[place].words, ngrams).take(ancestors, out=places[place], mode="clip")
+        contexts = levels[place + 1].contexts_of(ngrams)
+        starts = levels[place + 1].starts_in(contexts).clip(ngrams.start, ngrams.stop)
+        ngrams, parents = contexts, owners(starts)
+        ancestors = parents if ancestors is None else take(parents, ancestors)
+        take(dense(levels[place].words, ngrams), ancestors, places[place])
     return places
 
 
@@ -132,8 +156,8 @@ def spell(levels: Sequence[Level], ngrams: U32) -> U32:
 
 
 def locate(levels: Sequence[Level], places: U32) -> U32:
-    """The reverse of `spell`: each n-gram's index in its level, or ABSENT."""
-    ngrams = np.zeros(places.shape[1], np.uint32)
-    for level, words in zip(levels, places):
+    """The reverse of `spell`: each n-gram's index in its level, or ABSENT. Unigram i is word i."""
+    ngrams = places[0] if len(places) else np.zeros(places.shape[1], np.uint32)
+    for level, words in zip(levels[1:], places[1:]):
         ngrams = level.find(ngrams, words)
     return ngrams

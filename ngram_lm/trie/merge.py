@@ -8,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from ngram_lm.limits import MAX_NGRAMS, require_within
-from ngram_lm.runtime.columns import Column, Storage, discard
+from ngram_lm.runtime.columns import Column, Storage, dense, discard
+from ngram_lm.runtime.indexing import take
 from ngram_lm.runtime.kernels import I64, U32, U64, Out, kernel
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.trie.level import Level, owners
@@ -74,7 +75,7 @@ def merge_level(sources: Sequence[Source], contexts: int, workspace: Workspace) 
 def _make_keys(storage: Storage, step: int, source: Source) -> tuple[Column, U64]:
     halves = np.empty((len(source.level), 2), np.uint32)
     halves[:, 0] = source.level.words[:]
-    halves[:, 1] = source.contexts[:][owners(np.ascontiguousarray(source.level.starts[:]))]
+    halves[:, 1] = take(dense(source.contexts), owners(dense(source.level.starts)))
     keys = halves.view(np.uint64).ravel()
     return storage.keep(keys), keys[::step].copy()
 

@@ -7,15 +7,13 @@ to its rank among the followers (plus one), with the word's low bits above the r
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.columns import Column, dense, spans
+from ngram_lm.runtime.columns import dense
 from ngram_lm.runtime.kernels import I64, U32, Out, bit_length, kernel, routine
-from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.trie.level import Run, owners
+from ngram_lm.trie.level import owners
 from ngram_lm.trie.tables import TableLevel
 
 WORD, PROB, BACKOFF, START = range(4)  # The cells of a node.
@@ -34,45 +32,36 @@ def section_sizes(ngrams: Sequence[int]) -> list[int]:
     return sizes
 
 
-def pack(levels: Sequence[TableLevel], layout: I64, cells: Column, workspace: Workspace) -> None:
-    """`layout` has the offset of each section in `cells`."""
-    jobs: list[Any] = []
-    for index, level in enumerate(levels):
-        nodes, slots = layout[2 * index : 2 * index + 2].tolist()
-        above = levels[index + 1] if index + 1 < len(levels) else None
-        node_spans = spans(len(level) + (above is not None), workspace.block)
-        jobs += [partial(_pack_nodes, level, above, cells, nodes, span) for span in node_spans]
-        if index:
-            jobs += [
-                partial(_pack_index, level, cells, slots, run) for run in level.runs(workspace)
-            ]
-    workspace.run(_call, jobs, "writing")
+def section_cells(levels: Sequence[TableLevel], section: int, span: slice) -> U32:
+    """Some of the cells of one of the sections that `section_sizes` lists."""
+    index, is_index = divmod(section, 2)
+    level, above = levels[index], levels[index + 1 : index + 2]
+    width = INNER_CELLS if above and not is_index else TOP_CELLS
+    ngrams = slice(span.start // width, -(-span.stop // width))
+    first, cells = (
+        _index(level, ngrams) if is_index else (ngrams.start, _nodes(level, above, ngrams))
+    )
+    return cells[span.start - width * first : span.stop - width * first]
 
 
-def _call(job: Any) -> None:
-    job()
-
-
-def _pack_nodes(
-    level: TableLevel, above: TableLevel | None, cells: Column, offset: int, span: slice
-) -> None:
+def _nodes(level: TableLevel, above: Sequence[TableLevel], ngrams: slice) -> U32:
     columns = [level.words, level.log10_probs]
-    if above is not None:
-        columns += [above.log10_backoffs, above.starts]
-    nodes = np.empty((span.stop - span.start, len(columns)), np.uint32)
+    columns += [column for each in above for column in (each.log10_backoffs, each.starts)]
+    nodes = np.empty((ngrams.stop - ngrams.start, len(columns)), np.uint32)
     nodes[-1] = 0
     for cell, column in enumerate(columns):
-        values = column[span].view(np.uint32)
+        values = column[ngrams].view(np.uint32)
         nodes[: len(values), cell] = values
-    start = offset + span.start * len(columns)
-    cells[start : start + nodes.size] = nodes.ravel()
+    return nodes.ravel()
 
 
-def _pack_index(level: TableLevel, cells: Column, offset: int, run: Run) -> None:
-    starts = level.starts_in(run.contexts)
-    slots = np.zeros(2 * (run.ngrams.stop - run.ngrams.start), np.uint32)
-    _fill_index(starts, owners(starts), dense(level.words, run.ngrams), slots)
-    cells[offset + 2 * run.ngrams.start : offset + 2 * run.ngrams.stop] = slots
+def _index(level: TableLevel, ngrams: slice) -> tuple[int, U32]:
+    """The slots of all the contexts that the n-grams have, and the n-gram at which they start."""
+    starts = level.starts_in(level.contexts_of(ngrams))
+    words = dense(level.words, slice(int(starts[0]), int(starts[-1])))
+    slots = np.zeros(2 * len(words), np.uint32)
+    _fill_index(starts, owners(starts), words, slots)
+    return int(starts[0]), slots
 
 
 def unpack(cells: U32, layout: I64, ngrams: Sequence[int]) -> list[TableLevel]:
@@ -100,12 +89,6 @@ def tag_of(word: Any, size: Any) -> Any:
     return np.int64(word) << bit_length(size) & _LOW_HALF
 
 
-@routine
-def rank_in(entry: Any, word: Any, size: Any) -> Any:
-    """The rank that a slot holds. It is outside [0, size) if the slot's tag is another word's."""
-    return np.uint64((np.int64(entry) ^ tag_of(word, size)) - 1)
-
-
 @kernel
 def _fill_index(starts: U32, contexts: U32, words: U32, slots: Out[U32]) -> None:
     for i in range(len(words)):
@@ -118,19 +101,30 @@ def _fill_index(starts: U32, contexts: U32, words: U32, slots: Out[U32]) -> None
 
 
 @routine
+def next_match(cells: U32, slots: int, size: Any, word: Any, slot: Any) -> tuple[int, int]:
+    """From `slot` on, the first slot with the word's tag, and its rank; or else a rank of -1."""
+    tag = tag_of(word, size)
+    while size:
+        slot = slot if slot < 2 * size else 0
+        entry = np.int64(cells[np.uint64(slots + slot)])
+        if np.uint64((entry ^ tag) - 1) < np.uint64(size):
+            return slot, (entry ^ tag) - 1
+        if not entry:
+            break
+        slot += 1
+    return slot, -1
+
+
+@routine
 def find_follower(cells: U32, nodes: int, width: int, slots: int, size: Any, word: Any) -> int:
     """The first cell of a follower's node, or 0. `nodes` and `slots` are the context's own.
 
     A hit is confirmed on the node's word, so it is exact.
     """
-    slot = home_slot(word, size)
-    while size:
-        entry = cells[np.uint64(slots + slot)]
-        if not entry:
-            break
-        rank = rank_in(entry, word, size)
-        node = nodes + width * np.int64(rank)
-        if rank < np.uint64(size) and cells[np.uint64(node)] == word:
-            return int(node)
-        slot = slot + 1 if slot + 1 < 2 * size else 0
-    return 0
+    slot = home_slot(word, size) - 1
+    while True:
+        slot, rank = next_match(cells, slots, size, word, slot + 1)
+        if rank < 0:
+            return 0
+        if cells[np.uint64(nodes + width * rank)] == word:
+            return nodes + width * rank

@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from ngram_lm.runtime.columns import spans
-from ngram_lm.runtime.exchange import count_into
+from ngram_lm.runtime.indexing import count_into, take
 from ngram_lm.runtime.kernels import AHEAD, U8, U32, U64, Out, bit_length, kernel, prefetch
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.trie.level import owners
@@ -28,20 +28,18 @@ class Windows:
     depth: int
     positions: U32  # Where each window starts, in sorted order. An index here is a "slot".
     shared: U8  # Tokens in common with the window before; it may overshoot if the two are equal.
-    parts: list[slice]  # Runs of slots that do not split any first token's windows.
 
 
 def sort_windows(
-    tokens: U32, positions: U32, depth: int, stop: int, workspace: Workspace
+    tokens: U32, positions: U32, depth: int, alphabet: int, stop: int, workspace: Workspace
 ) -> Windows:
-    alphabet = int(tokens.max(initial=0)) + 1
+    """Every token of a window must be below `alphabet`."""
     positions, bounds = _bucket(tokens, positions, alphabet, workspace)
     shared = np.ones(len(positions), np.uint8)
     shared[bounds[:-1]] = 0
-    marks = np.searchsorted(bounds, np.arange(0, len(positions), workspace.block))
+    marks = np.searchsorted(bounds, np.arange(0, len(positions), workspace.block, np.uint32))
     cuts = list(pairwise(np.unique([*marks, len(bounds) - 1]).tolist()))
-    parts = [slice(int(bounds[first]), int(bounds[last])) for first, last in cuts]
-    windows = Windows(tokens, stop, depth, positions, shared, parts)
+    windows = Windows(tokens, stop, depth, positions, shared)
     buckets = [bounds[first : last + 1] for first, last in cuts]
     workspace.run(partial(_refine, windows, alphabet.bit_length()), buckets, "sorting")
     return windows
@@ -55,15 +53,27 @@ def _bucket(tokens: U32, positions: U32, alphabet: int, workspace: Workspace) ->
 
     def count(index: int) -> None:
         for span in spans(len(shares[index]), workspace.block):
-            count_into(tokens.take(shares[index][span]), 0, counts[index])
+            count_into(take(tokens, shares[index][span]), 0, counts[index])
 
     workspace.run(count, range(len(shares)))
-    sizes = counts.sum(axis=0, dtype=np.uint32)
-    ends = np.cumsum(sizes, dtype=np.uint32)
-    cursors = ends - sizes + np.cumsum(counts, axis=0, dtype=np.uint32) - counts
+    bounds = np.empty(min(alphabet, len(positions)) + 2, np.uint32)
+    filled = _lay_out(counts.ravel(), alphabet, bounds)
     bucketed = np.empty_like(positions)
-    workspace.run(lambda i: _deal(tokens, shares[i], cursors[i], bucketed), range(len(shares)))
-    return bucketed, np.concatenate([np.zeros(1, np.uint32), ends[sizes > 0]])
+    workspace.run(lambda i: _deal(tokens, shares[i], counts[i], bucketed), range(len(shares)))
+    return bucketed, bounds[: filled + 1]
+
+
+@kernel
+def _lay_out(counts: Out[U32], alphabet: int, bounds: Out[U32]) -> int:
+    """Turn each share's counts into its cursors. Returns how many buckets are filled."""
+    filled = total = bounds[0] = 0
+    for token in range(alphabet):
+        start = total
+        for i in range(token, len(counts), alphabet):
+            counts[i], total = total, total + counts[i]
+        bounds[filled + 1] = total
+        filled += total > start
+    return filled
 
 
 @kernel
@@ -92,7 +102,7 @@ def _refine(windows: Windows, token_bits: int, buckets: U32) -> None:
             ]
             continue
         layout = np.array([done, width, token_bits, index_bits, windows.stop], np.uint64)
-        positions, keys = windows.positions.take(slots), np.empty(len(slots), np.uint64)
+        positions, keys = take(windows.positions, slots), np.empty(len(slots), np.uint64)
         _pack_keys(windows.tokens, positions, groups, layout, keys)
         keys.sort()
         tied = _settle(keys, positions, layout, slots, groups, windows.positions, windows.shared)

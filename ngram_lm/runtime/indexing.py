@@ -1,0 +1,50 @@
+"""Random access by uint32 indices. numpy would widen them first, and does not prefetch."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ngram_lm.runtime.kernels import AHEAD, U32, U64, Out, kernel, prefetch, routine
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def take(values: _Array, indices: U32, out: Any = None) -> _Array:
+    """`values[indices]`, for items of 4 or 8 bytes. An index past the end takes the last one."""
+    out = np.empty(len(indices), values.dtype) if out is None else out
+    loop, kind = (_take_narrow, np.uint32) if values.itemsize == 4 else (_take_wide, np.uint64)
+    loop(values.view(kind), indices, out.view(kind))
+    return out
+
+
+@routine
+def _take(values: Any, indices: U32, out: Any) -> None:
+    last = np.uint64(len(values) - 1)
+    for i in range(len(indices)):
+        prefetch(values, indices[np.uint64(min(i + 2 * AHEAD, len(indices) - 1))])
+        out[i] = values[min(np.uint64(indices[i]), last)]
+
+
+@kernel
+def _take_narrow(values: U32, indices: U32, out: Out[U32]) -> None:
+    _take(values, indices, out)
+
+
+@kernel
+def _take_wide(values: U64, indices: U32, out: Out[U64]) -> None:
+    _take(values, indices, out)
+
+
+@kernel
+def scatter(values: U32, places: U32, target: Out[U32]) -> None:
+    for i in range(len(places)):
+        prefetch(target, places[np.uint64(min(i + 2 * AHEAD, len(places) - 1))])
+        target[places[i]] = values[i]
+
+
+@kernel
+def count_into(items: U32, lowest: int, counts: Out[U32]) -> None:
+    for i in range(len(items)):
+        prefetch(counts, items[np.uint64(min(i + 2 * AHEAD, len(items) - 1))] - lowest)
+        counts[np.uint64(items[i] - lowest)] += 1

@@ -1,0 +1,178 @@
+"""The steps of `benchmark.py` that are Python calls. Runs in its folder and prints their seconds."""
+
+import json
+import sys
+import time
+import warnings
+from collections import deque
+from functools import cache
+from itertools import islice
+
+import ngram_lm
+
+SAMPLE = 20_000  # Sentences, for the calls that return an object for each word.
+
+
+@cache
+def lines(name: str) -> list[str]:
+    with open(name, encoding="utf-8") as file:
+        return [line.strip() for line in file]
+
+
+@cache
+def contexts() -> list[list[str]]:
+    return [words[1:6] for words in map(str.split, lines("test.txt")[:SAMPLE]) if len(words) > 1]
+
+
+@cache
+def model(owner: str):
+    if owner == "ours":
+        return ngram_lm.load("ours.nglm")
+    return package(owner).Model("kenlm.bin" if owner == "kenlm" else "ours.nglm")
+
+
+def package(owner: str):
+    if owner == "kenlm":
+        import kenlm
+    else:
+        from ngram_lm.compat import kenlm
+    return kenlm
+
+
+def timed(function, *arguments) -> float:
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
+
+
+def looped(function, items) -> float:
+    function(items[0])
+    return timed(deque, map(function, items), 0)
+
+
+def word_by_word(owner: str) -> float:
+    scorer, states = model(owner), [package(owner).State() for _ in range(2)]
+
+    def score(words: list[str]) -> None:
+        state, after = states
+        scorer.BeginSentenceWrite(state)
+        for word in words:
+            scorer.BaseScore(state, word, after)
+            state, after = after, state
+
+    return looped(score, [line.split() for line in lines("test.txt")[:SAMPLE]])
+
+
+def over_the_vocabulary() -> float:
+    scorer, (state, after) = model("kenlm"), (package("kenlm").State() for _ in range(2))
+    words = list(set(" ".join(lines("train.txt")).split()))
+
+    def score_all(context: list[str]) -> list[float]:
+        scorer.NullContextWrite(after)
+        for word in context[:-1]:
+            scorer.BaseScore(after.__copy__(), word, after)
+        return [scorer.BaseScore(after, word, state) for word in words]
+
+    return looped(score_all, contexts()[:10]) / len(contexts()[:10])
+
+
+def generating() -> float:
+    model("ours").generate(seed=0)
+    start = time.perf_counter()
+    words = sum(len(model("ours").generate(seed=seed).split()) + 1 for seed in range(1000))
+    return (time.perf_counter() - start) / words
+
+
+def each_context(function, count: int) -> float:
+    chosen = [(words[-1], " ".join(words[:-1])) for words in contexts()[:count]]
+    return looped(lambda pair: function(*pair), chosen) / len(chosen)
+
+
+def scoring_a_batch() -> float:
+    model("ours").score_batch(lines("test.txt")[:10])
+    return timed(model("ours").score_batch, lines("test.txt"))
+
+
+def training(corpus, order: int) -> float:
+    ngram_lm.train(lines("train.txt")[:1000], order)
+    return timed(ngram_lm.train, corpus, order)
+
+
+def on_a_cluster(workers: int, order: int) -> float:
+    """Also prints how long the workers sat idle, which is the part that does not scale."""
+    from distributed import Client, LocalCluster, get_task_stream
+
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=workers, **settings) as cluster, Client(cluster) as client:
+        options = {"scheduler": client, "temp_dir": ".", "output": "scratch.nglm", "memory": "2G"}
+        ngram_lm.train(lines("test.txt")[:SAMPLE], order, **options)
+        with get_task_stream() as stream:
+            seconds = timed(lambda: ngram_lm.train("train.txt", order, **options))
+    busy = sum(x["stop"] - x["start"] for task in stream.data for x in task["startstops"])
+    with open("cluster.out", "a") as file:
+        print(
+            f"{workers} worker(s): idle for {1 - busy / workers / seconds:.0%} of {seconds:.1f} s",
+            file=file,
+        )
+    return seconds
+
+
+def kenlm_filter() -> None:
+    scorer = model("kenlm")
+    with open("test.jsonl", encoding="utf-8") as file:
+        for line in file:
+            text = json.loads(line)["text"]
+            if 10 ** (-scorer.score(text) / (text.count(" ") + 2)) <= 200:
+                sys.stdout.write(line)
+
+
+def warm_up() -> None:
+    """Compile the kernels, so that no timed step has to."""
+    with open("train.txt", encoding="utf-8") as file:
+        sentences = list(islice(file, 2000))
+    for smoothing in ("katz", "jelinek-mercer", "learned"):
+        small = ngram_lm.train(sentences, smoothing=smoothing, output="scratch.arpa")
+    small.evaluate(sentences), small.score("a"), small.generate()
+    ngram_lm.mix([small, ngram_lm.load("scratch.arpa")], [0.5, 0.5]).prune(1e-6)
+
+
+def steps(order: int) -> dict:
+    return {
+        "score_batch": scoring_a_batch,
+        "score loop": lambda: looped(model("ours").score, lines("test.txt")),
+        "kenlm score loop": lambda: looped(model("kenlm").score, lines("test.txt")),
+        "compat score loop": lambda: looped(model("compat").score, lines("test.txt")),
+        "kenlm BaseScore loop": lambda: word_by_word("kenlm"),
+        "compat BaseScore loop": lambda: word_by_word("compat"),
+        "token_scores loop": lambda: looped(model("ours").token_scores, lines("test.txt")[:SAMPLE]),
+        "kenlm full_scores loop": lambda: looped(
+            lambda line: list(model("kenlm").full_scores(line)), lines("test.txt")[:SAMPLE]
+        ),
+        "prob": lambda: each_context(model("ours").prob, SAMPLE),
+        "kenlm score of an n-gram": lambda: each_context(
+            lambda word, context: list(
+                model("kenlm").full_scores(f"{context} {word}", False, False)
+            ),
+            SAMPLE,
+        ),
+        "distribution": lambda: each_context(lambda _, x: model("ours").distribution(x), 500),
+        "predict": lambda: each_context(lambda _, x: model("ours").predict(x), 500),
+        "generate": generating,
+        "kenlm BaseScore over the vocabulary": over_the_vocabulary,
+        "load": lambda: timed(ngram_lm.load, "ours.nglm"),
+        "kenlm load": lambda: timed(package("kenlm").Model, "kenlm.bin"),
+        "train call": lambda: training("train.txt", order),
+        "train lists": lambda: training([line.split() for line in lines("train.txt")], order),
+        "one worker": lambda: on_a_cluster(1, order),
+        "two workers": lambda: on_a_cluster(2, order),
+    }
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    if sys.argv[1] == "warm-up":
+        warm_up()
+    elif sys.argv[1] == "kenlm-filter":
+        kenlm_filter()
+    else:
+        print(json.dumps({name: steps(int(sys.argv[1]))[name]() for name in sys.argv[2:]}))
