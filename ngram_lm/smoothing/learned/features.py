@@ -5,7 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import AHEAD, F32, U32, U64, Out, kernel, prefetch
+from ngram_lm.runtime.kernels import (
+    AHEAD,
+    F32,
+    U32,
+    Out,
+    kernel,
+    load64,
+    prefetch,
+    routine,
+    store64,
+)
 from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.learned.bursts import count_bursts
 from ngram_lm.smoothing.learned.profiles import PROFILE, STEP, Profiler, discounts
@@ -37,15 +47,9 @@ class Features:
     def inputs(self, order: int, ngrams: U32, contexts: U32, rows: int) -> F32:
         """A row for each n-gram, then zeros up to the given number of rows."""
         level, packed = self.levels[order - 1], np.zeros((rows, INPUTS), np.int8)
-        parts = [
-            (order, ngrams),
-            (order - 1, contexts),
-            (order - 1, level.suffixes[:].take(ngrams)),
-            (1, level.words[:].take(ngrams)),
-        ]
-        for part, (length, indices) in enumerate(parts):
-            source, target = (x.ravel().view(np.uint64) for x in (self.profiles[length], packed))
-            _gather(source, indices, target[2 * part :])
+        own, below, unigrams = (self.profiles[n].ravel() for n in (order, order - 1, 1))
+        suffixes, words = level.suffixes[:], level.words[:]
+        _gather(own, below, unigrams, suffixes, words, ngrams, contexts, packed.ravel())
         inputs = np.empty(packed.shape, np.float32)
         _unpack(packed.ravel(), inputs.ravel())
         return inputs
@@ -58,8 +62,29 @@ def _unpack(packed: I8, inputs: Out[F32]) -> None:
 
 
 @kernel
-def _gather(profiles: U64, indices: U32, rows: Out[U64]) -> None:
-    """A profile is two uint64, and a row of inputs is eight."""
-    for i in range(len(indices)):
-        prefetch(profiles, 2 * indices[min(i + 2 * AHEAD, len(indices) - 1)])
-        rows[8 * i], rows[8 * i + 1] = profiles[2 * indices[i]], profiles[2 * indices[i] + 1]
+def _gather(
+    own: I8,
+    below: I8,
+    unigrams: I8,
+    suffixes: U32,
+    words: U32,
+    ngrams: U32,
+    contexts: U32,
+    rows: Out[I8],
+) -> None:
+    for i, ngram in enumerate(ngrams):
+        later = ngrams[min(i + 2 * AHEAD, len(ngrams) - 1)]
+        prefetch(own, PROFILE * later)
+        prefetch(words, later)
+        prefetch(suffixes, later)
+        prefetch(below, PROFILE * suffixes[ngrams[min(i + AHEAD, len(ngrams) - 1)]])
+        _copy(own, ngram, rows, 4 * i)
+        _copy(below, contexts[i], rows, 4 * i + 1)
+        _copy(below, suffixes[ngram], rows, 4 * i + 2)
+        _copy(unigrams, words[ngram], rows, 4 * i + 3)
+
+
+@routine
+def _copy(profiles: I8, source: int, rows: I8, target: int) -> None:
+    for offset in range(0, PROFILE, 8):
+        store64(rows, PROFILE * target + offset, load64(profiles, PROFILE * source + offset))

@@ -15,12 +15,25 @@ from ngram_lm.smoothing.learned.network import Network
 _TRACE = 1e-30  # Released by every context, so that one with no followers passes p(w|h') on.
 
 
+def rescale(order: int, masses: F64, factors: F32) -> F64:
+    """Apply the network's factors to the two rows of masses, kept and released.
+
+    The unigrams only share out what they keep differently. Free to release more, they hand all the
+    mass of rare words to the uniform distribution, where training stalls and `<unk>` profits.
+    """
+    scaled = masses * factors[: masses.shape[1]].T
+    if order == 1:
+        scaled[0] *= masses[0].sum() / (scaled[0].sum() + _TRACE)
+        scaled[1] = masses[1]
+    return scaled
+
+
 class _Interpolation:
     """One order's step from p(w|h') to p(w|h)."""
 
-    def __init__(self, followers: Followers, factors: F32, lower: F64) -> None:
-        self.followers, self.lower = followers, lower
-        self.masses = followers.masses * factors[: len(followers.listed)].T
+    def __init__(self, order: int, followers: Followers, factors: F32, lower: F64) -> None:
+        self.order, self.followers, self.lower = order, followers, lower
+        self.masses = rescale(order, followers.masses, factors)
         self.kept = self.masses[0] * followers.listed
         released = self.masses[1] + (self.masses[0] - self.kept)
         self.released = self._by_token(released) + _TRACE
@@ -37,7 +50,11 @@ class _Interpolation:
         in_kept += np.bincount(followers.seen_as, slopes[followers.seen], len(in_kept))
         in_factors = np.zeros((len(followers.inputs), 2), followers.inputs.dtype)
         in_masses = np.where(followers.listed, in_kept, in_released), in_released
-        in_factors[: len(in_kept)] = (self.masses * in_masses).T
+        in_logs = self.masses * in_masses
+        if self.order == 1:
+            in_logs[0] -= in_logs[0].sum() * self.masses[0] / (self.masses[0].sum() + _TRACE)
+            in_logs[1] = 0
+        in_factors[: len(in_kept)] = in_logs.T
         return in_factors, slopes * self.released
 
     def _by_token(self, values: F64) -> F64:
@@ -55,17 +72,17 @@ class Likelihood:
     def __init__(self, network: Network, batch: Batch) -> None:
         self.network = network
         self.probs = np.full(len(batch.orders[0].token_contexts), batch.uniform)
-        self._steps: list[tuple[int, list[F32], _Interpolation]] = []
+        self._steps: list[tuple[list[F32], _Interpolation]] = []
         for order, followers in enumerate(batch.orders, 1):
             factors, layers = network.forward(order, followers.inputs)
-            step = _Interpolation(followers, factors, self.probs)
-            self._steps.append((order, layers, step))
+            step = _Interpolation(order, followers, factors, self.probs)
+            self._steps.append((layers, step))
             self.probs = step.probs
 
     def gradients(self) -> list[F32]:
         """Of the sum of -ln p, shaped like the network's weights."""
         slopes, by_order = -1 / self.probs, []
-        for order, layers, step in reversed(self._steps):
+        for layers, step in reversed(self._steps):
             in_factors, slopes = step.backward(slopes)
-            by_order.append(self.network.backward(order, layers, in_factors))
+            by_order.append(self.network.backward(step.order, layers, in_factors))
         return [np.stack(layer) for layer in zip(*reversed(by_order))]

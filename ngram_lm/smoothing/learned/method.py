@@ -9,8 +9,10 @@ from ngram_lm.smoothing.block import Block, Estimate
 from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.kneser_ney import ModifiedKneserNey
 from ngram_lm.smoothing.learned.features import Features
+from ngram_lm.smoothing.learned.likelihood import rescale
 from ngram_lm.smoothing.learned.network import Network, whole_tiles
 from ngram_lm.smoothing.learned.training import Recipe, Trainer
+from ngram_lm.trie.level import owners
 
 _ROWS = 1 << 12  # N-grams that pass through the network at a time.
 
@@ -43,19 +45,18 @@ class Learned(ModifiedKneserNey):
             return super().estimate(block)
         discounts = self.discounts[block.order - 1].take(block.counts, mode="clip")
         factors = self.factors[block.order - 1][block.ngrams]
-        kept, released = (block.counts - discounts) * factors[:, 0], discounts * factors[:, 1]
+        masses = np.array([block.counts - discounts, discounts])
+        kept, released = rescale(block.order, masses, factors)
         return block.interpolate(kept + released, released)
 
 
 def _factors(network: Network, features: Features, order: int) -> F32:
     level = features.levels[order - 1]
-    factors = np.empty((len(level), 2), np.float32)
+    factors, contexts = np.empty((len(level), 2), np.float32), owners(level.starts[:])
 
     def fill(span: slice) -> None:
         ngrams = np.arange(span.start, span.stop, dtype=np.uint32)
-        contexts, owners = level.contexts_of(span)
-        owners += np.uint32(contexts.start)
-        inputs = features.inputs(order, ngrams, owners, whole_tiles(len(ngrams)))
+        inputs = features.inputs(order, ngrams, contexts[span], whole_tiles(len(ngrams)))
         factors[span] = network.forward(order, inputs)[0][: len(ngrams)]
 
     features.evidence.workspace.run(fill, spans(len(level), _ROWS))

@@ -15,10 +15,6 @@ _BOUND = 6  # On the logarithm of a factor.
 _MOMENTUM = 0.9
 _OUTPUT_RATE = 0.3  # Relative to the rate of the hidden layers.
 
-# A unigram's two factors are equal. Free to differ, they tend to move all the mass of rare words
-# to the uniform distribution, where training stalls and `<unk>` profits.
-_TIED = np.array([[1, 1], [0, 0]], np.float32)
-
 
 def whole_tiles(rows: int) -> int:
     return -(-rows // TILE) * TILE
@@ -43,16 +39,12 @@ class Network:
             sums = layers[-1] @ weights[order - 1]
             layers.append(np.maximum(sums, np.zeros(sums.shape[1:], sums.dtype), out=sums))
         outputs = layers[-1] @ self.weights[-1][order - 1]
-        if order == 1:
-            outputs = outputs @ _TIED
         layers.append(np.tanh(outputs / _BOUND))
         return np.exp(_BOUND * layers[-1]).reshape(-1, 2), layers
 
     def backward(self, order: int, layers: list[F32], slopes: F32) -> list[F32]:
         """From a gradient in the logarithms of the factors, that in each layer's weights."""
         slopes, gradients = slopes.reshape(-1, TILE, 2) * (1 - layers[-1] ** 2), []
-        if order == 1:
-            slopes = slopes @ _TIED.T
         for layer, weights in zip(layers[-2::-1], self.weights[::-1]):
             gradients.append((layer.swapaxes(1, 2) @ slopes).sum(axis=0))
             if layer is not layers[0]:

@@ -16,10 +16,11 @@ from ngram_lm.smoothing.learned.folds import FOLDS, predicted, reserve, split
 from ngram_lm.smoothing.learned.likelihood import Likelihood
 from ngram_lm.smoothing.learned.network import Network
 
-_BATCH = 1024
+_STEPS = 200  # For each held-out text, as far as the batch sizes allow.
+_SMALLEST_BATCH, _LARGEST_BATCH = 256, 2048
 _RATE = 0.04
-_DEV_RATE = 0.01
-_MOST_RECOUNTED = 20_000_000  # Tokens, over all folds. A larger corpus gets a single fold.
+_DEV_RATE = 0.015
+_MOST_RECOUNTED = 15_000_000  # Tokens, over all folds. A larger corpus gets a single fold.
 _MOST_TRAINED = 2_000_000  # Tokens of one held-out text.
 _FEWEST_CHECKED = 500
 _TRAINING_DRAWS, _CHECKING_DRAWS = 16, 256
@@ -75,7 +76,8 @@ class Trainer:
         trained = predicted(held_out, counted)
         if is_checked:
             trained, checked = reserve(trained, held_out, counted)
-        parts = batcher.shuffled(trained, _BATCH, self.random)[: _MOST_TRAINED // _BATCH]
+        size = min(max(len(trained) // _STEPS, _SMALLEST_BATCH), _LARGEST_BATCH)
+        parts = batcher.shuffled(trained, size, self.random)[: _MOST_TRAINED // size]
         batches = self.evidence.workspace.stream(partial(batcher.batch, _TRAINING_DRAWS), parts)
         for batch, rate in zip(batches, np.linspace(*rates, len(parts), endpoint=False).tolist()):
             self.network.descend(Likelihood(self.network, batch).gradients(), rate)
@@ -84,7 +86,7 @@ class Trainer:
 
     def _gains(self, batcher: Batcher, positions: I64) -> F64:
         untrained, gains = Network(self.evidence.order, (INPUTS,)), np.empty(len(positions))
-        for span in spans(len(positions), _BATCH):
+        for span in spans(len(positions), _LARGEST_BATCH):
             batch = batcher.batch(_CHECKING_DRAWS, positions[span])
             ours, theirs = (Likelihood(each, batch).probs for each in (self.network, untrained))
             gains[span] = np.log(ours / theirs)
