@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,11 @@ class Features:
         self.counts = [evidence.counts(order, adjusted=True)[:] for order in evidence.orders]
         self.discounts = [discounts(evidence, order) for order in evidence.orders]
         workspace = evidence.workspace
-        vectors, bursts = Vectors(self.levels, workspace), count_bursts(evidence)
+        tasks: list[Any] = [
+            partial(Vectors, self.levels, workspace),
+            partial(count_bursts, evidence),
+        ]
+        vectors, bursts = workspace.run(lambda task: task(), tasks)
         profilers = workspace.run(
             lambda order: Profiler(evidence, vectors, order, bursts[order - 1]), evidence.orders
         )

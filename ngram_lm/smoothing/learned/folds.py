@@ -10,8 +10,9 @@ from ngram_lm.text.lexicon import BOS, UNK
 
 FOLDS = 10
 
-_LONGEST_BLOCK = 100_000
-_MOST_CHECKED = 20_000
+_BLOCK = 100_000  # Tokens; a tenth of a corpus that is too small for ten such blocks.
+_LARGE = 7_500_000  # Of a corpus with more tokens, a fold counts only half, to save time.
+_MOST_CHECKED = 10_000
 
 
 def split(tokens: U32, fold: int) -> tuple[U32, U32]:
@@ -20,9 +21,11 @@ def split(tokens: U32, fold: int) -> tuple[U32, U32]:
     That is whole sentences in long blocks: a document's n-grams must not help to predict its own.
     """
     starts = np.append(np.flatnonzero(tokens == BOS), len(tokens))
-    blocks = FOLDS * max(len(tokens) // (FOLDS * _LONGEST_BLOCK), 1)
-    left_out = np.repeat(starts[:-1] * blocks // len(tokens) % FOLDS == fold, np.diff(starts))
-    return tokens[~left_out], tokens[left_out]
+    blocks = FOLDS * max(len(tokens) // (FOLDS * _BLOCK), 1)
+    turns = (starts[:-1] * blocks // len(tokens) - fold) % FOLDS  # Of each sentence; 0 is now.
+    turns = np.repeat(turns.astype(np.int8), np.diff(starts))
+    is_counted = abs(turns - 5) <= 2 if len(tokens) > _LARGE else turns > 0
+    return tokens[is_counted], tokens[turns == 0]
 
 
 def predicted(held_out: U32, counted: U32) -> I64:

@@ -14,7 +14,7 @@ from ngram_lm.smoothing.learned.network import Network, whole_tiles
 from ngram_lm.smoothing.learned.training import Recipe, Trainer
 from ngram_lm.trie.level import owners
 
-_ROWS = 1 << 12  # N-grams that pass through the network at a time.
+_ROWS = 1 << 13  # N-grams that pass through the network at a time.
 
 
 class Learned(ModifiedKneserNey):

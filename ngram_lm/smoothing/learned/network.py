@@ -13,7 +13,7 @@ TILE = 128
 
 _BOUND = 6  # On the logarithm of a factor.
 _MOMENTUM = 0.9
-_OUTPUT_RATE = 0.3  # Relative to the rate of the hidden layers.
+_OUTPUT_RATE = 0.25  # Relative to the rate of the hidden layers.
 
 
 def whole_tiles(rows: int) -> int:
@@ -53,12 +53,12 @@ class Network:
         return gradients[::-1]
 
     def descend(self, gradients: list[F32], rate: float) -> None:
-        """A step of Muon: along the momentum, with all of its singular values made about 1."""
+        """A step of Muon: along Nesterov's momentum, with all of its singular values made about 1."""
         for weights, momentum, gradient in zip(self.weights, self._momenta, gradients):
             momentum *= _MOMENTUM
             momentum += gradient
             scale = _OUTPUT_RATE if weights is self.weights[-1] else 1
-            weights -= rate * scale * _orthogonalised(momentum)
+            weights -= rate * scale * _orthogonalised(_MOMENTUM * momentum + gradient)
 
 
 def _orthogonalised(matrices: F32) -> F32:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.exchange import count_into
+from ngram_lm.runtime.indexing import count_into
 from ngram_lm.runtime.kernels import F32, F64, U32, Out, kernel
 from ngram_lm.smoothing.block import Block
 from ngram_lm.smoothing.evidence import Evidence

@@ -18,10 +18,11 @@ from ngram_lm.smoothing.learned.network import Network
 
 _STEPS = 200  # For each held-out text, as far as the batch sizes allow.
 _SMALLEST_BATCH, _LARGEST_BATCH = 256, 2048
-_RATE = 0.04
+_RATE = 0.03
 _DEV_RATE = 0.015
 _MOST_RECOUNTED = 15_000_000  # Tokens, over all folds. A larger corpus gets a single fold.
 _MOST_TRAINED = 2_000_000  # Tokens of one held-out text.
+_STRIDE = 7  # Between successive folds, so that a few of them are spread over the corpus.
 _FEWEST_CHECKED = 500
 _TRAINING_DRAWS, _CHECKING_DRAWS = 16, 256
 
@@ -46,7 +47,7 @@ class Trainer:
         """Leave out a tenth of the corpus at a time, and predict it from the rest."""
         folds = range(min(max(_MOST_RECOUNTED // len(self.tokens), 1), self.recipe.folds))
         for fold in self.evidence.workspace.shown(folds, folds, "learning discounts"):
-            counted, held_out = split(self.tokens, 7 * fold % FOLDS)
+            counted, held_out = split(self.tokens, _STRIDE * fold % FOLDS)
             if len(counted) and len(held_out):
                 rates = _RATE * (1 - fold / len(folds)), _RATE * (1 - (fold + 1) / len(folds))
                 is_checked = fold == folds[-1] and self.evidence.dev is None

@@ -1,0 +1,52 @@
+"""Prints the ablation of docs/learned.md: what each part of `--smoothing learned` is worth.
+
+python scripts/ablation.py ptb-train.txt ptb-valid.txt
+"""
+
+import argparse
+
+import ngram_lm
+from ngram_lm.smoothing.learned import Learned, Recipe
+
+BURSTS = ("burstiness", "context burstiness")
+PROBABILITIES = ("probability", "association", "overlap")
+VECTORS = ("last likeness", "first likeness", "expectedness", "resemblance")
+
+RECIPES = {
+    "everything": Recipe(),
+    "without bursts": Recipe(omitted=BURSTS),
+    "without probabilities": Recipe(omitted=PROBABILITIES),
+    "without word vectors": Recipe(omitted=VECTORS),
+    "counts alone": Recipe(omitted=BURSTS + PROBABILITIES + VECTORS),
+    "no hidden layer": Recipe(hidden=()),
+    "two hidden layers": Recipe(hidden=(32, 32)),
+    "one fold": Recipe(folds=1),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus")
+    parser.add_argument("validation", help="scored, never fitted to")
+    parser.add_argument("--order", type=int, default=5)
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--keep-empty-lines", action="store_true")
+    parser.add_argument("--only", nargs="+", choices=RECIPES, default=RECIPES, metavar="VARIANT")
+    options = parser.parse_args()
+    common = {"threads": options.threads, "keep_empty_lines": options.keep_empty_lines}
+    counts = ngram_lm.count(options.corpus, options.order, **common)
+
+    def perplexity(smoothing: str) -> float:
+        return counts.estimate(smoothing).evaluate(options.validation, **common).perplexity
+
+    plain = perplexity("modified-kneser-ney")
+    print("| Variant | Perplexity | Gain |\n|---|---|---|")
+    print(f"| modified Kneser-Ney | {plain:.1f} | |")
+    for name in options.only:
+        Learned.recipe = RECIPES[name]
+        learned = perplexity("learned")
+        print(f"| {name} | {learned:.1f} | {1 - learned / plain:.1%} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
