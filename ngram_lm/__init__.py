@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 from ngram_lm.errors import NgramError, NgramWarning
 
 if TYPE_CHECKING:
-    from ngram_lm.comparison import Comparison, compare
+    from ngram_lm.comparison import compare
     from ngram_lm.counts import Counts, count
     from ngram_lm.evaluator import Evaluation
+    from ngram_lm.loader import load
     from ngram_lm.mixture import mix
-    from ngram_lm.model import Model, load
-    from ngram_lm.scorer import TokenScore
+    from ngram_lm.model import Model
+    from ngram_lm.ranking import Comparison
+    from ngram_lm.scoring.sentence import TokenScore
     from ngram_lm.trainer import train
 
 __version__ = "0.1.0"
@@ -32,14 +34,14 @@ __all__ = [
 
 # Imported on first use, so that `import ngram_lm` does not wait for numpy.
 _HOMES = {
-    "Comparison": "comparison",
+    "Comparison": "ranking",
     "Counts": "counts",
     "Evaluation": "evaluator",
     "Model": "model",
-    "TokenScore": "scorer",
+    "TokenScore": "scoring.sentence",
     "compare": "comparison",
     "count": "counts",
-    "load": "model",
+    "load": "loader",
     "mix": "mixture",
     "train": "trainer",
 }

@@ -100,9 +100,7 @@ def _compare(
     best, best_tally = trials[0]
     warn_if_mostly_unknown(best.oov, best.words)
     for name in sorted(set(methods.METHODS) - {*_names(None), *names}):
-        notes.append(
-            f"The method {name} is slower and often better; name it in --smoothing to try it."
-        )
+        notes.append(f"Not tried, as it is slower, but often better: --smoothing {name}.")
     results = [replace(result, p_value=tally.p_value(best_tally)) for result, tally in trials]
     return Comparison(results, train_command(corpus, recipe, best), notes)
 

@@ -12,7 +12,8 @@ import xxhash
 from ngram_lm.errors import InputError
 from ngram_lm.runtime.kernels import F64, U32, U64, Out, kernel
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.scorer import BITS_PER_LOG10, Scored, Scorer, warn_if_mostly_unknown
+from ngram_lm.scorer import Scored, Scorer, warn_if_mostly_unknown
+from ngram_lm.scoring.sentence import BITS_PER_LOG10
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.text.options import TextOptions
 from ngram_lm.text.passage import Passage

@@ -10,7 +10,8 @@ import numpy as np
 from ngram_lm.editing.mixing import CommonGround, fit_weights, mix_tables
 from ngram_lm.errors import OptionError
 from ngram_lm.formats import nglm
-from ngram_lm.model import Model, load
+from ngram_lm.loader import load
+from ngram_lm.model import Model
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.scorer import Scored, Scorer
@@ -82,6 +83,6 @@ def _checked(weights: Sequence[float], count: int) -> F64:
     shares = np.array(weights, np.float64)
     if shares.shape != (count,) or not (shares >= 0).all() or not abs(shares.sum() - 1) <= 0.011:
         raise OptionError(
-            f"--weights takes {count} numbers, one for each model, that are not negative and sum to 1"
+            f"--weights takes {count} numbers, one for each model, from 0 to 1 and with a sum of 1"
         )
     return shares / shares.sum()

@@ -15,14 +15,14 @@ import numpy as np
 from ngram_lm.errors import InputError
 from ngram_lm.evaluator import Evaluation, evaluate
 from ngram_lm.formats import nglm
-from ngram_lm.formats.loading import LoadedImage, ModelFile
+from ngram_lm.formats.loading import LoadedImage
 from ngram_lm.formats.saving import model_writer
 from ngram_lm.predictor import Predictor, Sampling
 from ngram_lm.runtime.cluster import connect
-from ngram_lm.runtime.kernels import F64, unchecked
+from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.scorer import Scorer, TokenScore, warn_if_mostly_unknown
-from ngram_lm.scoring.sentence import ENDING, SCRATCH_A_BYTE, score_sentence
+from ngram_lm.scorer import Scorer, warn_if_mostly_unknown
+from ngram_lm.scoring.sentence import SCRATCH_A_BYTE, RowScorer, TokenScore
 from ngram_lm.text.options import TextKeywords, TextOptions
 from ngram_lm.text.passage import Passage
 from ngram_lm.text.phrases import phrase_tokens
@@ -35,7 +35,7 @@ from ngram_lm.trie.tables import Tables
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ngram_lm.selection import Selection
+    from ngram_lm.filtering.selection import Selection
 
 _MAPPED_FILES_ARE_LOCKED = os.name == "nt"
 _models: "weakref.WeakSet[Model]" = weakref.WeakSet()
@@ -47,7 +47,6 @@ class Model:
     def __init__(self, image: nglm.Image, tokenizer: Tokenizer | None = None) -> None:
         self._image = image
         self._tokenizer = tokenizer or image.tables.tokenizer
-        self._keeps_plain_text = self._tokenizer.keeps_plain_text
         self._path = image.file.path if isinstance(image, LoadedImage) else None
         _models.add(self)
 
@@ -83,19 +82,13 @@ class Model:
 
     def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
         """log10 P(sentence)."""
-        is_plain = isinstance(sentence, str) and sentence.isascii() and sentence.isprintable()
-        if is_plain and self._keeps_plain_text:
-            text = sentence.encode() + ENDING  # type: ignore[union-attr]
-        else:
-            text = one_sentence(sentence, self._tokenizer) + PADDING
-        return self._score_sentence(text, bos, eos, np.empty(SCRATCH_A_BYTE * len(text), np.uint32))
+        text = one_sentence(sentence, self._tokenizer) + PADDING
+        scratch = np.empty(SCRATCH_A_BYTE * len(text), np.uint32)
+        return self._row_scorer.run(text, bos, eos, True, scratch)
 
     @cached_property
-    def _score_sentence(self) -> Callable[..., float]:
-        image, words = self._image, self.vocabulary
-        return partial(
-            unchecked(score_sentence), image.cells, image.layout, words.table, words.spelling
-        )
+    def _row_scorer(self) -> RowScorer:
+        return RowScorer(self._image)
 
     def score_batch(
         self,
@@ -125,8 +118,9 @@ class Model:
         self, sentence: Sentence, bos: bool = True, eos: bool = True
     ) -> list[TokenScore]:
         """The terms of `score`, one for each predicted token."""
-        passage = Passage(one_sentence(sentence, self._tokenizer), [sentence], is_tokenized=True)
-        return Scorer(self._image, self._tokenizer, True, bos, eos)(passage).token_scores()[0]
+        return self._row_scorer.token_scores(
+            one_sentence(sentence, self._tokenizer), bos, eos, True
+        )
 
     def scorer(self, options: TextOptions, bos: bool = True, eos: bool = True) -> Scorer:
         """For the package's own use: the model as it reads text under these options."""
@@ -192,7 +186,7 @@ class Model:
 
     def filter(self, text: Text, **options: Any) -> "Selection":
         """The lines, records or sentences that fit the model best. `Selection` has the options."""
-        from ngram_lm.selection import Selection
+        from ngram_lm.filtering.selection import Selection
 
         return Selection(self, text, **options)
 
@@ -245,28 +239,8 @@ class Model:
 
     def _release_file(self) -> None:
         self._image = replace(self._image, cells=self._image.cells.copy())
-        for view_holder in ("_score_sentence", "_predictor"):
+        for view_holder in ("_row_scorer", "_predictor"):
             vars(self).pop(view_holder, None)
-
-
-def load(
-    path: str | os.PathLike[str],
-    *,
-    verify: bool = True,
-    tokenizer: str | None = None,
-    lowercase: bool | None = None,
-    split_sentences: bool | None = None,
-    encoding: str = "utf-8",
-    threads: int | None = None,
-    progress: bool = False,
-) -> Model:
-    """Open an `.nglm` or ARPA file. Text options replace the stored ones.
-
-    `verify=False` skips the checksum of a file that you trust. `encoding` is an ARPA file's.
-    """
-    options = TextOptions(tokenizer, lowercase, split_sentences, encoding=encoding)
-    image = ModelFile(Path(path), encoding, verify).image(Workspace.local(threads, progress))
-    return Model(image, options.applied_to(image.tables.tokenizer))
 
 
 @contextmanager

@@ -5,20 +5,21 @@ import random
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import accumulate
 
 import numpy as np
 
 from ngram_lm.errors import InputError, OptionError
 from ngram_lm.formats.nglm import Image
-from ngram_lm.runtime.kernels import F64, I64, U32
+from ngram_lm.runtime.kernels import F64, I64, U32, unchecked
 from ngram_lm.scoring.states import CONTEXTS, LENGTH, MATCHED, advance, new_state
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.phrases import phrase_tokens
 from ngram_lm.text.reader import Sentence
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.trie.packed import BACKOFF, INNER_CELLS, START
+from ngram_lm.trie.tables import TableLevel
 
 _LN_10 = math.log(10)
 _TRIES = 100
@@ -71,7 +72,8 @@ class Predictor:
     def __init__(self, image: Image, tokenizer: Tokenizer) -> None:
         self.image, self.tokenizer = image, tokenizer
         self.vocabulary = image.tables.vocabulary
-        self._cumulative = lru_cache(maxsize=1 << 13)(self._add_up_followers)
+        self._cumulative = lru_cache(1 << 13)(partial(_running_sums, image.tables.levels))
+        self._advance = partial(unchecked(advance), image.cells, image.layout, -math.inf)
 
     def state_after(self, tokens: list[str]) -> I64:
         state, id_of = new_state(), self.vocabulary.id_of
@@ -83,9 +85,6 @@ class Predictor:
                 word = UNK
             self._advance(state, word, state)
         return state
-
-    def _advance(self, state: I64, word: int, after: I64) -> float:
-        return advance(self.image.cells, self.image.layout, -math.inf, state, word, after)
 
     def prob(self, word: str, context: Sentence) -> float:
         if word not in self.vocabulary.id_of:
@@ -116,20 +115,15 @@ class Predictor:
     def _values(self) -> np.ndarray:
         return self.image.cells.view(np.float32)
 
-    def _followers(self, order: int, first: int, last: int) -> tuple[U32, F64]:
-        level = self.image.tables.levels[order - 1]
-        log10_probs = level.log10_probs[first:last].astype(np.float64)
-        return level.words[first:last], np.exp(_LN_10 * log10_probs)
-
     @cached_property
     def _unigrams(self) -> F64:
-        return self._followers(1, 0, len(self.vocabulary))[1]
+        return _followers(self.image.tables.levels[0], 0, len(self.vocabulary))[1]
 
     def distribution(self, state: I64) -> F64:
         *longer, (_, _, _, weight) = self._runs(state)
         probs = self._unigrams * weight
         for order, first, last, weight in reversed(longer):
-            words, listed = self._followers(order, first, last)
+            words, listed = _followers(self.image.tables.levels[order - 1], first, last)
             probs.put(words, listed * weight)
         probs[BOS] = 0
         return probs
@@ -194,13 +188,19 @@ class Predictor:
                 return int(word)
         return None
 
-    def _add_up_followers(self, order: int, first: int, last: int) -> F64:
-        """Running sums from 0, in which `<unk>` and `<s>` have no share."""
-        words, probs = self._followers(order, first, last)
-        sums = np.zeros(len(probs) + 1)
-        skipped = bisect_right(words[:2].tolist(), BOS)
-        np.add.accumulate(probs[skipped:], out=sums[skipped + 1 :])
-        return sums
+
+def _followers(level: TableLevel, first: int, last: int) -> tuple[U32, F64]:
+    log10_probs = level.log10_probs[first:last].astype(np.float64)
+    return level.words[first:last], np.exp(_LN_10 * log10_probs)
+
+
+def _running_sums(levels: list[TableLevel], order: int, first: int, last: int) -> F64:
+    """Of some followers' probabilities, from 0. `<unk>` and `<s>` have no share."""
+    words, probs = _followers(levels[order - 1], first, last)
+    sums = np.zeros(len(probs) + 1)
+    skipped = bisect_right(words[:2].tolist(), BOS)
+    np.add.accumulate(probs[skipped:], out=sums[skipped + 1 :])
+    return sums
 
 
 def _pick(cumulative: F64, rng: random.Random) -> int:

@@ -71,6 +71,7 @@ class Comparison(Sequence[Result]):
         """The cells under HEADINGS, as people read them."""
         for result in self.results:
             gap = "significant" if result.p_value < SIGNIFICANCE else "not significant"
+            gap = gap if result.sentences > 1 else "too little text to tell"
             low, high = result.perplexity_interval
             yield (
                 result.smoothing,

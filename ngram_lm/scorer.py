@@ -17,16 +17,6 @@ from ngram_lm.text.passage import Passage
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.tokenizer import Tokenizer
 
-BITS_PER_LOG10 = math.log2(10)
-
-
-class TokenScore(NamedTuple):
-    token: str
-    log10_prob: float
-    surprisal: float  # In bits.
-    order: int  # Of the n-gram that matched.
-    oov: bool
-
 
 class Totals(NamedTuple):
     """Sums over each row or sentence."""
@@ -72,22 +62,6 @@ class Scored:
             self, log10_probs=self.log10_probs + log10_share * (self.framed.tokens == UNK)
         )
 
-    def token_scores(self) -> list[list[TokenScore]]:
-        """For each row. An unknown word is shown as it was written."""
-        framed, chosen = self.framed, np.flatnonzero(self.predicted)
-        tokens, log10_probs = framed.tokens[chosen], self.log10_probs[chosen]
-        words = self.spans[framed.origins[chosen]]
-        spelled = [
-            "</s>" if token == EOS else words.text[start:end].decode()
-            for token, start, end in zip(
-                tokens.tolist(), words.starts.tolist(), words.ends.tolist()
-            )
-        ]
-        columns = log10_probs, 0 - log10_probs * BITS_PER_LOG10, self.orders[chosen], tokens == UNK
-        scores = list(map(TokenScore._make, zip(spelled, *(x.tolist() for x in columns))))
-        ends = np.searchsorted(chosen, framed.row_ends).tolist()
-        return [scores[start:end] for start, end in zip([0, *ends], ends)]
-
 
 @dataclass(frozen=True)
 class Scorer:
@@ -119,7 +93,7 @@ def score_ids(image: Image, tokens: U32, stop: int, mute: int, floor: float) -> 
 def warn_if_mostly_unknown(oov: int, words: int) -> None:
     if 2 * oov > words:
         warn(
-            f"{oov / words:.0%} of the words are out of vocabulary (OOV), so the figures say little;"
+            f"{oov / words:.0%} of the words are out of vocabulary (OOV), so figures say little;"
             " the text may need the model's text options (--lowercase, --tokenizer words, or"
             " --tokenizer chars for Chinese and Japanese)"
         )

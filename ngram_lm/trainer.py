@@ -135,8 +135,8 @@ class Means:
     def workspace(self, bytes_a_token: int, smoother: Smoother) -> Iterator[Workspace]:
         def refuse() -> Storage:
             raise NgramError(
-                f"{smoother.name} works only on a corpus that fits in this machine's memory, without"
-                f" --memory or --scheduler; use {methods.DEFAULT}, or less text"
+                f"{smoother.name} works only on a corpus that fits in this machine's memory,"
+                f" without --memory or --scheduler; use {methods.DEFAULT}, or less text"
             )
 
         if smoother.needs_memory and (self.memory is not None or self.scheduler is not None):

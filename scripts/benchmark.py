@@ -223,9 +223,8 @@ def report(rows: list[tuple[str, str, str]], results: dict[str, tuple[float, flo
     ):
         if Path(output).exists():
             perplexity = float(re.findall(pattern, Path(output).read_text())[0])
-            print(
-                f"{name}: model {Path(model).stat().st_size / 1e6:,.1f} MB, perplexity {perplexity:.4f}"
-            )
+            megabytes = Path(model).stat().st_size / 1e6
+            print(f"{name}: model {megabytes:,.1f} MB, perplexity {perplexity:.4f}")
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The steps of `benchmark.py` that are Python calls. Runs in its folder and prints their seconds."""
+"""The steps of `benchmark.py` that are Python calls. Prints the seconds of each."""
 
 import json
 import sys

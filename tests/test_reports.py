@@ -14,7 +14,7 @@ from ngram_lm.ranking import HEADINGS, Comparison, Result
 from ngram_lm.reports import plots, scores
 from ngram_lm.reports.comparison import comparison_page, comparison_table
 from ngram_lm.reports.scores import ScorePage
-from ngram_lm.scorer import TokenScore
+from ngram_lm.scoring.sentence import TokenScore
 
 MARKUP = ["<script>alert(1)</script>", "=1+1", '"><img/src=x>', "&amp;", "{{7*7}}", "</s>"]
 

@@ -9,6 +9,8 @@ _CONTROLS = re.compile(r"[\0-\x1f\x7f-\x9f]")
 
 
 def tell(message: str) -> None:
+    # Under an ASCII locale, the UTF-8 of a file's name arrives as escapes.
+    message = message.encode(errors="surrogateescape").decode(errors="backslashreplace")
     safe = _CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", message)
     with suppress(OSError):
         print(f"ngram-lm: {safe}", file=sys.stderr, flush=True)

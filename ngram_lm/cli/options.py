@@ -55,7 +55,7 @@ model_output = click.option(
     "--output",
     required=True,
     type=PATH,
-    help="NAME.nglm, NAME.arpa or NAME.arpa.gz (or .bz2, .xz, .zst); - for ARPA on standard output.",
+    help="NAME.nglm, NAME.arpa or NAME.arpa.gz (or .bz2, .xz, .zst); - prints ARPA.",
 )
 table_format = click.option(
     "--format",
@@ -80,7 +80,7 @@ tokenizing = together(
     click.option(
         "--tokenizer",
         type=click.Choice(TOKENIZERS),
-        help="whitespace (default), exact (no normalisation), words (raw prose) or chars (Chinese).",
+        help="whitespace (default), exact (as it is), words (raw prose) or chars (Chinese).",
     ),
     click.option("--lowercase/--no-lowercase", default=None, help="Fold case."),
     click.option(
@@ -119,7 +119,7 @@ def take(options: dict[str, Any], *names: str) -> dict[str, Any]:
 
 def open_model(path: Path, options: dict[str, Any]) -> "Model":
     """Load a model, with the text options that replace its own."""
-    from ngram_lm.model import load
+    from ngram_lm.loader import load
 
     names = "tokenizer", "lowercase", "split_sentences", "threads", "progress"
     return load(path, **{name: options[name] for name in names})

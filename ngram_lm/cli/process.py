@@ -20,7 +20,7 @@ DONE, FAILED, MISUSED, INTERRUPTED = 0, 1, 2, 130
 def run() -> NoReturn:
     # The library must not do these things to a host program, but this process is ours.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.disable()
+    gc.set_threshold(500_000)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -15,7 +15,8 @@ from ngram_lm.formats.output import writing
 from ngram_lm.model import Model
 from ngram_lm.runtime.kernels import I64
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.scorer import BITS_PER_LOG10, Scored, warn_if_mostly_unknown
+from ngram_lm.scorer import Scored, Scorer, warn_if_mostly_unknown
+from ngram_lm.scoring.sentence import BITS_PER_LOG10, RowScorer, TokenScore
 from ngram_lm.text.files import is_stream
 from ngram_lm.text.lexicon import EOS, UNK, Lexicon
 from ngram_lm.text.options import TextOptions
@@ -71,10 +72,21 @@ def write_scores(
                 np.count_nonzero(scored.framed.tokens == EOS)
             )
             if page is not None and not page.is_cut:
-                page.add(passage.source, passage.lines, scored.token_scores())
+                page.add(passage.source, passage.lines, _token_scores(scorer, passage))
         if page is not None:
             page_file.write(page.to_html().encode())
     warn_if_mostly_unknown(oov, words)
+
+
+def _token_scores(scorer: Scorer, passage: Passage) -> list[list[TokenScore]]:
+    score, settings = (
+        RowScorer(scorer.image).token_scores,
+        (scorer.bos, scorer.eos, scorer.keep_empty),
+    )
+    return [
+        score(row + b"\n", *settings)
+        for row in passage.tokenized(scorer.tokenizer).split(b"\n")[:-1]
+    ]
 
 
 @dataclass

@@ -3,7 +3,6 @@
 import codecs
 import json
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import orjson
 
+from ngram_lm.cli.alignment import Alignment
 from ngram_lm.formats.output import escape_controls, writing
 from ngram_lm.runtime.kernels import I64
 from ngram_lm.text.spans import PADDING, concatenate, line_ends
@@ -81,16 +81,15 @@ class Table:
     def __init__(self, file: IO[bytes], style: str) -> None:
         self.file, self.style = file, style
         self.is_aligned = style == "table" and file.isatty()
-        self._widths: list[int] = []
 
     def begin(self, names: list[str]) -> None:
-        self.names = names
+        self.names, self._align = names, Alignment(names)
         if self.style != "jsonl" and not self.is_aligned:
             marker = codecs.BOM_UTF8 if self.style == "csv" else b""  # Tells Excel the encoding.
             self.write(marker + self.render([Values([name]) for name in names]))
 
     def write(self, rows: bytes) -> None:
-        self.file.write(self._align(rows) if self.is_aligned else rows)
+        self.file.write(self._align(rows.decode()).encode() if self.is_aligned else rows)
         self.file.flush()
 
     def render(self, columns: list[Cells], rest: Record | None = None) -> bytes:
@@ -158,33 +157,6 @@ class Table:
         if not self.is_aligned and _NEEDS_QUOTES[self.style].search(text):
             text = '"' + text.replace('"', '""') + '"'
         return text.encode(errors="backslashreplace")
-
-    def _align(self, rendered: bytes) -> bytes:
-        """Columns only ever widen, since later rows are not known yet."""
-        rows = [line.split("\t") for line in rendered.decode().split("\n")[:-1]]
-        if not self._widths:
-            rows.insert(0, self.names)
-            self._widths = [0] * len(self.names)
-        self._widths = [
-            max(old, *map(_width, column)) for old, column in zip(self._widths, zip(*rows))
-        ] or self._widths
-        to_left = [name in ("file", "token", "ngram") for name in self.names]
-
-        def padded(cell: str, width: int, left: bool) -> str:
-            return (
-                cell + " " * (width - _width(cell)) if left else " " * (width - _width(cell)) + cell
-            )
-
-        return "".join(
-            "  ".join(map(padded, row, self._widths, to_left)).rstrip() + "\n" for row in rows
-        ).encode()
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
-    return len(text) + wide - sum(unicodedata.category(letter) == "Mn" for letter in text)
 
 
 def _numbers(column: np.ndarray, gap: bytes) -> _Pieces:

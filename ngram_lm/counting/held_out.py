@@ -10,6 +10,7 @@ from ngram_lm.counting.corpus import Corpus
 from ngram_lm.counting.counter import CountLevel
 from ngram_lm.errors import InputError
 from ngram_lm.runtime.columns import Column
+from ngram_lm.runtime.indexing import sum_by
 from ngram_lm.runtime.kernels import F64, I64, U32
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.text.framing import Framed
@@ -63,8 +64,8 @@ class HeldOut:
     longest: I64  # The highest order that the sentence so far is long enough for.
 
     def up_to(self, order: int) -> "HeldOut":
-        rows = (x[:order] for x in (self.counts, self.totals, self.followers))
-        return HeldOut(*rows, np.minimum(self.longest, order))  # type: ignore[call-arg]
+        counts, totals, followers = (x[:order] for x in (self.counts, self.totals, self.followers))
+        return HeldOut(counts, totals, followers, np.minimum(self.longest, order))
 
 
 def look_up(
@@ -95,7 +96,7 @@ def look_up(
 def _sum_by(groups: U32, values: F64) -> F64:
     """For each item, the sum over its group."""
     _, dense_groups = np.unique(groups, return_inverse=True)
-    return np.bincount(dense_groups, values)[dense_groups]
+    return sum_by(dense_groups.astype(np.uint32), values, len(groups))[dense_groups]
 
 
 def _search(level: CountLevel, contexts: U32, words: U32, workspace: Workspace) -> tuple[U32, F64]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ngram_lm.editing.normalization import Linked, from_log10, normalized
 from ngram_lm.errors import InputError, warn
+from ngram_lm.runtime.indexing import take
 from ngram_lm.runtime.kernels import F32, F64, U32
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.smoothing.estimation import log10_of
@@ -93,7 +94,7 @@ def mix_tables(
         _Component(model, model.vocabulary.ids(words), share)
         for model, share in zip(models, ground.log10_unk_shares)
     ]
-    unigrams = sum(weight * from_log10(part.log10_probs) for weight, part in zip(weights, parts))
+    unigrams = np.einsum("i,ij", weights, [from_log10(part.log10_probs) for part in parts])
     unigrams[BOS] = 0
     no_backoff = np.zeros(1, np.float32)
     levels = [TableLevel(union[0].starts, union[0].words, log10_of(unigrams), no_backoff)]
@@ -145,7 +146,7 @@ class _Component:
 
         def score(run: Run) -> None:
             weights = backoffs[run.contexts].take(owners(level.starts_in(run.contexts)))
-            values = weights + lower.take(suffixes[run.ngrams])
+            values = weights + take(lower, suffixes[run.ngrams])
             listed = np.flatnonzero(self.nodes[run.ngrams] != ABSENT)
             shares = self.shares.take(level.words[run.ngrams].take(listed))
             values[listed] = own.log10_probs[:].take(self.nodes[run.ngrams].take(listed)) + shares

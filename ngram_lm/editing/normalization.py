@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ngram_lm.runtime.indexing import sum_by, take
 from ngram_lm.runtime.kernels import F64, U32, Bools
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.smoothing.block import NOTHING, sum_by
+from ngram_lm.smoothing.block import NOTHING
 from ngram_lm.smoothing.estimation import log10_of
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.trie.completion import suffix_links, with_suffixes
@@ -54,7 +55,7 @@ class Linked:
         is_predicted = level.words[run.ngrams] != BOS
         probs = from_log10(level.log10_probs[run.ngrams]) * is_predicted
         lower = (
-            from_log10(below.log10_probs[:].take(self.links[order - 1][run.ngrams])) * is_predicted
+            from_log10(take(below.log10_probs[:], self.links[order - 1][run.ngrams])) * is_predicted
         )
         masses = (sum_by(contexts, values, size) for values in (probs, lower))
         return Followers(contexts, probs, lower, *masses)
@@ -78,7 +79,7 @@ class Linked:
         def add_up(run: Run) -> None:
             followers = self.followers(order, run)
             # Taking the room from the true sum below, and not from 1, cancels its rounding errors.
-            room = sums_below.take(self.links[order - 2][run.contexts]) - followers.lower_mass
+            room = take(sums_below, self.links[order - 2][run.contexts]) - followers.lower_mass
             listed = _mend(level, run, followers, room) if mend else followers.listed_mass
             sums[run.contexts] = listed + from_log10(level.log10_backoffs[run.contexts]) * room
 

@@ -29,7 +29,7 @@ def prune(
         )
     costs = _costs(linked := Linked.of(tables, workspace))
     if max_ngrams is None:
-        kept = [cost >= threshold for cost in costs]
+        kept = [cost >= (threshold or 0) for cost in costs]
     else:
         kept = _costliest(costs, max_ngrams - len(tables.vocabulary))
     pruned = select(linked.tables, [np.ones(len(tables.vocabulary), np.bool_), *kept], workspace)

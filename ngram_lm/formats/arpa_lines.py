@@ -115,7 +115,7 @@ def _whole_number(text: bytes, position: int) -> tuple[float, float, int]:
 
 
 @routine
-def _number(text: bytes, start: int, end: int) -> float:
+def _number(text: bytes, start: Any, end: Any) -> float:
     """A decimal number or an infinity; NaN for anything else."""
     sign, value, position = _whole_number(text, start)
     has_digits = position > start and text[position - 1] >= _ZERO

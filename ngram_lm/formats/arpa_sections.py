@@ -15,7 +15,7 @@ _BEFORE_DATA, _HEADER = -1, 0
 
 
 def sections(blocks: Iterable[Lines], name: str, declared: dict[int, int]) -> Iterator[Section]:
-    """The text between `\\data\\` and `\\end\\`. `declared` gets the header's count for each order."""
+    """The text between `\\data\\` and `\\end\\`. `declared` gets the header's counts."""
     order, line = _BEFORE_DATA, 1
     for block in blocks:
         for text, heading in _split_at_headings(block.text):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def _format_block(
 
 
 @routine
-def _put_number(value: float, text: U8, position: int) -> int:
+def _put_number(value: float, text: U8, position: Any) -> int:
     """Seven decimals. Returns the position after them."""
     if value <= LOG10_ZERO:
         store64(text, position, _ZERO_TEXT)

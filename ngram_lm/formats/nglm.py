@@ -1,4 +1,4 @@
-"""The `.nglm` format. A model in memory is the same bytes as its file; `docs/formats.md` has both."""
+"""The `.nglm` format. A model in memory is the same bytes as its file; see `docs/formats.md`."""
 
 import json
 import mmap

@@ -1,8 +1,11 @@
 """Runs a workspace's tasks on a Dask cluster whose workers share our file system."""
 
 import os
+import pickle
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -56,8 +59,8 @@ class Cluster(Workspace):
             yield _collect(pending.popleft())
 
     def _submit(self, task: Callable[..., Any], *arguments: Any) -> Any:
-        # Wrapped, so that Dask does not search the arguments for keys and tasks of its own.
-        return self.client.submit(_Call(task, arguments), pure=False)
+        # As bytes, or the scheduler too would unpickle the task, and open any model in it.
+        return self.client.submit(_run_pickled, pickle.dumps((task, arguments)), pure=False)
 
     def require_shared(self, *paths: str | os.PathLike[str]) -> None:
         for path in map(os.path.abspath, paths):
@@ -68,13 +71,9 @@ class Cluster(Workspace):
                 )
 
 
-@dataclass(repr=False)
-class _Call:
-    task: Callable[..., Any]
-    arguments: tuple[Any, ...]
-
-    def __call__(self) -> Any:
-        return self.task(*self.arguments)
+def _run_pickled(call: bytes) -> Any:
+    task, arguments = pickle.loads(call)
+    return task(*arguments)
 
 
 def _each(task: Callable[[_Item], _Result], items: list[_Item]) -> list[_Result]:
@@ -105,18 +104,34 @@ def connect(scheduler: Any, threads: int | None, progress: bool) -> Iterator[Wor
         import distributed
     except ImportError:
         raise NgramError("--scheduler needs Dask: pip install 'ngram-lm[cluster]'") from None
-    client = scheduler
-    if not isinstance(scheduler, distributed.Client):
-        try:
-            client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise NgramError(f"no scheduler answers at {scheduler} ({error})") from None
+    client = scheduler if isinstance(scheduler, distributed.Client) else _dial(scheduler)
     try:
         _require_workers(client)
         yield Cluster(sum(client.nthreads().values()), progress, client=client)
     finally:
         if client is not scheduler:
             client.close()
+
+
+def _dial(address: str) -> Any:
+    """Dask's own time-out does not cover a port that accepts the connection and then is silent."""
+    from distributed import Client
+
+    answer: Future[Any] = Future()
+
+    def call() -> None:
+        try:
+            answer.set_result(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
+        except Exception as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=call, daemon=True).start()
+    try:
+        return answer.result(_CONNECT_SECONDS + 2)
+    except Exception as error:
+        raise NgramError(
+            f"no scheduler answers at {address} ({str(error) or 'timed out'})"
+        ) from None
 
 
 def _require_workers(client: Any) -> None:

@@ -29,9 +29,13 @@ _PLAIN_TYPES = {
 }
 
 
-@cache
-@global_compiler_lock
 def compile_kernel(function: Callable[..., Any]) -> Any:
+    with global_compiler_lock:
+        return _compile(function)
+
+
+@cache
+def _compile(function: Callable[..., Any]) -> Any:
     while unregistered_routines:
         register_jitable(forceinline=True, **_OPTIONS)(unregistered_routines.pop())
     hints = get_type_hints(function, include_extras=True)

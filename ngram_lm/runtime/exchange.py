@@ -108,7 +108,7 @@ class Links:
 
 @kernel
 def _place_in_groups(groups: U32, bounds: Out[U32], places: Out[U32]) -> None:
-    """A stable counting sort. `bounds` serves as the cursors, shifted so as to end as the bounds."""
+    """A stable counting sort. `bounds` holds the cursors, shifted so as to end as the bounds."""
     for group in groups:
         bounds[group + 2] += 1
     for i in range(2, len(bounds)):

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ngram_lm.runtime.kernels import AHEAD, U32, U64, Out, kernel, prefetch, routine
+from ngram_lm.runtime.kernels import AHEAD, F64, U32, U64, Out, kernel, prefetch, routine
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
@@ -48,3 +48,15 @@ def count_into(items: U32, lowest: int, counts: Out[U32]) -> None:
     for i in range(len(items)):
         prefetch(counts, items[np.uint64(min(i + 2 * AHEAD, len(items) - 1))] - lowest)
         counts[np.uint64(items[i] - lowest)] += 1
+
+
+def sum_by(groups: U32, values: F64, size: int) -> F64:
+    sums = np.zeros(size)
+    _add_by(groups, values, sums)
+    return sums
+
+
+@kernel
+def _add_by(groups: U32, values: F64, sums: Out[F64]) -> None:
+    for i in range(len(groups)):
+        sums[groups[i]] += values[i]

@@ -2,8 +2,8 @@
 
 The tokens whose match can still grow are kept in a list, and all of them are extended by one
 word: first each finds its slot in the index, then each reads the node that the slot names. Every
-step prefetches for the next, so the cache misses of a whole list overlap. A context always adds its back-off weight; a longer
-match then overwrites the sum.
+step prefetches for the next, so the cache misses of a whole list overlap. A context always adds
+its back-off weight; a longer match then overwrites the sum.
 """
 
 from typing import Any

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.indexing import take
+from ngram_lm.runtime.indexing import sum_by, take
 from ngram_lm.runtime.kernels import F64, I64, U32, Bools, Out, kernel
 from ngram_lm.trie.level import owners
 
@@ -21,7 +21,7 @@ class Estimate(NamedTuple):
 
 @dataclass
 class Block:
-    """Each array has one entry for each n-gram hw that occurred, and h' is h less its first word."""
+    """Each array has an entry for each n-gram hw that occurred. h' is h less its first word."""
 
     order: int
     ngrams: slice | I64  # Which n-grams of the order these are.
@@ -81,18 +81,6 @@ class Block:
 
     def _sums(self, values: Any) -> F64:
         return sum_by(self.contexts, self._column(values), len(self.starts) - 1)
-
-
-def sum_by(groups: U32, values: F64, size: int) -> F64:
-    sums = np.zeros(size)
-    _add_by(groups, values, sums)
-    return sums
-
-
-@kernel
-def _add_by(groups: U32, values: F64, sums: Out[F64]) -> None:
-    for i in range(len(groups)):
-        sums[groups[i]] += values[i]
 
 
 @kernel

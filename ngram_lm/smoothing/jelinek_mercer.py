@@ -93,7 +93,7 @@ def _expect(
     used: Out[F64],
     reached: Out[F64],
 ) -> None:
-    """The E step: how often generating the held-out tokens reached each bucket, and stopped there."""
+    """The E step: how often the held-out tokens reached each bucket, and came from it."""
     for first in range(0, len(buckets), len(shares)):
         prob, orders = uniform, 0
         while orders < len(shares) and buckets[first + orders] >= 0:

@@ -16,7 +16,7 @@ class Parameter(NamedTuple):
 
 
 class Smoother(ABC):
-    """First `fit` sees the whole corpus; then `estimate` sees a block at a time, lowest order first.
+    """`fit` sees the whole corpus; then `estimate` sees a block at a time, lowest order first.
 
     Between the two a smoother may be sent to other machines, so it keeps only its parameters.
     """

@@ -26,7 +26,9 @@ class Lines(NamedTuple):
 
 
 def name_of(path: Path) -> str:
-    return "standard input" if path == STANDARD_STREAM else str(path)
+    """For people to read, also where the locale could not decode it."""
+    name = str(path).encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return "standard input" if path == STANDARD_STREAM else name
 
 
 def format_suffix(path: Path) -> str:

@@ -39,10 +39,10 @@ class Lexicon:
         return self._spelling[: int(self._used[1])].tobytes()
 
     def final_table(self) -> U64:
-        """The table with short words, which are the frequent ones, put in first and so found first."""
+        """The table with short words, the frequent ones, put in first and so found first."""
         slots = self.table.reshape(-1, 2)
         slots = slots.compress(slots[:, 0] != 0, axis=0)
-        lengths = np.frexp(slots[:, 0].astype(np.float64))[1].astype(np.uint8) + np.uint8(7) >> 3
+        lengths = np.count_nonzero(slots.view(np.uint8)[:, :8], axis=1).astype(np.uint8)
         return _resized(slots.take(lengths.argsort(kind="stable"), axis=0).ravel(), len(self) + 8)
 
     def add(self, spans: Spans) -> U32:
@@ -85,7 +85,7 @@ def _next(table: U64, slot: Any) -> Any:
 
 
 @routine
-def _is_spelled(spelling: U8, offset: int, text: bytes, start: int, length: int) -> bool:
+def _is_spelled(spelling: U8, offset: Any, text: bytes, start: Any, length: Any) -> bool:
     for i in range(0, length, 8):
         rest = length - i
         if leading_bytes(spelling, offset + i, rest) != leading_bytes(text, start + i, rest):

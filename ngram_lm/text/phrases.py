@@ -22,4 +22,4 @@ def phrase_tokens(phrase: Sentence, tokenizer: Tokenizer) -> list[str]:
 
 
 def _split(text: bytes) -> list[str]:
-    return [token.decode() for token in text.replace(b"\0", b" ").split()]
+    return list(map(bytes.decode, text.replace(b"\0", b" ").split()))

@@ -105,6 +105,8 @@ def one_sentence(sentence: Sentence, tokenizer: Tokenizer) -> bytes:
     """A sentence as one tokenised row."""
     if not isinstance(sentence, str):
         return _join_tokens([sentence]).text
+    if sentence.isascii() and sentence.isprintable() and tokenizer.keeps_plain_text:
+        return sentence.encode() + b"\n"
     return tokenizer(_encode(sentence.replace("\n", " ").replace("\r", " ") + "\n"))
 
 
@@ -113,7 +115,8 @@ def _join(batch: list[Any]) -> Iterator[Passage]:
         lines = "\n".join([*batch, ""])
     except TypeError:
         for is_str, group in groupby(batch, lambda sentence: isinstance(sentence, str)):
-            yield from _join(list(group)) if is_str else [_join_tokens(list(group))]
+            sentences = list(group)
+            yield from _join(sentences) if is_str else [_join_tokens(sentences)]
         return
     text = _encode(lines)
     if b"\r" in text or count_lines(text) != len(batch):

@@ -123,7 +123,7 @@ def _split_unusual(text: bytes, starts: Out[U32], ends: Out[U32]) -> int:
 
 
 @routine
-def leading_bytes(text: Any, start: int, length: int) -> Any:
+def leading_bytes(text: Any, start: Any, length: Any) -> Any:
     """Up to eight bytes of text as a uint64."""
     return load64(text, start) & (_ALL >> np.uint64(64 - 8 * min(length, 8)))
 
@@ -157,7 +157,7 @@ def concatenate(text: bytes | U8, starts: Any, ends: Any) -> bytes:
 
 
 @routine
-def copy_text(source: Any, start: Any, end: Any, target: U8, position: int) -> int:
+def copy_text(source: Any, start: Any, end: Any, target: U8, position: Any) -> int:
     """Returns the position after the copy. Sixteen bytes go at once, so most words need no loop."""
     length = np.int64(end) - np.int64(start)
     done = 0
@@ -166,7 +166,7 @@ def copy_text(source: Any, start: Any, end: Any, target: U8, position: int) -> i
         store64(target, position + done + 8, load64(source, start + done + 8))
         done += 16
         if done >= length:
-            return position + int(length)
+            return position + length
 
 
 @kernel

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class Tokenizer:
             text = _rewrite_unusual(text.lower(), str.lower if self.name == "exact" else _lower)
         return _split_characters(text) if self.name == "chars" else text
 
-    @property
+    @cached_property
     def keeps_plain_text(self) -> bool:
         """Whether printable ASCII needs no rewriting."""
         return self.name in ("whitespace", "exact") and not (self.lowercase or self.split_sentences)

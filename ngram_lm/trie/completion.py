@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
+from ngram_lm.runtime.indexing import take
 from ngram_lm.runtime.kernels import F64, U32
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.trie.growth import grow_levels, window_lengths
@@ -19,8 +21,8 @@ def translate(level: Level, contexts: U32, words: U32, into: Level, workspace: W
     found = np.empty(len(level), np.uint32)
 
     def search(run: Run) -> None:
-        own_contexts = contexts[run.contexts].take(owners(level.starts_in(run.contexts)))
-        found[run.ngrams] = into.find(own_contexts, words.take(level.words[run.ngrams]))
+        own_contexts = take(contexts[run.contexts], owners(level.starts_in(run.contexts)))
+        found[run.ngrams] = into.find(own_contexts, take(words, level.words[run.ngrams]))
 
     workspace.run(search, level.runs(workspace))
     return found
@@ -30,7 +32,7 @@ def suffix_links(levels: Sequence[Level], workspace: Workspace) -> list[U32]:
     """For each n-gram, its suffix in the order below, or ABSENT."""
     same_words = levels[0].words[:]
     links = [np.zeros(len(same_words), np.uint32), *(level.words[:] for level in levels[1:2])]
-    for below, level in zip(levels[1:], levels[2:]):
+    for below, level in pairwise(levels[1:]):
         links.append(translate(level, links[-1], same_words, below, workspace))
     return links
 
@@ -96,7 +98,8 @@ def graft(
             np.full(len(union.level), np.nan, np.float32),
             np.zeros(contexts, np.float32),
         )
-        probs[union.places[0][:]], backoffs[places_below[0]] = own.log10_probs, own.log10_backoffs
+        probs[union.places[0][:]] = own.log10_probs[:]
+        backoffs[places_below[0]] = own.log10_backoffs[:]
         grafted.append(TableLevel(union.level.starts, union.level.words, probs, backoffs))
         places_below = [places[:] for places in union.places]
     return grafted

@@ -67,7 +67,7 @@ def _index(level: TableLevel, ngrams: slice) -> tuple[int, U32]:
 def unpack(cells: U32, layout: I64, ngrams: Sequence[int]) -> list[TableLevel]:
     """The levels again, as views."""
     starts, backoffs = np.array([0, ngrams[0]], np.uint32), np.zeros(1, np.float32)
-    levels = []
+    levels: list[TableLevel] = []
     for offset, size, count in zip(layout[::2], section_sizes(ngrams)[::2], ngrams):
         is_top = len(levels) + 1 == len(ngrams)
         nodes = cells[offset : offset + size].reshape(-1, TOP_CELLS if is_top else INNER_CELLS)

@@ -55,7 +55,7 @@ def select(tables: Tables, kept: Sequence[Column], workspace: Workspace) -> Tabl
     levels = []
     for level, *masks in zip(tables.levels, [np.ones(1, np.bool_), *kept], kept):
         runs = level.runs(workspace)
-        sizes = workspace.run(partial(_count_kept, *masks), runs)
+        sizes = workspace.run(partial(_count_kept, masks), runs)
         offsets = np.cumsum([(0, 0), *sizes], axis=0).tolist()
         contexts, ngrams = offsets[-1]
         selected = TableLevel(
@@ -71,8 +71,8 @@ def select(tables: Tables, kept: Sequence[Column], workspace: Workspace) -> Tabl
     return replace(tables, vocabulary=vocabulary, levels=levels)
 
 
-def _count_kept(contexts: Column, ngrams: Column, run: Run) -> tuple[int, int]:
-    return int(np.count_nonzero(contexts[run.contexts])), int(np.count_nonzero(ngrams[run.ngrams]))
+def _count_kept(masks: list[Column], run: Run) -> list[int]:
+    return [int(np.count_nonzero(mask[span])) for mask, span in zip(masks, run)]
 
 
 def _copy_kept(

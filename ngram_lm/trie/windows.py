@@ -37,8 +37,8 @@ def sort_windows(
     positions, bounds = _bucket(tokens, positions, alphabet, workspace)
     shared = np.ones(len(positions), np.uint8)
     shared[bounds[:-1]] = 0
-    marks = np.searchsorted(bounds, np.arange(0, len(positions), workspace.block, np.uint32))
-    cuts = list(pairwise(np.unique([*marks, len(bounds) - 1]).tolist()))
+    marks = np.searchsorted(bounds, np.arange(0, len(positions), workspace.block, dtype=np.uint32))
+    cuts = list(pairwise(sorted({*marks.tolist(), len(bounds) - 1})))
     windows = Windows(tokens, stop, depth, positions, shared)
     buckets = [bounds[first : last + 1] for first, last in cuts]
     workspace.run(partial(_refine, windows, alphabet.bit_length()), buckets, "sorting")

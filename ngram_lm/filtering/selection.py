@@ -1,28 +1,28 @@
-"""Filters text by perplexity, or by the difference in cross-entropy (Moore and Lewis 2010)."""
+"""Takes a text past the judge, in one pass or two, and hands on what is kept."""
 
 import os
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, compress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
 from ngram_lm.errors import InputError, OptionError, file_errors
+from ngram_lm.filtering.judging import FilterReport, Judge, Verdicts, best_share
 from ngram_lm.formats.output import mirror_paths, refuse_overwriting, writing
+from ngram_lm.loader import load
 from ngram_lm.mixture import on_common_ground
-from ngram_lm.model import Model, load
+from ngram_lm.model import Model
 from ngram_lm.runtime.cluster import connect
-from ngram_lm.runtime.kernels import F32, U32, Bools
+from ngram_lm.runtime.kernels import Bools
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.scorer import Scorer, warn_if_mostly_unknown
+from ngram_lm.scorer import warn_if_mostly_unknown
 from ngram_lm.text.files import is_stream
-from ngram_lm.text.lexicon import UNK
 from ngram_lm.text.options import TextKeywords, TextOptions
 from ngram_lm.text.passage import Passage
 from ngram_lm.text.reader import Text, paths_in, read
@@ -32,67 +32,6 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Judged = Iterable[tuple[Passage, Bools]]
-
-
-@dataclass
-class FilterReport:
-    kept_records: int = 0
-    dropped_records: int = 0
-    kept_tokens: int = 0
-    dropped_tokens: int = 0
-    without_words: int = 0  # Among the dropped records.
-    mostly_unknown: int = 0  # Likewise.
-
-    def add(self, verdicts: "_Verdicts", kept: Bools) -> None:
-        self.kept_records += int(kept.sum())
-        self.dropped_records += int((~kept).sum())
-        self.kept_tokens += int(verdicts.tokens[kept].sum())
-        self.dropped_tokens += int(verdicts.tokens[~kept].sum())
-        self.without_words += verdicts.without_words
-        self.mostly_unknown += verdicts.mostly_unknown
-
-    def __str__(self) -> str:
-        return (
-            f"kept {self.kept_records:,} records ({self.kept_tokens:,} tokens); dropped"
-            f" {self.dropped_records:,} ({self.dropped_tokens:,} tokens), of which"
-            f" {self.without_words:,} had no words and {self.mostly_unknown:,} too many unknown ones"
-        )
-
-
-class _Verdicts(NamedTuple):
-    log10_perplexities: F32  # NaN for a record that is ruled out.
-    tokens: U32
-    without_words: int
-    mostly_unknown: int
-    oov: int
-    words: int
-
-
-@dataclass(frozen=True)
-class _Judge:
-    scorers: list[Scorer]  # The model, and perhaps the general one.
-    log10_unk_shares: list[float]
-    max_oov: float
-    max_perplexity: float
-
-    def __call__(self, passage: Passage) -> _Verdicts:
-        spans = passage.spans(self.scorers[0].tokenizer)
-        scored, *others = (scorer.score(spans) for scorer in self.scorers)
-        totals = scored.totals()
-        values, oov = totals.log10_perplexity, totals.oov
-        with np.errstate(invalid="ignore", over="ignore"):
-            for general in others:
-                own, other = (
-                    each.with_unk_share(share).totals().log10_perplexity
-                    for each, share in zip((scored, general), self.log10_unk_shares)
-                )
-                values = np.where(own == np.inf, np.inf, own - other)
-                unknown = np.flatnonzero((scored.framed.tokens | general.framed.tokens) == UNK)
-                oov = np.diff(np.searchsorted(unknown, scored.framed.row_ends), prepend=0)
-            is_empty, is_unknown = totals.words == 0, oov / totals.words > self.max_oov
-            values[is_empty | is_unknown | (10**values > self.max_perplexity)] = np.nan
-        counts = (int(x.sum()) for x in (is_empty, is_unknown, oov, totals.words))
-        return _Verdicts(values.astype(np.float32), totals.tokens.astype(np.uint32), *counts)
 
 
 class Selection:
@@ -125,7 +64,7 @@ class Selection:
             general = against if isinstance(against, Model) else load(against, threads=threads)
             scorers, ground = on_common_ground([model, general], options, Workspace.local(threads))
             shares = ground.log10_unk_shares
-        self._judge = _Judge(scorers, shares, max_oov, max_perplexity or np.inf)
+        self._judge = Judge(scorers, shares, max_oov, max_perplexity or np.inf)
 
     def __iter__(self) -> Iterator[Any]:
         """Sentences as they were given; lines and records as `str`, without their line ends."""
@@ -162,7 +101,7 @@ class Selection:
         warn_if_mostly_unknown(self._oov, self._words)
 
     def _in_one_pass(self, text: Text, workspace: Workspace) -> Judged:
-        def judge(passage: Passage) -> tuple[Passage, _Verdicts]:
+        def judge(passage: Passage) -> tuple[Passage, Verdicts]:
             return passage, self._judge(passage)
 
         for passage, verdicts in workspace.stream(judge, read(text, self._options), "filtering"):
@@ -180,7 +119,7 @@ class Selection:
             stream = workspace.at_home().stream
             verdicts = [list(stream(self._judge, each.first_pass(), "scoring")) for each in sources]
         values = [each.log10_perplexities for each in chain.from_iterable(verdicts)]
-        kept = _best_share(np.concatenate([np.empty(0, np.float32), *values]), self._keep)
+        kept = best_share(np.concatenate([np.empty(0, np.float32), *values]), self._keep)
         masks = iter(np.split(kept, np.cumsum([len(each) for each in values], dtype=np.int64)))
         for source, own in zip(sources, verdicts):
             source.masks = [next(masks) for _ in own]
@@ -188,7 +127,7 @@ class Selection:
                 self._record(each, mask)
             yield source
 
-    def _record(self, verdicts: _Verdicts, kept: Bools) -> None:
+    def _record(self, verdicts: Verdicts, kept: Bools) -> None:
         self.report.add(verdicts, kept)
         self._oov, self._words = self._oov + verdicts.oov, self._words + verdicts.words
 
@@ -205,16 +144,6 @@ def _check(
             raise OptionError(f"{name} is a share from 0 to 1, not {share}")
     if options.unwrap:
         raise OptionError("filter keeps lines as they are, so it cannot --unwrap them")
-
-
-def _best_share(values: F32, share: float | None) -> Bools:
-    kept = ~np.isnan(values)
-    count = len(values) if share is None else int(share * len(values) + 0.5)
-    if count < kept.sum():
-        least = np.partition(values, count)[count]  # The best record to be dropped. NaN sorts last.
-        kept = values < least
-        kept[np.flatnonzero(values == least)[: count - kept.sum()]] = True
-    return kept
 
 
 class _Rereadable:

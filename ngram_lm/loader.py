@@ -1,0 +1,29 @@
+"""Opens a saved model."""
+
+import os
+from pathlib import Path
+
+from ngram_lm.formats.loading import ModelFile
+from ngram_lm.model import Model
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.text.options import TextOptions
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    verify: bool = True,
+    tokenizer: str | None = None,
+    lowercase: bool | None = None,
+    split_sentences: bool | None = None,
+    encoding: str = "utf-8",
+    threads: int | None = None,
+    progress: bool = False,
+) -> Model:
+    """Open an `.nglm` or ARPA file. Text options replace the stored ones.
+
+    `verify=False` skips the checksum of a file that you trust. `encoding` is an ARPA file's.
+    """
+    options = TextOptions(tokenizer, lowercase, split_sentences, encoding=encoding)
+    image = ModelFile(Path(path), encoding, verify).image(Workspace.local(threads, progress))
+    return Model(image, options.applied_to(image.tables.tokenizer))

@@ -1,0 +1,113 @@
+import os
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import ngram_lm
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "ngram_lm"]
+
+# HYPOTHESIS_PROFILE=long is for fuzzing by hand, with NUMBA_BOUNDSCHECK=1.
+relaxed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=40, derandomize=True, **relaxed)
+settings.register_profile("long", max_examples=int(os.environ.get("EXAMPLES", 5000)), **relaxed)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_configure(config):
+    config.addinivalue_line("filterwarnings", "ignore::ngram_lm.NgramWarning")
+    config.addinivalue_line("filterwarnings", "error::RuntimeWarning")
+
+
+def folder_named_by(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"set {variable} to run this")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture(scope="session")
+def peers():
+    """Holds bin/ with KenLM's programs and text/ with the benchmark texts."""
+    return folder_named_by("NGRAM_PEERS")
+
+
+@pytest.fixture(scope="session")
+def foreign():
+    """Holds ARPA files that other toolkits wrote, a folder for each."""
+    return folder_named_by("NGRAM_ARPA")
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(name, content):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def cli(*arguments, stdin=b"", status=0, **options):
+    """Run the command as a process. The result's streams are text."""
+    stdin = stdin.encode() if isinstance(stdin, str) else stdin
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, **options
+    )
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def as_bytes(model):
+    model.save("as-bytes.nglm")
+    return Path("as-bytes.nglm").read_bytes()
+
+
+def parse_arpa(text):
+    """{n-gram: (log10 p, log10 b)} from a file with tabs."""
+    rows = (line.split("\t") for line in text.split("\n") if "\t" in line)
+    return {tuple(row[1].split(" ")): (float(row[0]), float([*row, 0][2])) for row in rows}
+
+
+def entries(model):
+    model.save("entries.arpa")
+    return parse_arpa(Path("entries.arpa").read_text(encoding="utf-8"))
+
+
+def novel(name):
+    text = (ROOT / "corpora" / name).read_text(encoding="utf-8").lower()
+    for mark in ',;:"!?()':
+        text = text.replace(mark, f" {mark} ")
+    lines = text.replace("--", " -- ").replace(". ", " .\n").replace(".\n", " .\n").split("\n")
+    return [" ".join(line.split()) for line in lines if line.strip()]
+
+
+@pytest.fixture(scope="session")
+def emma():
+    return novel("emma.txt")
+
+
+@pytest.fixture(scope="session")
+def persuasion():
+    return novel("persuasion.txt")
+
+
+@pytest.fixture(scope="session")
+def austen(emma):
+    return ngram_lm.train(emma, 3)
+
+
+@pytest.fixture
+def tiny():
+    """The model of the two lines `a b` and `a c`, which is also in t.txt and t.nglm."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ngram_lm.train(write("t.txt", "a b\na c\n"), 2, output="t.nglm")

@@ -1,0 +1,110 @@
+import copy
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+import ngram_lm
+from ngram_lm.compat import kenlm as ours
+
+ODD = [
+    "",
+    "looking on a little more loin",
+    "also would consider higher to look good unknown the screening foo bar baz",
+    "a <s> . </s> <unk> on",
+    " a\tlittle\nmore\u00a0. ",
+]
+
+
+def walk(package, model, sentence, bos):
+    states, scores = [package.State()], []
+    (model.BeginSentenceWrite if bos else model.NullContextWrite)(states[0])
+    for word in [*sentence.split(), "</s>"]:
+        states.append(package.State())
+        full = model.BaseFullScore(states[-2], word, states[-1])
+        assert model.BaseScore(states[-2], word, package.State()) == full.log_prob
+        scores.append((full.log_prob, full.ngram_length, full.oov))
+    return scores, states
+
+
+def test_on_its_own(tiny):
+    model = pickle.loads(pickle.dumps(ours.LanguageModel("t.nglm", ours.Config())))
+    assert (model.order, model.path) == (2, bytes(Path("t.nglm").resolve()))
+    assert model.score(b"a z") == tiny.score("a z")
+    assert model.perplexity("a z") == approx(tiny.evaluate(["a z"]).perplexity)
+    assert [word in model for word in ("a", b"a", "<s>", "<unk>", "z")] == [True] * 3 + [False] * 2
+    scores, states = walk(ours, model, "a b a", True)
+    assert scores == list(model.full_scores("a b a"))
+    assert states[1] == states[3] == copy.copy(states[1]) != states[2]
+    assert len({*states[1:4]}) == 2
+    assert (states[1] < states[2]) != (states[2] < states[1])
+    with pytest.raises(OSError, match="missing"):
+        ours.Model("missing.arpa")
+
+
+@pytest.mark.parametrize("name", ["test.arpa", "test_nounk.arpa", "trained"])
+def test_call_for_call(name, foreign, emma, persuasion):
+    theirs = pytest.importorskip("kenlm")
+    path, is_complete = str(foreign / "kenlm" / name), name == "trained"
+    if is_complete:
+        ngram_lm.train(emma[:2000], 5, output=(path := "m.arpa"))
+    real, model = theirs.Model(path), ours.Model(path)
+    assert (model.order, model.path) == (real.order, real.path)
+
+    def assert_same(found, expected):
+        for (log10_prob, length, oov), other in zip(found, expected, strict=True):
+            assert (log10_prob, oov) == (approx(other[0], abs=1e-4), other[2])
+            assert length == other[1] if is_complete else length <= other[1]
+
+    for sentence in ODD + persuasion[:60] + emma[:20]:
+        assert model.perplexity(sentence) == approx(real.perplexity(sentence), rel=1e-3)
+        assert [word in model for word in sentence.split()] == [
+            word in real for word in sentence.split()
+        ]
+        for bos in (True, False):
+            for eos in (True, False):
+                assert model.score(sentence, bos, eos) == approx(
+                    real.score(sentence, bos, eos), abs=1e-3, rel=1e-6
+                )
+                assert_same(
+                    model.full_scores(sentence, bos, eos), real.full_scores(sentence, bos, eos)
+                )
+            (scores, states), (real_scores, real_states) = (
+                walk(ours, model, sentence, bos),
+                walk(theirs, real, sentence, bos),
+            )
+            assert_same(scores, real_scores)
+            if is_complete:
+                assert list(map(states.index, states)) == list(map(real_states.index, real_states))
+
+
+DECODE = """
+import sys
+import numpy as np
+if sys.argv[1] == "ours":
+    from ngram_lm.compat import kenlm
+    kenlm.register()
+from pyctcdecode import build_ctcdecoder
+labels = [*" abcdefghijklmnopqrstuvwxyz", ""]
+spoken = [x for letter in "she was not at all sure of it" for x in (labels.index(letter), 27)]
+logits = np.random.default_rng(0).normal(size=(len(spoken), 28)) + 4 * np.eye(28)[spoken]
+for beam in build_ctcdecoder(labels, "m.arpa").decode_beams(logits, beam_width=30):
+    print(beam[0], round(beam[-1], 2))
+print(sys.modules["kenlm"].__name__)
+"""
+
+
+def test_pyctcdecode_finds_the_same_beams(austen):
+    pytest.importorskip("kenlm"), pytest.importorskip("pyctcdecode")
+    austen.save("m.arpa")
+    found, expected = (
+        subprocess.run(
+            [sys.executable, "-c", DECODE, owner], capture_output=True, text=True, check=True
+        ).stdout.splitlines()
+        for owner in ("ours", "theirs")
+    )
+    assert (found.pop(), expected.pop()) == ("ngram_lm.compat.kenlm", "kenlm")
+    assert found == expected != []

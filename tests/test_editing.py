@@ -1,0 +1,116 @@
+import math
+
+import naive
+import numpy as np
+import pytest
+from conftest import entries
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+import ngram_lm
+
+methods = st.sampled_from(["modified-kneser-ney", "katz", "mle", "laplace"])
+models = st.builds(ngram_lm.train, naive.corpora, st.integers(1, 4), methods)
+
+
+def error(model):
+    return model.info(check=True)["max_normalization_error"]
+
+
+def exact_mixture(parts, weights, vocabulary, word, context):
+    return sum(
+        weight
+        * part.prob(word, context)
+        / (
+            1
+            if word in part.vocabulary and word != "<unk>"
+            else 1 + len(vocabulary) - len(part.vocabulary)
+        )
+        for part, weight in zip(parts, weights)
+    )
+
+
+@given(models, models, st.sampled_from([0.0, 0.3, 0.5]))
+def test_a_mixture_lists_the_union_with_the_weighted_sums(first, second, weight):
+    weights = [weight, 1 - weight]
+    mixed = ngram_lm.mix([first, second], weights)
+    assert error(mixed) < 1e-5
+    assert set(entries(mixed)) == set(entries(first)) | set(entries(second))
+    for *context, word in entries(mixed):
+        expected = exact_mixture([first, second], weights, mixed.vocabulary, word, context)
+        if mixed.prob(word, context) != approx(expected, abs=1e-5):
+            # Only where every possible word is listed may the listed ones be scaled up.
+            assert mixed.distribution(context).sum() == approx(1)
+            assert mixed.prob(word, context) > expected
+
+
+def test_mixing_unsmoothed_models():
+    mixed = ngram_lm.mix([ngram_lm.train([line], 2, "mle") for line in ("a b", "a c")], [0.5, 0.5])
+    assert (mixed.prob("b", "a"), mixed.prob("c", "a"), mixed.prob("a", "a")) == approx(
+        (0.5, 0.5, 0)
+    )
+    assert np.isfinite(list(entries(mixed).values())).all()
+
+
+def test_fitted_weights_are_best_and_the_mixture_is_close_to_exact(austen, persuasion):
+    parts, dev = [austen, ngram_lm.train(persuasion[:-300], 4)], persuasion[-300:]
+    mixed = ngram_lm.mix(parts, dev=dev)
+    weight = float(mixed.smoothing.removeprefix("mixture:").split(",")[0])
+
+    def exact(first):
+        lines = [["<s>", *line.split(), "</s>"] for line in dev]
+        probs = [
+            exact_mixture(parts, [first, 1 - first], mixed.vocabulary, line[i], line[:i])
+            for line in lines
+            for i in range(1, len(line))
+        ]
+        return math.exp(-np.log(probs).mean())
+
+    assert exact(weight) < min(exact(weight - 0.02), exact(weight + 0.02))
+    assert mixed.evaluate(dev).perplexity < 1.02 * exact(weight)
+
+
+def test_what_may_be_mixed(tiny):
+    with pytest.raises(ngram_lm.NgramError, match="tokenise differently"):
+        ngram_lm.mix([tiny, ngram_lm.train(["a"], lowercase=True)], [0.5, 0.5])
+    for weights in ([1], [0.7, 0.7], [2, -1], [math.nan, 1], None):
+        with pytest.raises(ngram_lm.NgramError, match="--weights"):
+            ngram_lm.mix([tiny, tiny], weights)
+    with pytest.warns(ngram_lm.NgramWarning, match="barely overlap"):
+        assert (
+            ngram_lm.mix([tiny, ngram_lm.train(["x y"], tokenizer="exact")], [0.5, 0.5]).order == 3
+        )
+
+
+@given(models, st.integers(0, 40))
+def test_pruning_to_a_size(model, extra):
+    size = len(model.vocabulary) + extra
+    pruned = model.prune(max_ngrams=size)
+    table = entries(pruned)
+    assert len(table) == min(size, sum(model.ngrams))
+    assert all(g[1:] in table and g[:-1] in table for g in table if len(g) > 1)
+    assert error(pruned) < 1e-5
+
+
+def test_the_threshold_is_the_rise_in_perplexity(tiny):
+    """Dropping `a b` alone changes p(.|a) by a KL divergence, weighted by p(a)."""
+    before, unigrams = tiny.distribution("a"), tiny.distribution()
+    after = unigrams * (1 - 0.35) / (1 - 0.2)
+    after[tiny.vocabulary.index("c")] = 0.35
+    rise = math.exp(0.2 * sum(p * math.log(p / q) for p, q in zip(before, after) if p)) - 1
+    assert ("a", "b") in entries(tiny.prune(0.999 * rise))
+    assert ("a", "b") not in entries(tiny.prune(1.001 * rise))
+
+
+def test_pruning_everything_keeps_the_special_tokens():
+    pruned = ngram_lm.train(["a b"]).prune(threshold=1e9)
+    assert set(entries(pruned)) == {("<unk>",), ("<s>",), ("</s>",), ("a",), ("b",)}
+    assert ngram_lm.load("entries.arpa").ngrams == [5, 0, 0]
+
+
+def test_the_check_finds_a_context_that_does_not_sum_to_one(tiny):
+    tiny.save("m.arpa")
+    with open("m.arpa") as file, open("bad.arpa", "w") as bad:
+        bad.write(file.read().replace("-0.4559320\ta b", "-1\ta b"))
+    assert error(ngram_lm.load("bad.arpa")) == approx(0.25, abs=1e-5)
