@@ -47,10 +47,8 @@ def reserve(positions: I64, held_out: U32, counted: U32) -> tuple[I64, I64]:
 
     The check skips sentences that were counted too, since to recall them proves nothing.
     """
-    trained, checked = np.split(
-        positions, [max(len(positions) // 2, len(positions) - _MOST_CHECKED)]
-    )
-    return trained, checked[_is_new(held_out, counted)[checked]]
+    cut = max(len(positions) // 2, len(positions) - _MOST_CHECKED)
+    return positions[:cut], positions[cut:][_is_new(held_out, counted)[positions[cut:]]]
 
 
 def _is_new(held_out: U32, counted: U32) -> Bools:

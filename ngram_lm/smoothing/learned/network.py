@@ -53,7 +53,7 @@ class Network:
         return gradients[::-1]
 
     def descend(self, gradients: list[F32], rate: float) -> None:
-        """A step of Muon: along Nesterov's momentum, with all of its singular values made about 1."""
+        """A step of Muon: along Nesterov's momentum, with its singular values made about 1."""
         for weights, momentum, gradient in zip(self.weights, self._momenta, gradients):
             momentum *= _MOMENTUM
             momentum += gradient

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -51,9 +50,9 @@ class Trainer:
             if len(counted) and len(held_out):
                 rates = _RATE * (1 - fold / len(folds)), _RATE * (1 - (fold + 1) / len(folds))
                 is_checked = fold == folds[-1] and self.evidence.dev is None
-                self._train(
-                    self.features(_recounted(self.evidence, counted)), held_out, rates, is_checked
-                )
+                features = self.features(_recounted(self.evidence, counted))
+                self._train(features, held_out, rates, is_checked)
+                del features  # Before the next fold's are made.
 
     def train_on_dev(self, features: Features, dev: U32) -> None:
         self._train(features, dev, (_DEV_RATE, 0), is_checked=True)
@@ -64,10 +63,9 @@ class Trainer:
     @property
     def has_passed(self) -> bool:
         """Whether the mean gain in the check was more than two standard errors."""
-        size = len(self.gains)
-        return size >= _FEWEST_CHECKED and bool(
-            self.gains.mean() > 2 * self.gains.std() / size**0.5
-        )
+        if len(self.gains) < _FEWEST_CHECKED:
+            return False
+        return bool(self.gains.mean() > 2 * self.gains.std() / len(self.gains) ** 0.5)
 
     def _train(
         self, features: Features, held_out: U32, rates: tuple[float, float], is_checked: bool
@@ -79,8 +77,9 @@ class Trainer:
             trained, checked = reserve(trained, held_out, counted)
         size = min(max(len(trained) // _STEPS, _SMALLEST_BATCH), _LARGEST_BATCH)
         parts = batcher.shuffled(trained, size, self.random)[: _MOST_TRAINED // size]
-        batches = self.evidence.workspace.stream(partial(batcher.batch, _TRAINING_DRAWS), parts)
-        for batch, rate in zip(batches, np.linspace(*rates, len(parts), endpoint=False).tolist()):
+        # One thread: the steps are so short that a second would mostly wait for the GIL.
+        for part, rate in zip(parts, np.linspace(*rates, len(parts), endpoint=False).tolist()):
+            batch = batcher.batch(_TRAINING_DRAWS, part)
             self.network.descend(Likelihood(self.network, batch).gradients(), rate)
         if is_checked:
             self.gains = self._gains(batcher, checked)
