@@ -8,6 +8,7 @@ from ngram_lm.runtime.kernels import F32, F64, I64, U32, Bools, Out, kernel
 from ngram_lm.smoothing.learned.features import Features
 from ngram_lm.smoothing.learned.network import whole_tiles
 from ngram_lm.text.lexicon import BOS
+from ngram_lm.trie.index import Index
 from ngram_lm.trie.level import ABSENT
 
 _CLUMP = 16
@@ -40,7 +41,7 @@ class Batcher:
         self.features, self.uniform = features, 1 / features.evidence.vocabulary_size
         self.contexts, self.ngrams = [np.zeros(len(tokens), np.uint32)], []
         for level in features.levels:
-            self.ngrams.append(level.find(self.contexts[-1], tokens))
+            self.ngrams.append(Index(level).find(self.contexts[-1], tokens))
             self.contexts.append(
                 np.where(tokens == BOS, np.uint32(ABSENT), np.roll(self.ngrams[-1], 1))
             )

@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from ngram_lm.runtime.columns import spans
 from ngram_lm.runtime.kernels import AHEAD, U32, Bools, Out, kernel, prefetch
 from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.trie.index import Index
 from ngram_lm.trie.level import ABSENT
 
 GAP = 3000  # An n-gram's occurrences are one burst until more tokens than this pass without it.
-
-_PART = 1 << 20  # Tokens in a task.
 
 
 def count_bursts(evidence: Evidence) -> list[U32]:
@@ -22,9 +20,7 @@ def count_bursts(evidence: Evidence) -> list[U32]:
     ngrams, ends, bursts = tokens, np.arange(len(tokens), dtype=np.uint32), []
     for order, level in enumerate(evidence.levels[: evidence.order], 1):
         if order > 1:
-            jobs = [(ngrams[part], tokens.take(ends[part])) for part in spans(len(ends), _PART)]
-            found = evidence.workspace.run(lambda job: level.find(*job), jobs)  # noqa: B023
-            ngrams = np.concatenate([ngrams[:0], *found])
+            ngrams = Index(level).find(ngrams, tokens.take(ends))
         bursts.append(level.counts[:].copy())
         is_near, latest = np.zeros(len(ends), np.bool_), np.zeros(len(level), np.uint32)
         _subtract_repeats(ngrams, ends, latest, bursts[-1], is_near)
