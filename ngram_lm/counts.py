@@ -1,6 +1,7 @@
 """N-gram counts as users hold them."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ from ngram_lm.text.reader import Sentence, Text
 from ngram_lm.text.spans import PADDING, SPACE, concatenate
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trainer import Recipe, Thresholds
-from ngram_lm.trie.level import ABSENT, locate, spell
+from ngram_lm.trie.index import Index, locate
+from ngram_lm.trie.level import ABSENT, spell
 
 
 class Counts:
@@ -50,10 +52,14 @@ class Counts:
                 f"n-grams of 1 to {self.order} tokens were counted, not of {len(tokens)}"
             )
         ids = [[self.vocabulary.id_of.get(token, ABSENT)] for token in tokens]
-        (found,) = locate(self._evidence.levels, np.array(ids, np.uint32))
+        (found,) = locate(self._indexes, np.array(ids, np.uint32))
         return (
             0 if found == ABSENT else int(self._evidence.levels[len(tokens) - 1].counts[:][found])
         )
+
+    @cached_property
+    def _indexes(self) -> list[Index]:
+        return list(map(Index, self._evidence.levels[1:]))
 
     def __contains__(self, ngram: Sentence) -> bool:
         return self[ngram] > 0

@@ -209,7 +209,8 @@ class Model:
     def info(self, check: bool = False, *, threads: int | None = None) -> dict[str, Any]:
         """The fields of `info --json`."""
         tokenizer = asdict(self._tokenizer)
-        size = self._path.stat().st_size if self._path else self._image.cells.nbytes
+        image = self._image
+        size = image.file_bytes if isinstance(image, LoadedImage) else image.cells.nbytes
         info = {
             "order": self.order,
             "ngrams": self.ngrams,

@@ -9,6 +9,7 @@ import argparse
 import gzip
 import importlib.util
 import json
+import mmap
 import os
 import re
 import shlex
@@ -19,6 +20,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -146,11 +148,22 @@ def is_possible(step: str) -> bool:
     return bool(shutil.which("lmplz")) or not re.search("kenlm|lmplz|query|build_binary", step)
 
 
+def bring_into_memory(path: Path) -> None:
+    """Both sides start with their files cached, and on huge pages where the system allows."""
+    with suppress(OSError, ValueError), open(path, "rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        with suppress(AttributeError, OSError):
+            mapped.madvise(mmap.MADV_HUGEPAGE)
+        mapped[:: mmap.PAGESIZE]
+
+
 def run(command: str) -> tuple[float, int]:
     """Seconds, and peak resident bytes."""
     if output := re.search(r"(?:-o|--arpa|kenlm\.arpa) (\w+\.(?:nglm|arpa|bin))$", command):
         Path(output[1]).unlink(missing_ok=True)  # Deleting the last run's model is not timed.
     os.sync()
+    for name in re.findall(r"\w+\.(?:nglm|arpa|bin|txt|jsonl)", command):
+        bring_into_memory(Path(name))
     with open("errors.txt", "w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(command, shell=True, stdout=subprocess.DEVNULL, stderr=errors)
@@ -190,6 +203,8 @@ def measure(steps: set[str], options: argparse.Namespace) -> dict[str, tuple[flo
             if step in steps or (step in makers and not round_number):
                 samples[step].append(run(command))
         if calls:
+            for name in ("ours.nglm", "kenlm.bin"):
+                bring_into_memory(Path(name))
             run(f"{CALLS} {options.order} {shlex.join(calls)} > calls.json")
             for step, seconds in json.loads(Path("calls.json").read_text()).items():
                 samples[step].append((seconds, 0))

@@ -1,8 +1,10 @@
 """Counts the n-grams of a corpus: at once if it fits in memory, else in slices that are merged."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -30,7 +32,9 @@ def count_corpus(corpus: Corpus, order: int, workspace: Workspace) -> list[Count
         levels = count_tokens(corpus.tokens[:], order, workspace)
     else:
         count = partial(_count_slice, corpus.tokens, order, workspace.storage, workspace.block)
-        size = workspace.capacity // workspace.threads
+        # Every thread gets as many slices, all of one size and small enough to fit together.
+        rounds = -(-len(corpus.tokens) // workspace.capacity)
+        size = -(-len(corpus.tokens) // (rounds * workspace.threads))
         slices = workspace.run(count, _slices(corpus.breaks, size), "counting")
         levels = _merge(slices, workspace)
     return list_every_word(levels, len(corpus.vocabulary), workspace.storage)
@@ -98,15 +102,9 @@ def list_every_word(levels: list[CountLevel], size: int, storage: Storage) -> li
 
 
 def _slices(breaks: list[int], size: int) -> list[slice]:
-    """Runs of whole sentences, of up to `size` tokens where the breaks allow."""
-    slices = [slice(0, 0)]
-    for end in breaks[1:]:
-        start, stop = slices[-1].start, slices[-1].stop
-        if end - start > size and start < stop < end:
-            slices.append(slice(stop, end))
-        else:
-            slices[-1] = slice(start, end)
-    return slices
+    """Runs of whole sentences, cut at the first break after every `size` tokens."""
+    cuts = {breaks[bisect_left(breaks, mark)] for mark in range(0, breaks[-1], size)}
+    return [slice(*pair) for pair in pairwise(sorted({*cuts, breaks[-1]}))]
 
 
 def _count_slice(

@@ -17,7 +17,8 @@ from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import BOS
 from ngram_lm.text.options import TextOptions
 from ngram_lm.text.reader import Text, read
-from ngram_lm.trie.level import ABSENT, Run, find
+from ngram_lm.trie.index import Index
+from ngram_lm.trie.level import ABSENT, Run
 
 _BLOCKS = 10
 _SCAN = 1 << 12
@@ -115,11 +116,11 @@ def _search(level: CountLevel, contexts: U32, words: U32, workspace: Workspace) 
 
 def _search_run(level: CountLevel, job: tuple[Run, U32, U32]) -> tuple[U32, F64]:
     run, contexts, words = job
-    starts = level.starts_in(run.contexts) - np.uint32(run.ngrams.start)
+    index = Index(level, run.contexts)
     contexts = contexts - np.uint32(run.contexts.start)
-    found = find(starts, level.words[run.ngrams], contexts, words)
+    found = index.find(contexts, words)
     counts = np.append(level.counts[run.ngrams], np.uint32(0))
-    first, last = starts[contexts], starts[contexts + 1]
+    first, last = index.starts[contexts], index.starts[contexts + 1]
     totals, followers = (np.cumsum(np.roll(x, 1), dtype=np.int64) for x in (counts, counts > 0))
     figures = [counts.take(found, mode="clip"), *(x[last] - x[first] for x in (totals, followers))]
     ngrams = np.where(found == ABSENT, found, found + np.uint32(run.ngrams.start))

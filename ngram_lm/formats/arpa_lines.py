@@ -8,7 +8,7 @@ import numpy as np
 
 from ngram_lm.errors import InputError
 from ngram_lm.formats.arpa_writer import LOG10_ZERO
-from ngram_lm.runtime.kernels import F32, U32, U64, Out, kernel, load64, routine, trailing_zeros
+from ngram_lm.runtime.kernels import F32, U32, Out, kernel, load64, routine, trailing_zeros
 from ngram_lm.text.spans import LF, Spans
 
 _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b"+-.09e"
@@ -38,9 +38,7 @@ def parse_section(section: Section, name: str) -> Entries:
     spans = Spans.of(section.text)
     most = len(spans) // (section.order + 2) + 1
     values, lines = np.empty(2 * most, np.float32), np.empty(most, np.uint32)
-    rows, fault = _parse(
-        spans.text, spans.starts, spans.ends, spans.keys, section.order, values, lines
-    )
+    rows, fault = _parse(spans.text, spans.starts, spans.ends, section.order, values, lines)
     if fault:
         line = section.text.split(b"\n")[lines[rows]].decode(errors="replace")
         cause = {
@@ -60,16 +58,15 @@ def _parse(
     text: bytes,
     starts: Out[U32],
     ends: Out[U32],
-    keys: Out[U64],
     order: int,
     values: Out[F32],
     lines: Out[U32],
 ) -> tuple[int, int]:
     """Takes the numbers out of the spans, in place. Returns the rows done, and any fault."""
     row = line = first = kept = 0
-    while first < len(keys):
+    while first < len(starts):
         end = first
-        while keys[end] != LF:
+        while text[starts[np.uint64(end)]] != LF:
             end += 1
         lines[row] = line
         if end > first:
@@ -83,7 +80,8 @@ def _parse(
                     return row, _BAD_PROB + column
                 values[2 * row + column] = value if value > LOG10_ZERO else -math.inf
             for i in range(first + 1, first + order + 1):
-                starts[kept], ends[kept], keys[kept] = starts[i], ends[i], keys[i]
+                to, source = np.uint64(kept), np.uint64(i)
+                starts[to], ends[to] = starts[source], ends[source]
                 kept += 1
             row += 1
         first, line = end + 1, line + 1

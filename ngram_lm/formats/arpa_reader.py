@@ -6,7 +6,7 @@ not listed are set aside, and grafted on at the end.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
@@ -17,7 +17,6 @@ from ngram_lm.errors import InputError, warn
 from ngram_lm.formats.arpa_lines import Entries, Section, parse_section
 from ngram_lm.formats.arpa_sections import sections
 from ngram_lm.limits import MAX_NGRAMS, require_within
-from ngram_lm.runtime.columns import spans
 from ngram_lm.runtime.indexing import count_into
 from ngram_lm.runtime.kernels import U32
 from ngram_lm.runtime.workspace import Workspace
@@ -26,15 +25,16 @@ from ngram_lm.text.lexicon import SPECIAL_WORDS, UNK, Lexicon
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trie.completion import fill_gaps, graft
-from ngram_lm.trie.level import ABSENT, locate
+from ngram_lm.trie.index import Index, locate
+from ngram_lm.trie.level import ABSENT
 from ngram_lm.trie.tables import TableLevel, Tables
-from ngram_lm.trie.windows import sort_windows
 
 _UNK_KEY, _, _EOS_KEY, _UPPER_UNK_KEY = (
     np.uint64(int.from_bytes(word, "little")) for word in [*SPECIAL_WORDS.split(), b"<UNK>"]
 )
 _CONTEXT, _WORD, _PROB, _BACKOFF, _LINE = range(5)  # The cells of a row. Floats keep their bits.
 _CELLS = 5
+_SHARES = 64  # Rows are sorted in this many ranges of contexts, each small enough for the cache.
 
 
 def read_arpa(blocks: Iterable[Lines], name: str, workspace: Workspace) -> Tables:
@@ -62,7 +62,8 @@ def _vocabulary(
         return any((entries.words.keys == key).any() for entries in unigrams)
 
     if not lists(_EOS_KEY):
-        raise InputError(f"{name}: the unigrams do not list </s>, so no sentence could end")
+        line = max((entries.lines.max(initial=1) for entries in unigrams), default=1)
+        raise InputError(f"{name}, line {line}: the unigrams end without </s>")
     unk_key = next(filter(lists, (_UNK_KEY, _UPPER_UNK_KEY)), None)
     lexicon = Lexicon()
     for entries in unigrams:
@@ -72,7 +73,8 @@ def _vocabulary(
 
 @dataclass
 class _Rows:
-    placed: U32  # One row for each line whose context is listed.
+    placed: U32  # One row for each line whose context is listed, grouped by share.
+    bounds: list[int]  # Of the shares.
     orphans: U32  # The other lines' rows, each followed by all of its words.
     positive: int
     has_backoffs: bool
@@ -85,6 +87,7 @@ class _Reader:
     unk_key: np.uint64 | None
     workspace: Workspace
     levels: list[TableLevel] = field(default_factory=list)
+    indexes: list[Index] = field(default_factory=list)  # From order 2 up.
     orphans: list[U32] = field(default_factory=list)  # By order.
     backoffs: np.ndarray = field(
         default_factory=partial(np.zeros, 1, np.float32)
@@ -104,24 +107,37 @@ class _Reader:
             raise InputError(f"{self.name}, line {line}: the word {word[:80]!r} has no unigram")
         places, is_absent = ids.reshape(-1, order).T, np.isnan(entries.log10_backoffs)
         rows = np.empty((len(entries.lines), _CELLS), np.uint32)
-        rows[:, _CONTEXT], rows[:, _WORD] = locate(self.levels, places[:-1]), places[-1]
+        rows[:, _CONTEXT], rows[:, _WORD] = locate(self.indexes, places[:-1]), places[-1]
         rows[:, _PROB] = np.minimum(entries.log10_probs, 0).view(np.uint32)
         rows[:, _BACKOFF] = np.where(is_absent, 0, entries.log10_backoffs).view(np.uint32)
         rows[:, _LINE] = entries.lines
         lost = np.flatnonzero(rows[:, _CONTEXT] == ABSENT)
-        placed = np.delete(rows, lost, axis=0) if len(lost) else rows
+        shares = np.minimum(rows[:, _CONTEXT] // np.uint32(self.share_size), _SHARES).astype(
+            np.uint8
+        )
+        shares[lost] = _SHARES
+        bounds = np.cumsum([0, *np.bincount(shares, minlength=_SHARES)[:_SHARES].tolist()]).tolist()
+        placed = rows.take(shares.argsort(kind="stable")[: bounds[-1]], axis=0)
+        orphans = np.hstack([rows[lost], places.T[lost]])
         positive = int(np.count_nonzero(entries.log10_probs > 0))
-        return _Rows(placed, np.hstack([rows[lost], places.T[lost]]), positive, not is_absent.all())
+        return _Rows(placed, bounds, orphans, positive, not is_absent.all())
 
-    def add_level(self, pieces: Iterable[_Rows]) -> None:
-        order, contexts = len(self.levels) + 1, len(self.backoffs)
-        rows = self._collect(order, pieces)
-        ngrams, counts = np.empty((3, len(rows)), np.uint32), np.zeros(contexts + 1, np.uint32)
-        kept = 0
-        for block in self._sorted(rows, max(contexts, len(self.vocabulary))):
-            ngrams[:, kept : kept + len(block)] = block[:, _WORD:_LINE].T
-            count_into(np.ascontiguousarray(block[:, _CONTEXT]), -1, counts)
-            kept += len(block)
+    @property
+    def share_size(self) -> int:
+        return len(self.backoffs) // _SHARES + 1
+
+    def add_level(self, parsed: Iterable[_Rows]) -> None:
+        order = len(self.levels) + 1
+        if order > 2:
+            self.indexes.append(Index(self.levels[-1]))
+        pieces = list(parsed)
+        self._take_note(order, pieces)
+        counts = np.zeros(len(self.backoffs) + 1, np.uint32)
+        ngrams, kept = np.empty((3, self.lines[order]), np.uint32), 0
+        shares = range(_SHARES if pieces else 0)
+        for columns in self.workspace.stream(partial(self._sort_share, pieces, counts), shares):
+            ngrams[:, kept : kept + columns.shape[1]] = columns
+            kept += columns.shape[1]
         words, (probs, backoffs) = ngrams[0, :kept], ngrams[1:, :kept].view(np.float32)
         if order == 1:  # A special word that is not listed has probability 0.
             listed, size = (words, probs, backoffs), len(self.vocabulary)
@@ -131,32 +147,27 @@ class _Reader:
         self.levels.append(TableLevel(np.cumsum(counts, out=counts), words, probs, self.backoffs))
         self.backoffs = backoffs
 
-    def _collect(self, order: int, pieces: Iterable[_Rows]) -> U32:
-        """The array grows with the lines that are really there, whatever the header says."""
-        placed, orphans = bytearray(), [np.empty((0, _CELLS + order), np.uint32)]
-        self.has_backoffs = False
-        for piece in pieces:
-            placed += piece.placed.ravel().data
-            orphans.append(piece.orphans)
-            self.lines[order] += len(piece.placed) + len(piece.orphans)
-            self.positive += piece.positive
-            self.has_backoffs |= piece.has_backoffs
-            what = f"{self.name}: the number of {order}-grams"
-            require_within(MAX_NGRAMS // _CELLS, self.lines[order], what, "prune the model")
-        self.orphans.append(np.concatenate(orphans))
-        return np.frombuffer(placed, np.uint32).reshape(-1, _CELLS)
+    def _take_note(self, order: int, pieces: list[_Rows]) -> None:
+        none = np.empty((0, _CELLS + order), np.uint32)
+        self.orphans.append(np.concatenate([none, *(piece.orphans for piece in pieces)]))
+        self.lines[order] = len(self.orphans[-1]) + sum(len(piece.placed) for piece in pieces)
+        self.positive += sum(piece.positive for piece in pieces)
+        self.has_backoffs = any(piece.has_backoffs for piece in pieces)
+        what = f"{self.name}: the number of {order}-grams"
+        require_within(MAX_NGRAMS, self.lines[order], what, "prune the model")
 
-    def _sorted(self, rows: U32, alphabet: int) -> Iterator[U32]:
-        """Blocks of the rows by context and word, without repeats."""
-        starts = np.arange(0, rows.size, _CELLS, dtype=np.uint32)
-        windows = sort_windows(rows.ravel(), starts, 2, alphabet, ABSENT, self.workspace)
-        del starts
-        order = np.floor_divide(windows.positions, _CELLS, out=windows.positions)
-        repeats = np.flatnonzero(windows.shared == 2)
-        self._require_equal(rows[order[repeats - 1]], rows[order[repeats]])
-        order = np.delete(order, repeats) if len(repeats) else order
-        blocks = spans(len(order), self.workspace.block)
-        return self.workspace.stream(lambda span: rows.take(order[span], axis=0), blocks)
+    def _sort_share(self, pieces: list[_Rows], counts: U32, share: int) -> U32:
+        """Its words, probabilities and back-off weights, without repeats. Counts the followers."""
+        rows = np.concatenate([x.placed[x.bounds[share] : x.bounds[share + 1]] for x in pieces])
+        keys = rows[:, _CONTEXT].astype(np.uint64) << np.uint64(32) | rows[:, _WORD]
+        if (keys[1:] <= keys[:-1]).any():
+            order = keys.argsort()
+            rows, repeats = rows.take(order, axis=0), np.flatnonzero(np.diff(keys.take(order)) == 0)
+            self._require_equal(rows[repeats], rows[repeats + 1])
+            rows = np.delete(rows, repeats, axis=0) if len(repeats) else rows
+        columns = np.ascontiguousarray(rows[:, :_LINE].T)
+        count_into(columns[_CONTEXT], -1, counts)
+        return columns[_WORD:]
 
     def _require_equal(self, rows: U32, others: U32) -> None:
         values = (each[:, _PROB:_LINE].view(np.float32) for each in (rows, others))
@@ -187,8 +198,9 @@ class _Reader:
     def _adopt_orphans(self) -> None:
         spelled = [rows[:, _CELLS:].T for rows in self.orphans]
         self.levels = levels = graft(self.levels, spelled, self.workspace)
+        indexes = list(map(Index, levels[1:]))
         for index, (rows, places) in enumerate(zip(self.orphans, spelled)):
-            ngrams = locate(levels, places)
+            ngrams = locate(indexes, places)
             _, first, same = np.unique(ngrams, return_index=True, return_inverse=True)
             self._require_equal(rows, rows[first[same]])
             levels[index].log10_probs[:][ngrams] = rows[:, _PROB].view(np.float32)

@@ -60,7 +60,7 @@ class ModelFile:
         if files.is_stream(self.path):
             return image
         file = ModelFile(self.path.absolute(), self.encoding, self.verify)
-        return LoadedImage(image.cells, image.header, file)
+        return LoadedImage(image.cells, image.header, file, self.path.stat().st_size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +68,7 @@ class LoadedImage(nglm.Image):
     """Pickles as its path and checksum, so that processes share one mapping."""
 
     file: ModelFile
+    file_bytes: int
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self.file, self.header["checksum"])

@@ -65,16 +65,18 @@ def bounded(
     bytes_a_token: int,
     temp_dir: str | os.PathLike[str] | None,
 ) -> Iterator[Workspace]:
-    """Size a workspace to the budget. Its temporary folder is made only if it is needed."""
-    budget = available_memory() * 9 // 10 if memory is None else parse_size(memory)
+    """Size a workspace to a budget for each process. The folder is made only if it is needed."""
+    workers = workspace.workers_memory()
+    free = min(workers) if workers and all(workers) else available_memory()
+    budget = free * 9 // 10 if memory is None else parse_size(memory)
     if memory is not None and budget < _OVERHEAD:
         warn(f"--memory {memory} cannot be kept: the program itself needs {_OVERHEAD >> 20}M")
     if temp_dir is not None:
         with file_errors(f"use the temporary folder {temp_dir}"):
             tempfile.TemporaryFile(dir=temp_dir).close()
-    share = max(budget - _OVERHEAD, budget // 4, _SMALLEST_SHARE)
+    share = max(budget - _OVERHEAD, budget // 4, _SMALLEST_SHARE) * max(len(workers), 1)
     workspace.capacity = min(share // bytes_a_token, workspace.capacity)
-    workspace.part = min(share // (_BYTES_A_PART_ITEM * workspace.threads), 1 << 26)
+    workspace.part = min(share // (_BYTES_A_PART_ITEM * workspace.threads), workspace.part)
     with ExitStack() as cleanup:
         workspace.spill = lambda: Storage(cleanup.enter_context(_temporary_folder(temp_dir)))
         yield workspace

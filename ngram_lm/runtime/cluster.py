@@ -62,6 +62,9 @@ class Cluster(Workspace):
         # As bytes, or the scheduler too would unpickle the task, and open any model in it.
         return self.client.submit(_run_pickled, pickle.dumps((task, arguments)), pure=False)
 
+    def workers_memory(self) -> list[int]:
+        return list(self.client.run(_memory_limit).values())
+
     def require_shared(self, *paths: str | os.PathLike[str]) -> None:
         for path in map(os.path.abspath, paths):
             if not all(self.client.run(os.path.exists, path).values()):
@@ -88,6 +91,11 @@ def _collect(future: Any) -> Any:
         return future.result()
     except (KilledWorker, FutureCancelledError) as error:
         raise NgramError(f"the cluster could not finish the work: {error}") from error
+
+
+def _memory_limit(dask_worker: Any) -> int:
+    """Dask pauses a worker at four fifths of its limit."""
+    return int(dask_worker.memory_manager.memory_limit or 0) * 3 // 4
 
 
 def _version() -> str:

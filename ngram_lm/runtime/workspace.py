@@ -41,6 +41,10 @@ class Workspace:
         if tokens > self.capacity and self.storage.folder is None:
             self.storage = self.spill()
 
+    def workers_memory(self) -> list[int]:
+        """The limit of each worker process, or 0 for none. Threads are no such processes."""
+        return []
+
     def require_shared(self, *paths: str | os.PathLike[str]) -> None:
         """Make sure that every task can reach these files. Threads always can."""
 

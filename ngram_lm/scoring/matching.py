@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ngram_lm.runtime.kernels import F64, I64, U32, Out, as_float, kernel, prefetch, routine
+from ngram_lm.trie.index import home_slot, next_match
 from ngram_lm.trie.packed import (
     BACKOFF,
     INNER_CELLS,
@@ -18,8 +19,6 @@ from ngram_lm.trie.packed import (
     START,
     TOP_CELLS,
     find_follower,
-    home_slot,
-    next_match,
 )
 
 NO_WORD = -1

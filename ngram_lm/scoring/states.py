@@ -7,7 +7,8 @@ import numpy as np
 from ngram_lm.limits import MAX_ORDER
 from ngram_lm.runtime.kernels import I64, U32, Out, as_float, kernel, prefetch, routine
 from ngram_lm.scoring.matching import node_width
-from ngram_lm.trie.packed import BACKOFF, INNER_CELLS, PROB, START, find_follower, home_slot
+from ngram_lm.trie.index import home_slot
+from ngram_lm.trie.packed import BACKOFF, INNER_CELLS, PROB, START, find_follower
 
 # A state is an int64 array: the order that its last word matched; the number of contexts; and
 # from CONTEXTS on, for the last word, the last two and so on, the node's first cell or 0.

@@ -55,9 +55,8 @@ class Lexicon:
         ids = np.empty(len(spans), np.uint32)
         done = 0
         while True:
-            rest = spans[done:]
-            arrays = rest.text, rest.starts, rest.ends, rest.keys, ids[done:]
-            done += _add(self.table, self._spelling, self._used, *arrays)
+            rest = spans.starts[done:], spans.ends[done:], spans.keys[done:], ids[done:]
+            done += _add(self.table, self._spelling, self._used, spans.text, *rest)
             require_within(MAX_WORDS, len(self), "the number of distinct words", _FIX)
             size = int(self._used[1])
             require_within(MAX_VOCABULARY_BYTES, size, "the vocabulary's size in bytes", _FIX)

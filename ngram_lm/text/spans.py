@@ -5,6 +5,7 @@ Tokenised text has one form everywhere: ASCII white space or NUL separates token
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,6 @@ class Spans:
     text: bytes  # With PADDING.
     starts: U32
     ends: U32
-    keys: U64
 
     @classmethod
     def of(cls, text: bytes, *, unusual_only: bool = False) -> "Spans":
@@ -48,25 +48,25 @@ class Spans:
         starts, ends = np.empty((2, len(text) + 2), np.uint32)
         text += PADDING
         count = (_split_unusual if unusual_only else _split)(text, starts, ends)
-        return cls._keyed(text, starts[:count], ends[:count])
+        return cls(text, starts[:count], ends[:count])
 
     @classmethod
     def of_lines(cls, text: bytes) -> "Spans":
         """The words of a list that has LF after each."""
         bounds = np.concatenate([[0], line_ends(text)]).astype(np.uint32)
-        return cls._keyed(text + PADDING, bounds[:-1], bounds[1:] - 1)
+        return cls(text + PADDING, bounds[:-1], bounds[1:] - 1)
 
-    @classmethod
-    def _keyed(cls, text: bytes, starts: U32, ends: U32) -> "Spans":
-        keys = np.empty(len(starts), np.uint64)
-        _make_keys(text, starts, ends, keys)
-        return cls(text, starts, ends, keys)
+    @cached_property
+    def keys(self) -> U64:
+        keys = np.empty(len(self), np.uint64)
+        _make_keys(self.text, self.starts, self.ends, keys)
+        return keys
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self.starts)
 
     def __getitem__(self, index: Any) -> "Spans":
-        return Spans(self.text, self.starts[index], self.ends[index], self.keys[index])
+        return Spans(self.text, self.starts[index], self.ends[index])
 
     def token(self, index: int) -> str:
         return self.text[self.starts[index] : self.ends[index]].decode(errors="replace")

@@ -10,7 +10,8 @@ from ngram_lm.runtime.indexing import take
 from ngram_lm.runtime.kernels import F64, U32
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.trie.growth import grow_levels, window_lengths
-from ngram_lm.trie.level import ABSENT, Level, Run, locate, owners, spell
+from ngram_lm.trie.index import Index, locate
+from ngram_lm.trie.level import ABSENT, Level, Run, owners, spell
 from ngram_lm.trie.merge import Source, merge_level
 from ngram_lm.trie.tables import TableLevel, Tables
 from ngram_lm.trie.windows import sort_windows
@@ -18,11 +19,11 @@ from ngram_lm.trie.windows import sort_windows
 
 def translate(level: Level, contexts: U32, words: U32, into: Level, workspace: Workspace) -> U32:
     """Each n-gram's counterpart in another level, given those of its context and of every word."""
-    found = np.empty(len(level), np.uint32)
+    found, index = np.empty(len(level), np.uint32), Index(into)
 
     def search(run: Run) -> None:
         own_contexts = take(contexts[run.contexts], owners(level.starts_in(run.contexts)))
-        found[run.ngrams] = into.find(own_contexts, take(words, level.words[run.ngrams]))
+        found[run.ngrams] = index.find(own_contexts, take(words, level.words[run.ngrams]))
 
     workspace.run(search, level.runs(workspace))
     return found
@@ -39,23 +40,23 @@ def suffix_links(levels: Sequence[Level], workspace: Workspace) -> list[U32]:
 
 def fill_gaps(levels: Sequence[TableLevel]) -> int:
     """Replace each NaN probability by the backed-off one. Returns how many there were."""
-    filled = 0
+    filled, indexes = 0, list(map(Index, levels[1:-1]))
     for order, level in enumerate(levels, 1):
         if len(gaps := np.flatnonzero(np.isnan(level.log10_probs[:])).astype(np.uint32)):
-            backed_off = _backed_off(levels, spell(levels[:order], gaps))
+            backed_off = _backed_off(levels, indexes, spell(levels[:order], gaps))
             level.log10_probs[:][gaps] = np.minimum(backed_off, 0)
             filled += len(gaps)
     return filled
 
 
-def _backed_off(levels: Sequence[TableLevel], places: U32) -> F64:
+def _backed_off(levels: Sequence[TableLevel], indexes: list[Index], places: U32) -> F64:
     log10_probs = levels[0].log10_probs[:][places[-1]].astype(np.float64)
     for order in range(2, len(places) + 1):
-        level, contexts = levels[order - 1], locate(levels, places[-order:-1])
+        level, contexts = levels[order - 1], locate(indexes, places[-order:-1])
         is_known = contexts != ABSENT
         log10_probs[is_known] += level.log10_backoffs[:][contexts[is_known]]
         if order < len(places):
-            ngrams = level.find(contexts, places[-1])
+            ngrams = indexes[order - 2].find(contexts, places[-1])
             log10_probs[ngrams != ABSENT] = level.log10_probs[:][ngrams[ngrams != ABSENT]]
     return log10_probs
 
