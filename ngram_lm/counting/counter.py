@@ -19,6 +19,8 @@ from ngram_lm.trie.level import ABSENT, Level
 from ngram_lm.trie.merge import Part, Source, merge_level
 from ngram_lm.trie.windows import sort_windows
 
+_LARGEST_SLICE = 1 << 23  # Tokens. Larger ones would keep the other threads waiting at the end.
+
 
 @dataclass
 class CountLevel(Level):
@@ -32,9 +34,9 @@ def count_corpus(corpus: Corpus, order: int, workspace: Workspace) -> list[Count
         levels = count_tokens(corpus.tokens[:], order, workspace)
     else:
         count = partial(_count_slice, corpus.tokens, order, workspace.storage, workspace.block)
-        # Every thread gets as many slices, all of one size and small enough to fit together.
-        rounds = -(-len(corpus.tokens) // workspace.capacity)
-        size = -(-len(corpus.tokens) // (rounds * workspace.threads))
+        size = min(
+            min(len(corpus.tokens), workspace.capacity) // workspace.threads + 1, _LARGEST_SLICE
+        )
         slices = workspace.run(count, _slices(corpus.breaks, size), "counting")
         levels = _merge(slices, workspace)
     return list_every_word(levels, len(corpus.vocabulary), workspace.storage)
