@@ -9,6 +9,7 @@ import numpy as np
 
 from ngram_lm.errors import warn
 from ngram_lm.formats.nglm import Image
+from ngram_lm.limits import MAX_ORDER
 from ngram_lm.runtime.kernels import F64, I64, U32, Bools, Out, kernel
 from ngram_lm.scoring.matching import LIST_CELLS, NO_WORD, TILE, match_tokens
 from ngram_lm.text.framing import Framed
@@ -16,6 +17,8 @@ from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.passage import Passage
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.tokenizer import Tokenizer
+
+_STEP = 1 << 20
 
 
 class Totals(NamedTuple):
@@ -86,7 +89,11 @@ def score_ids(image: Image, tokens: U32, stop: int, mute: int, floor: float) -> 
     """Each token's log10 probability and matched order. `matching.match` explains the rest."""
     log10_probs, orders = np.empty(len(tokens)), np.empty(len(tokens), np.uint32)
     lists = np.empty(LIST_CELLS * TILE, np.uint32)
-    match_tokens(image.cells, image.layout, tokens, stop, mute, floor, log10_probs, orders, lists)
+    # Steps let Ctrl-C through on a huge line. They overlap as the kernel's own tiles do.
+    for end in range(len(tokens), 0, -_STEP):
+        span = slice(max(end - _STEP - MAX_ORDER, 0), end)
+        results = log10_probs[span], orders[span]
+        match_tokens(image.cells, image.layout, tokens[span], stop, mute, floor, *results, lists)
     return log10_probs, orders
 
 

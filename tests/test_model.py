@@ -41,6 +41,11 @@ def test_a_long_line_keeps_its_contexts_across_tiles(austen, persuasion):
     )
 
 
+def test_a_huge_line_keeps_its_contexts_across_steps(austen, persuasion):
+    line = " ".join(persuasion * 12)
+    assert austen.score_batch([line])[0] == austen.score(line)
+
+
 def test_followers_with_equal_tags_are_told_apart():
     """With 2^17 followers a tag has 14 bits, so many words share each."""
     words = [f"w{i}" for i in range(140_000)]

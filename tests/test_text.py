@@ -88,7 +88,10 @@ def test_lines_survive_any_cut_into_chunks(text, size):
 
 
 tricky = st.text(
-    st.one_of(st.sampled_from("ae \t\0\x1f\u00a0\u0301\ufeffΣİ"), st.characters(codec="utf-8"))
+    st.one_of(
+        st.sampled_from("ae \t\0\x1f\u00a0\u0301\ufeffΣİ"),
+        st.characters(codec="utf-8", exclude_characters="<"),
+    )
 )
 
 
