@@ -13,7 +13,7 @@ from ngram_lm.text import files
 from ngram_lm.text.options import TextOptions
 from ngram_lm.trie.tables import Tables
 
-_CHUNK_BYTES = 1 << 19
+_CHUNK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from ngram_lm.text.unwrap import unwrap
 Sentence: TypeAlias = str | Sequence[str]
 Text: TypeAlias = str | os.PathLike[str] | Iterable[os.PathLike[str] | Sentence]
 
-PASSAGE_BYTES = 1 << 18
+PASSAGE_BYTES = 1 << 20
 _DELIMITERS = {".csv": ",;\t", ".tsv": "\t"}
 
 
