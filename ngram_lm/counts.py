@@ -11,8 +11,8 @@ from ngram_lm.counting.held_out import read_held_out
 from ngram_lm.errors import InputError, OptionError
 from ngram_lm.formats import nglm
 from ngram_lm.model import Model
-from ngram_lm.predictor import top
 from ngram_lm.runtime.kernels import U32
+from ngram_lm.runtime.largest import largest
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.smoothing.estimation import estimate
 from ngram_lm.smoothing.evidence import Evidence
@@ -78,7 +78,7 @@ class Counts:
             raise OptionError(f"the number of n-grams cannot be {k}")
         counts = self._evidence.levels[order - 1].counts[:]
         seen = int(np.count_nonzero(counts))
-        ngrams = top(counts.astype(np.int64), seen if k is None else min(k, seen))
+        ngrams = largest(counts.astype(np.int64), seen if k is None else min(k, seen))
         return ngrams.astype(np.uint32), counts[ngrams]
 
     def spelled(self, order: int, ngrams: U32) -> bytes:

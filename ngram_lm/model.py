@@ -17,7 +17,8 @@ from ngram_lm.evaluator import Evaluation, evaluate
 from ngram_lm.formats import nglm
 from ngram_lm.formats.loading import LoadedImage
 from ngram_lm.formats.saving import model_writer
-from ngram_lm.predictor import Predictor, Sampling
+from ngram_lm.generator import Generator, Sampling
+from ngram_lm.predictor import Predictor
 from ngram_lm.runtime.cluster import connect
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.workspace import Workspace
@@ -147,6 +148,10 @@ class Model:
     def _predictor(self) -> Predictor:
         return Predictor(self._image, self._tokenizer)
 
+    @cached_property
+    def _generator(self) -> Generator:
+        return Generator(self._predictor)
+
     def prob(self, word: str, context: Sentence = "") -> float:
         """P(word | context). Start the context with `<s>` for the start of a sentence."""
         return self._predictor.prob(word, context)
@@ -179,9 +184,8 @@ class Model:
     ) -> str | list[str]:
         """A sampled sentence that starts with the prompt; or a list of so many `sentences`."""
         rng = random.Random(None if seed is None else int(seed))
-        draw = partial(
-            self._predictor.generate, prompt, Sampling(temperature, top_k, top_p), max_tokens, rng
-        )
+        sampling = Sampling(temperature, top_k, top_p)
+        draw = partial(self._generator.generate, prompt, sampling, max_tokens, rng)
         return draw() if sentences is None else [draw() for _ in range(sentences)]
 
     def filter(self, text: Text, **options: Any) -> "Selection":
@@ -240,7 +244,7 @@ class Model:
 
     def _release_file(self) -> None:
         self._image = replace(self._image, cells=self._image.cells.copy())
-        for view_holder in ("_row_scorer", "_predictor"):
+        for view_holder in ("_row_scorer", "_predictor", "_generator"):
             vars(self).pop(view_holder, None)
 
 

@@ -148,13 +148,21 @@ def is_possible(step: str) -> bool:
     return bool(shutil.which("lmplz")) or not re.search("kenlm|lmplz|query|build_binary", step)
 
 
-def bring_into_memory(path: Path) -> None:
-    """Both sides start with their files cached, and on huge pages where the system allows."""
-    with suppress(OSError, ValueError), open(path, "rb") as file:
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        with suppress(AttributeError, OSError):
-            mapped.madvise(mmap.MADV_HUGEPAGE)
-        mapped[:: mmap.PAGESIZE]
+def bring_into_memory(names: list[str]) -> None:
+    """Both sides start with their files cached, and on huge pages where the system allows.
+
+    A child does it, since this process's peak memory would count toward the commands' peaks.
+    """
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    for name in names:
+        with suppress(OSError, ValueError), open(name, "rb") as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            with suppress(AttributeError, OSError):
+                mapped.madvise(mmap.MADV_HUGEPAGE)
+            mapped[:: mmap.PAGESIZE]
+    os._exit(0)
 
 
 def run(command: str) -> tuple[float, int]:
@@ -162,8 +170,7 @@ def run(command: str) -> tuple[float, int]:
     if output := re.search(r"(?:-o|--arpa|kenlm\.arpa) (\w+\.(?:nglm|arpa|bin))$", command):
         Path(output[1]).unlink(missing_ok=True)  # Deleting the last run's model is not timed.
     os.sync()
-    for name in re.findall(r"\w+\.(?:nglm|arpa|bin|txt|jsonl)", command):
-        bring_into_memory(Path(name))
+    bring_into_memory(re.findall(r"\w+\.(?:nglm|arpa|bin|txt|jsonl)", command))
     with open("errors.txt", "w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(command, shell=True, stdout=subprocess.DEVNULL, stderr=errors)
@@ -203,8 +210,7 @@ def measure(steps: set[str], options: argparse.Namespace) -> dict[str, tuple[flo
             if step in steps or (step in makers and not round_number):
                 samples[step].append(run(command))
         if calls:
-            for name in ("ours.nglm", "kenlm.bin"):
-                bring_into_memory(Path(name))
+            bring_into_memory(["ours.nglm", "kenlm.bin"])
             run(f"{CALLS} {options.order} {shlex.join(calls)} > calls.json")
             for step, seconds in json.loads(Path("calls.json").read_text()).items():
                 samples[step].append((seconds, 0))

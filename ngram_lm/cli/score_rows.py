@@ -15,7 +15,7 @@ from ngram_lm.formats.output import writing
 from ngram_lm.model import Model
 from ngram_lm.runtime.kernels import I64
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.scorer import Scored, Scorer, warn_if_mostly_unknown
+from ngram_lm.scorer import Scored, Scorer, Totals, warn_if_mostly_unknown
 from ngram_lm.scoring.sentence import BITS_PER_LOG10, RowScorer, TokenScore
 from ngram_lm.text.files import is_stream
 from ngram_lm.text.lexicon import EOS, UNK, Lexicon
@@ -42,7 +42,7 @@ def write_scores(
     **text_options: Any,
 ) -> None:
     options, paths = TextOptions(**text_options), paths_in(text) or []
-    scorer, names = model.scorer(options, bos, eos), _BY_TOKEN if by_token else _BY_ROW
+    scorer = model.scorer(options, bos, eos)
     # Threads would read ahead, and so keep someone at a pipe waiting for the last answer.
     is_live = any(map(is_stream, paths))
     with ExitStack() as stack:
@@ -54,23 +54,18 @@ def write_scores(
             page_file, page = stack.enter_context(writing(report)), ScorePage(repr(model))
         passages = read(text, options, eager=is_live)
         first = list(islice(passages, 1))
-        rows = _Rows(
-            table, by_token, len(paths) > 1, options.field, ["file"] * (len(paths) > 1) + names
-        )
+        rows = _Rows(table, by_token, len(paths) > 1, options.field)
         rows.begin(first)
 
-        def score(passage: Passage) -> tuple[Passage, Scored, bytes]:
+        def score(passage: Passage) -> tuple[Passage, Totals, bytes]:
             scored = scorer(passage)
-            return passage, scored, rows.render(passage, scored)
+            return passage, scored.totals(), rows.render(passage, scored)
 
         workspace = Workspace.local(1 if is_live else threads, progress and not table.is_aligned)
         oov = words = 0
-        for passage, scored, rendered in workspace.stream(score, chain(first, passages), "scoring"):
+        for passage, totals, rendered in workspace.stream(score, chain(first, passages), "scoring"):
             table.write(rendered)
-            oov += int(np.count_nonzero(scored.framed.tokens == UNK))
-            words += len(scored.framed.tokens) - 2 * int(
-                np.count_nonzero(scored.framed.tokens == EOS)
-            )
+            oov, words = oov + totals.oov.sum(), words + totals.words.sum()
             if page is not None and not page.is_cut:
                 page.add(passage.source, passage.lines, _token_scores(scorer, passage))
         if page is not None:
@@ -79,13 +74,10 @@ def write_scores(
 
 
 def _token_scores(scorer: Scorer, passage: Passage) -> list[list[TokenScore]]:
-    score, settings = (
-        RowScorer(scorer.image).token_scores,
-        (scorer.bos, scorer.eos, scorer.keep_empty),
-    )
+    rows, score = passage.tokenized(scorer.tokenizer), RowScorer(scorer.image).token_scores
     return [
-        score(row + b"\n", *settings)
-        for row in passage.tokenized(scorer.tokenizer).split(b"\n")[:-1]
+        score(row + b"\n", scorer.bos, scorer.eos, scorer.keep_empty)
+        for row in rows.split(b"\n")[:-1]
     ]
 
 
@@ -95,13 +87,12 @@ class _Rows:
     by_token: bool
     names_files: bool
     field: str | None
-    names: list[str]
 
     def begin(self, first: list[Passage]) -> None:
         """A table's columns for the records' other fields are those that its first records have."""
-        self.carried = list(
-            dict.fromkeys(chain(*(x for each in first for x in self._others(each))))
-        )
+        self.names = ["file"] * self.names_files + (_BY_TOKEN if self.by_token else _BY_ROW)
+        records = chain.from_iterable(map(self._others, first))
+        self.carried = list(dict.fromkeys(chain.from_iterable(records)))
         self.table.begin(self.names + (self.carried if self.table.style != "jsonl" else []))
 
     def _others(self, passage: Passage) -> list[dict[str, Any]]:

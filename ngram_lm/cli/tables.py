@@ -122,7 +122,9 @@ class Table:
             return self._lines(column.text, gap).taken(column.rows)
         if isinstance(column, Values):
             return _Pieces.of([self._cell(x) + gap for x in column.values]).taken(column.rows)
-        if column.dtype.kind != "f" or self.style == "jsonl":
+        if column.dtype.kind != "f":
+            return _whole_numbers(column, gap)
+        if self.style == "jsonl":
             return _numbers(column, gap)
         if self.is_aligned:
             form = ".4g" if name == "probability" else ".3f"
@@ -157,6 +159,14 @@ class Table:
         if not self.is_aligned and _NEEDS_QUOTES[self.style].search(text):
             text = '"' + text.replace('"', '""') + '"'
         return text.encode(errors="backslashreplace")
+
+
+def _whole_numbers(column: np.ndarray, gap: bytes) -> _Pieces:
+    """Most columns have few values, so each of those is printed only once."""
+    if not len(column) or (high := int(column.max())) - (low := int(column.min())) > len(column):
+        return _numbers(column, gap)
+    values = np.arange(low, high + 1).astype(column.dtype)
+    return _numbers(values, gap).taken(column.astype(np.int64) - low)
 
 
 def _numbers(column: np.ndarray, gap: bytes) -> _Pieces:

@@ -97,7 +97,7 @@ class Model:
             raise FileError(f"Cannot read model '{os.fsdecode(path)}' ({error})") from error
         words = image.tables.vocabulary
         self.order = image.tables.order
-        self._ids = _Ids(words.id_of)
+        self._ids: dict[Any, int] = words.id_of
         self._unk_penalty = 0.0 if image.tables.lists_unk else _UNLISTED_UNK - _FLOOR
         self._advance = partial(unchecked(advance), image.cells, image.layout, _FLOOR)
         arrays = image.cells, image.layout, words.table, words.spelling
@@ -113,7 +113,7 @@ class Model:
     def full_scores(
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
-        start, words = [BOS] if bos else [], map(self._ids.__getitem__, _as_bytes(sentence).split())
+        start, words = [BOS] if bos else [], map(self._id, _as_bytes(sentence).split())
         ids = [*start, *words, *([EOS] if eos else [])]
         scores = score_ids(self._image, np.array(ids, np.uint32), NO_WORD, NO_WORD, _FLOOR)
         for word, log10_prob, order in list(zip(ids, *(x.tolist() for x in scores)))[len(start) :]:
@@ -128,7 +128,7 @@ class Model:
         state._cells[LENGTH] = 0
 
     def BaseScore(self, in_state: State, word: str, out_state: State) -> float:
-        word_id = self._ids[word]
+        word_id = self._ids.get(word) or self._id(word)
         log10_prob = self._advance(in_state._cells, word_id, out_state._cells)
         return log10_prob if word_id else log10_prob + self._unk_penalty
 
@@ -137,7 +137,11 @@ class Model:
         return FullScoreReturn(log10_prob, out_state._cells.item(MATCHED), word not in self)
 
     def __contains__(self, word: str | bytes) -> bool:
-        return self._ids[word] != UNK
+        return self._id(word) != UNK
+
+    def _id(self, word: str | bytes) -> int:
+        spelled = word.decode(errors="surrogateescape") if isinstance(word, bytes) else word
+        return self._ids.get(spelled, UNK)
 
     def __repr__(self) -> str:
         return f"<Model from {os.path.basename(self.path)!r}>"
@@ -147,13 +151,6 @@ class Model:
 
 
 LanguageModel = Model
-
-
-class _Ids(dict[Any, int]):
-    def __missing__(self, word: str | bytes) -> int:
-        return (
-            self.get(word.decode(errors="surrogateescape"), UNK) if isinstance(word, bytes) else UNK
-        )
 
 
 def _as_bytes(sentence: str | bytes) -> bytes:

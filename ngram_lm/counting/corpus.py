@@ -1,6 +1,5 @@
 """Reads a training text, once, into a column of word ids."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -8,26 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
+from ngram_lm.counting.numbering import Shard, combine, read_shard
 from ngram_lm.errors import InputError, warn
-from ngram_lm.limits import MAX_COUNT, MAX_TOKEN_BYTES, require_within
+from ngram_lm.limits import MAX_COUNT, require_within
 from ngram_lm.runtime.columns import Column, Storage, discard, whole
-from ngram_lm.runtime.indexing import count_into, take
-from ngram_lm.runtime.kernels import I64, U32
+from ngram_lm.runtime.indexing import take
+from ngram_lm.runtime.kernels import I64, U32, Bools
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.text.files import name_of
-from ngram_lm.text.framing import Framed
-from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
+from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.options import TextOptions
-from ngram_lm.text.passage import Passage
-from ngram_lm.text.reader import Text, paths_in, read
-from ngram_lm.text.refusals import hint_at_raw_prose, measure_scripts, refuse_unsegmented
+from ngram_lm.text.reader import PASSAGE_BYTES, Text, paths_in
+from ngram_lm.text.refusals import hint_at_raw_prose, refuse_unsegmented
 from ngram_lm.text.shards import remote_files
 from ngram_lm.text.spans import Spans, concatenate
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
-
-_PASSAGE_BYTES = 1 << 20
-_TOKENS_A_WORD = 2  # A distinct word takes about the memory that counting two tokens does.
 
 
 @dataclass(frozen=True)
@@ -48,17 +43,6 @@ class WordChoice:
     max_size: int | None = None
 
 
-@dataclass
-class _Shard:
-    """Text as ids in a numbering of its own."""
-
-    spelling: bytes
-    chunks: list[Column]
-    occurrences: I64
-    scripts: I64  # From `measure_scripts`.
-    unfolded: bool  # Whether capitals came in token lists, which are taken as they are.
-
-
 def read_corpus(
     text: Text, options: TextOptions, choice: WordChoice, workspace: Workspace
 ) -> Corpus:
@@ -69,9 +53,9 @@ def read_corpus(
         task = partial(_read_file, options, workspace.storage, _passage_size(workspace))
         shards = workspace.run(task, remote, "reading")
     else:
-        shards = [_read_shard(text, options, workspace, _passage_size(workspace))]
+        shards = [read_shard(text, options, workspace, _passage_size(workspace))]
 
-    whole_text, first_ids = _combine(shards, listed)
+    whole_text, first_ids = combine(shards, listed)
     if not whole_text.occurrences[UNK] and not whole_text.occurrences[EOS + 1 :].any():
         raise InputError(f"there are no words in {_describe(text, paths)}")
     if options.tokenizer is None:
@@ -111,7 +95,7 @@ def set_aside(corpus: Corpus, blocks: list[slice], choice: WordChoice) -> tuple[
 
 
 def _passage_size(workspace: Workspace) -> int:
-    return max(min(_PASSAGE_BYTES, workspace.capacity // (2 * workspace.threads)), 1)
+    return max(min(PASSAGE_BYTES, workspace.capacity // (2 * workspace.threads)), 1)
 
 
 def _describe(text: Text, paths: list[Path] | None) -> str:
@@ -124,72 +108,17 @@ def _read_list(text: Text | None, options: TextOptions, workspace: Workspace) ->
     if text is None:
         return b""
     plain = replace(options, field=None, unwrap=False, split_sentences=False)
-    shard = _read_shard(text, plain, workspace, _PASSAGE_BYTES)
+    shard = read_shard(text, plain, workspace, PASSAGE_BYTES)
     if len(shard.occurrences) == EOS + 1:
         raise InputError("there are no words in the --vocab list")
     return shard.spelling
 
 
-def _read_file(options: TextOptions, storage: Storage, size: int, path: Path) -> _Shard:
-    return _read_shard(path, options, Workspace(storage=storage), size)
+def _read_file(options: TextOptions, storage: Storage, size: int, path: Path) -> Shard:
+    return read_shard(path, options, Workspace(storage=storage), size)
 
 
-def _read_shard(text: Text, options: TextOptions, workspace: Workspace, size: int) -> _Shard:
-    """Threads number a passage's words apart; only its distinct words meet the shared lexicon."""
-    lexicon = Lexicon()
-    shard = _Shard(b"", [], np.zeros(len(lexicon), np.int64), np.zeros(3, np.int64), False)
-    total = 0
-    number = partial(_number_passage, options)
-    for piece in workspace.at_home().stream(number, read(text, options, size), "reading"):
-        ids = _absorb(shard, lexicon, piece)
-        total += len(piece.chunks[0])
-        workspace.reserve(total + _TOKENS_A_WORD * len(lexicon))
-        shard.chunks.append(workspace.storage.keep(take(ids, piece.chunks[0][:])))
-    return replace(shard, spelling=lexicon.spelling, occurrences=shard.occurrences[: len(lexicon)])
-
-
-def _number_passage(options: TextOptions, passage: Passage) -> _Shard:
-    text = passage.tokenized(options.applied_to(Tokenizer()))
-    spans = Spans.of(text)
-    longest = int((spans.ends - spans.starts).max(initial=0))
-    fix = "for text without spaces use --tokenizer chars"
-    require_within(MAX_TOKEN_BYTES, longest, f"{passage.source}: a token's length in bytes", fix)
-    lexicon = Lexicon(min(len(spans), 1 << 15))
-    tokens = Framed.of(lexicon.add(spans), options.keep_empty_lines).tokens
-    occurrences = np.zeros(len(lexicon), np.uint32)
-    count_into(tokens, 0, occurrences)
-    spelling, is_raw = lexicon.spelling, not passage.is_tokenized
-    scripts = measure_scripts(text if is_raw and options.tokenizer is None else b"")
-    unfolded = bool(options.lowercase) and not is_raw and spelling != spelling.lower()
-    return _Shard(spelling, [tokens], occurrences.astype(np.int64), scripts, unfolded)
-
-
-def _absorb(shard: _Shard, lexicon: Lexicon, piece: _Shard) -> U32:
-    """Add a piece's words and tallies to a shard, and return its words' ids there."""
-    ids = lexicon.add(Spans.of_lines(piece.spelling))
-    if len(lexicon) > len(shard.occurrences):
-        shard.occurrences = np.pad(shard.occurrences, (0, len(lexicon)))
-    shard.occurrences[ids] += piece.occurrences
-    shard.scripts += piece.scripts
-    shard.unfolded |= piece.unfolded
-    return ids
-
-
-def _combine(shards: list[_Shard], listed: bytes) -> tuple[_Shard, Iterable[U32]]:
-    if len(shards) == 1 and not listed:
-        return shards[0], [np.arange(len(shards[0].occurrences), dtype=np.uint32)]
-    lexicon = Lexicon()
-    lexicon.add(Spans.of_lines(listed))
-    total = _Shard(b"", [], np.zeros(len(lexicon), np.int64), np.zeros(3, np.int64), False)
-    ids = [_absorb(total, lexicon, shard) for shard in shards]
-    return replace(
-        total, spelling=lexicon.spelling, occurrences=total.occurrences[: len(lexicon)]
-    ), ids
-
-
-def _choose(
-    vocabulary: Vocabulary, occurrences: I64, choice: WordChoice, listed: bytes
-) -> np.ndarray:
+def _choose(vocabulary: Vocabulary, occurrences: I64, choice: WordChoice, listed: bytes) -> Bools:
     kept = occurrences >= (1 if choice.min_count is None else choice.min_count)
     if listed:
         kept[:] = False

@@ -7,6 +7,7 @@ import numpy as np
 from ngram_lm.editing.normalization import Linked, from_log10, normalized
 from ngram_lm.errors import OptionError
 from ngram_lm.runtime.kernels import F32, F64, Bools
+from ngram_lm.runtime.largest import is_among_largest
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.trie.level import Run, owners
@@ -79,10 +80,5 @@ def _costs_of_order(linked: Linked, order: int, context_probs: F64) -> tuple[F32
 
 def _costliest(costs: list[F32], count: int) -> list[Bools]:
     """Ties go to lower orders, which keeps prefixes and suffixes."""
-    joined = np.concatenate([np.empty(0, np.float32), *costs])
-    kept = np.full(len(joined), count > 0)
-    if 0 < count < len(joined):
-        least = np.partition(joined, -count)[-count]
-        kept = joined > least
-        kept[np.flatnonzero(joined == least)[: count - np.count_nonzero(kept)]] = True
+    kept = is_among_largest(np.concatenate([np.empty(0, np.float32), *costs]), count)
     return np.split(kept, np.cumsum([len(cost) for cost in costs]))[:-1]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ngram_lm.runtime.kernels import F32, U32, Bools
+from ngram_lm.runtime.largest import is_among_largest
 from ngram_lm.scorer import Scorer
 from ngram_lm.text.lexicon import UNK
 from ngram_lm.text.passage import Passage
@@ -49,11 +50,8 @@ class Judge:
 
 def best_share(values: F32, share: float | None) -> Bools:
     kept = ~np.isnan(values)
-    count = len(values) if share is None else int(share * len(values) + 0.5)
-    if count < kept.sum():
-        least = np.partition(values, count)[count]  # The best record to be dropped. NaN sorts last.
-        kept = values < least
-        kept[np.flatnonzero(values == least)[: count - kept.sum()]] = True
+    if share is not None:
+        kept[kept.copy()] = is_among_largest(-values[kept], int(share * len(values) + 0.5))
     return kept
 
 

@@ -44,8 +44,9 @@ class Image:
 
     @cached_property
     def layout(self) -> I64:
-        """Where each order's nodes and index start."""
-        return _offsets(self.header)[2:-1]
+        layout = _offsets(self.header)[2:-1]
+        layout[packed.LISTS_SUFFIXES] = self.header["lists_suffixes"]
+        return layout
 
     @cached_property
     def tables(self) -> Tables:

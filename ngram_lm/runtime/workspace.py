@@ -8,11 +8,15 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import TypeVar
 
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import InputError, OptionError
 from ngram_lm.runtime.columns import Storage
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+
+def _no_disk() -> Storage:
+    raise InputError("the text is over the limit of 2^31 tokens; only `train` can use the disk")
 
 
 @dataclass
@@ -28,7 +32,7 @@ class Workspace:
     block: int = 1 << 16  # Items in a task whose arrays should stay in the processor's cache.
     part: int = 1 << 22  # Items in a task whose arrays need only fit in memory.
     capacity: int = 1 << 31  # Tokens that all the threads together can count in memory.
-    spill: Callable[[], Storage] = Storage  # Gives the storage for a corpus beyond that.
+    spill: Callable[[], Storage] = _no_disk  # Gives the storage for a corpus beyond that.
 
     @classmethod
     def local(cls, threads: int | None = None, progress: bool = False) -> "Workspace":

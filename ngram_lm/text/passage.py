@@ -1,11 +1,33 @@
 """The unit in which text travels from the reader to the threads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ngram_lm.text.spans import Spans
+from ngram_lm.errors import InputError
+from ngram_lm.limits import MAX_LINE_BYTES, require_within
+from ngram_lm.text.spans import Spans, count_lines
 from ngram_lm.text.tokenizer import Tokenizer
+
+
+def as_rows(strings: list[str], flatten: Callable[[str], str]) -> bytes:
+    """A row for each string. If any has a line break, `flatten` must take out its LFs."""
+    text = encode_lines(strings)
+    has_breaks = b"\r" in text or count_lines(text) != len(strings)
+    return encode_lines(map(flatten, strings)) if has_breaks else text
+
+
+def encode_lines(lines: Iterable[str]) -> bytes:
+    """One by one, since a single wide character would slow the encoding of a joined text."""
+    try:
+        text = b"\n".join([*map(str.encode, lines), b""])
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"a sentence holds {error.object[error.start]!r}, which is not a character; it was"
+            " probably decoded with the wrong encoding"
+        ) from None
+    require_within(MAX_LINE_BYTES, len(text), "a sentence's length in bytes", "split it")
+    return text
 
 
 @dataclass(frozen=True)

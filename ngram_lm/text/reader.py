@@ -2,19 +2,19 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ngram_lm.errors import InputError, OptionError
-from ngram_lm.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.text import files
 from ngram_lm.text.options import TextOptions
-from ngram_lm.text.passage import Passage
+from ngram_lm.text.passage import Passage, as_rows, encode_lines
 from ngram_lm.text.records import json_passages, table_passages
 from ngram_lm.text.refusals import refuse_other_formats
-from ngram_lm.text.spans import SEPARATORS, count_lines
+from ngram_lm.text.spans import SEPARATORS
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.unwrap import unwrap
 
@@ -95,7 +95,7 @@ def batches(sentences: Iterable[Any], size: int = PASSAGE_BYTES) -> Iterator[Pas
     """Python sentences as passages, a row for each."""
     remaining, count = iter(sentences), 16
     while batch := list(islice(remaining, count)):
-        passages = list(_join(batch))
+        passages = _join(batch)
         yield from passages
         length = sum(len(passage.text) for passage in passages)
         count = max(1, min(16 * count, count * size // length))
@@ -107,27 +107,25 @@ def one_sentence(sentence: Sentence, tokenizer: Tokenizer) -> bytes:
         return _join_tokens([sentence]).text
     if sentence.isascii() and sentence.isprintable() and tokenizer.keeps_plain_text:
         return sentence.encode() + b"\n"
-    return tokenizer(_encode(sentence.replace("\n", " ").replace("\r", " ") + "\n"))
+    return tokenizer(encode_lines([_flatten(sentence)]))
 
 
-def _join(batch: list[Any]) -> Iterator[Passage]:
-    try:
-        lines = "\n".join([*batch, ""])
-    except TypeError:
-        for is_str, group in groupby(batch, lambda sentence: isinstance(sentence, str)):
-            sentences = list(group)
-            yield from _join(sentences) if is_str else [_join_tokens(sentences)]
-        return
-    text = _encode(lines)
-    if b"\r" in text or count_lines(text) != len(batch):
-        text = _encode("\n".join([*(line.replace("\n", " ") for line in batch), ""]))
-    yield Passage(text.replace(b"\r", b" "), batch)
+def _flatten(sentence: str) -> str:
+    return sentence.replace("\n", " ").replace("\r", " ")
+
+
+def _join(batch: list[Any]) -> list[Passage]:
+    with suppress(TypeError):  # Not every sentence is a str.
+        return [Passage(as_rows(batch, _flatten), batch)]
+    runs = groupby(batch, lambda sentence: isinstance(sentence, str))
+    listed = ((is_str, list(run)) for is_str, run in runs)
+    return [_join(run)[0] if is_str else _join_tokens(run) for is_str, run in listed]
 
 
 def _join_tokens(batch: list[Any]) -> Passage:
     try:
         batch = [tokens if isinstance(tokens, Sequence) else list(tokens) for tokens in batch]
-        text = _encode("\n".join([*map(" ".join, batch), ""]))
+        text = encode_lines(map(" ".join, batch))
     except TypeError:
         raise InputError("a sentence must be a str or a sequence of str tokens") from None
     # Joining puts one separator after each token, and one for each empty sentence.
@@ -140,15 +138,3 @@ def _join_tokens(batch: list[Any]) -> Passage:
             " its parts with '_'"
         )
     return Passage(text, batch, is_tokenized=True)
-
-
-def _encode(text: str) -> bytes:
-    try:
-        encoded = text.encode()
-    except UnicodeEncodeError as error:
-        raise InputError(
-            f"a sentence holds {text[error.start]!r}, which is not a character; it was probably"
-            " decoded with the wrong encoding"
-        ) from None
-    require_within(MAX_LINE_BYTES, len(encoded), "a sentence's length in bytes", "split it")
-    return encoded

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from operator import itemgetter
 
 import orjson
@@ -10,7 +11,7 @@ from ngram_lm.errors import InputError
 from ngram_lm.limits import MAX_LINE_BYTES
 from ngram_lm.text.files import Lines
 from ngram_lm.text.options import TextOptions
-from ngram_lm.text.passage import Passage
+from ngram_lm.text.passage import Passage, as_rows
 from ngram_lm.text.unwrap import unwrap
 
 
@@ -18,7 +19,7 @@ def json_passages(blocks: Iterable[Lines], name: str, options: TextOptions) -> I
     for block in blocks:
         originals = block.original.splitlines(True)
         lines: Sequence[int] = block.numbers
-        if not all(map(bytes.strip, originals)):
+        if any(map(bytes.isspace, originals)):
             lines = [line for line, original in zip(lines, originals) if original.strip()]
             originals = list(filter(bytes.strip, originals))
         try:
@@ -111,10 +112,7 @@ def _table_rows(
 
 def _as_rows(documents: list[str], options: TextOptions) -> bytes:
     """One row for each document, with its lines as sentences."""
-    joined = "".join(documents)
-    if "\n" in joined or "\r" in joined:
-        documents = [_as_row(document, options.unwrap) for document in documents]
-    return "\n".join([*documents, ""]).encode()
+    return as_rows(documents, partial(_as_row, is_wrapped=options.unwrap))
 
 
 def _as_row(document: str, is_wrapped: bool) -> str:

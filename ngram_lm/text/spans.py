@@ -110,15 +110,16 @@ def _split_unusual(text: bytes, starts: Out[U32], ends: Out[U32]) -> int:
     while position < len(text) - len(PADDING):
         found = bytes_between(text, position, 0x80, 0xFF)
         found |= bytes_between(text, position, 0x1C, 0x1F)
-        position += trailing_zeros(found)
-        if found:
-            start = position
-            while start > 0 and not is_separator(text[start - 1]):
-                start -= 1
-            while not is_separator(text[position]):
-                position += 1
-            starts[count], ends[count] = start, position
-            count += 1
+        if not found:
+            position += 64
+            continue
+        start = position = position + trailing_zeros(found)
+        while start > 0 and not is_separator(text[start - 1]):
+            start -= 1
+        while not is_separator(text[position]):
+            position += 1
+        starts[count], ends[count] = start, position
+        count += 1
     return count
 
 

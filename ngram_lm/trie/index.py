@@ -52,6 +52,11 @@ def home_slot(word: Any, size: Any) -> Any:
 
 
 @routine
+def _next_slot(slot: Any, size: Any) -> Any:
+    return slot + 1 if slot + 1 < 2 * size else 0
+
+
+@routine
 def _tag(word: Any, size: Any) -> Any:
     return np.int64(word) << bit_length(size) & _LOW_HALF
 
@@ -63,7 +68,7 @@ def _fill(starts: U32, contexts: U32, words: U32, slots: Out[U32]) -> None:
         size = starts[contexts[i] + 1] - first
         slot = home_slot(words[i], size)
         while slots[np.uint64(2 * first + slot)]:
-            slot = slot + 1 if slot + 1 < 2 * size else 0
+            slot = _next_slot(slot, size)
         slots[np.uint64(2 * first + slot)] = _tag(words[i], size) | (i - first + 1)
 
 
@@ -72,13 +77,12 @@ def next_match(slots: U32, start: Any, size: Any, word: Any, slot: Any) -> tuple
     """From `slot` on, the first slot with the word's tag, and its rank; or else a rank of -1."""
     tag = _tag(word, size)
     while size:
-        slot = slot if slot < 2 * size else 0
         entry = np.int64(slots[np.uint64(start + slot)])
         if np.uint64((entry ^ tag) - 1) < np.uint64(size):
             return slot, (entry ^ tag) - 1
         if not entry:
             break
-        slot += 1
+        slot = _next_slot(slot, size)
     return slot, -1
 
 
@@ -87,11 +91,12 @@ def find_rank(
     slots: U32, start: Any, size: Any, word: Any, listed: U32, first: Any, stride: int
 ) -> int:
     """A follower's rank, or -1. The followers' words are `listed[first::stride]`."""
-    slot = home_slot(word, size) - 1
+    slot = home_slot(word, size)
     while True:
-        slot, rank = next_match(slots, start, size, word, slot + 1)
+        slot, rank = next_match(slots, start, size, word, slot)
         if rank < 0 or listed[np.uint64(first + stride * rank)] == word:
             return rank
+        slot = _next_slot(slot, size)
 
 
 @routine

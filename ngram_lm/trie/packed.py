@@ -16,6 +16,10 @@ from ngram_lm.trie.tables import TableLevel
 WORD, PROB, BACKOFF, START = range(4)  # The cells of a node.
 INNER_CELLS, TOP_CELLS = 4, 2
 
+# A layout has the offsets of each order's nodes and index. The unigrams have no index, so that
+# entry tells whether every suffix is listed.
+LISTS_SUFFIXES = 1
+
 
 def section_sizes(ngrams: Sequence[int]) -> list[int]:
     """For each order, the cells of its nodes and of its index. Ids index the unigrams."""

@@ -1,0 +1,93 @@
+"""Gives words their ids: first in each passage, then in each shard of the corpus, then in all."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ngram_lm.limits import MAX_TOKEN_BYTES, require_within
+from ngram_lm.runtime.columns import Column
+from ngram_lm.runtime.indexing import count_into, take
+from ngram_lm.runtime.kernels import I64, U32
+from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.text.framing import Framed
+from ngram_lm.text.lexicon import Lexicon
+from ngram_lm.text.options import TextOptions
+from ngram_lm.text.passage import Passage
+from ngram_lm.text.reader import Text, read
+from ngram_lm.text.refusals import measure_scripts
+from ngram_lm.text.spans import Spans
+from ngram_lm.text.tokenizer import Tokenizer
+
+_TOKENS_A_WORD = 2  # A distinct word takes about the memory that counting two tokens does.
+
+
+@dataclass
+class Shard:
+    """Text as ids in a numbering of its own."""
+
+    spelling: bytes
+    chunks: list[Column]
+    occurrences: I64
+    scripts: I64  # From `measure_scripts`.
+    unfolded: bool  # Whether capitals came in token lists, which are taken as they are.
+
+
+def read_shard(text: Text, options: TextOptions, workspace: Workspace, size: int) -> Shard:
+    """Threads number a passage's words apart; only its distinct words meet the shared lexicon."""
+    lexicon = Lexicon()
+    shard = _empty_shard(lexicon)
+    total = 0
+    number = partial(_number_passage, options)
+    for piece in workspace.at_home().stream(number, read(text, options, size), "reading"):
+        ids = _absorb(shard, lexicon, piece)
+        total += len(piece.chunks[0])
+        workspace.reserve(total + _TOKENS_A_WORD * len(lexicon))
+        shard.chunks.append(workspace.storage.keep(take(ids, piece.chunks[0][:])))
+    return _finished(shard, lexicon)
+
+
+def _number_passage(options: TextOptions, passage: Passage) -> Shard:
+    text = passage.tokenized(options.applied_to(Tokenizer()))
+    spans = Spans.of(text)
+    longest = int((spans.ends - spans.starts).max(initial=0))
+    fix = "for text without spaces use --tokenizer chars"
+    require_within(MAX_TOKEN_BYTES, longest, f"{passage.source}: a token's length in bytes", fix)
+    lexicon = Lexicon(min(len(spans), 1 << 15))
+    tokens = Framed.of(lexicon.add(spans), options.keep_empty_lines).tokens
+    occurrences = np.zeros(len(lexicon), np.uint32)
+    count_into(tokens, 0, occurrences)
+    spelling, is_raw = lexicon.spelling, not passage.is_tokenized
+    scripts = measure_scripts(text if is_raw and options.tokenizer is None else b"")
+    unfolded = bool(options.lowercase) and not is_raw and spelling != spelling.lower()
+    return Shard(spelling, [tokens], occurrences.astype(np.int64), scripts, unfolded)
+
+
+def _absorb(shard: Shard, lexicon: Lexicon, piece: Shard) -> U32:
+    """Add a piece's words and tallies to a shard, and return its words' ids there."""
+    ids = lexicon.add(Spans.of_lines(piece.spelling))
+    if len(lexicon) > len(shard.occurrences):
+        shard.occurrences = np.pad(shard.occurrences, (0, len(lexicon)))
+    shard.occurrences[ids] += piece.occurrences
+    shard.scripts += piece.scripts
+    shard.unfolded |= piece.unfolded
+    return ids
+
+
+def combine(shards: list[Shard], listed: bytes) -> tuple[Shard, Iterable[U32]]:
+    if len(shards) == 1 and not listed:
+        return shards[0], [np.arange(len(shards[0].occurrences), dtype=np.uint32)]
+    lexicon = Lexicon()
+    lexicon.add(Spans.of_lines(listed))
+    total = _empty_shard(lexicon)
+    ids = [_absorb(total, lexicon, shard) for shard in shards]
+    return _finished(total, lexicon), ids
+
+
+def _empty_shard(lexicon: Lexicon) -> Shard:
+    return Shard(b"", [], np.zeros(len(lexicon), np.int64), np.zeros(3, np.int64), False)
+
+
+def _finished(shard: Shard, lexicon: Lexicon) -> Shard:
+    return replace(shard, spelling=lexicon.spelling, occurrences=shard.occurrences[: len(lexicon)])
