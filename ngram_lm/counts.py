@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ngram_lm.runtime.largest import largest
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.smoothing.estimation import estimate
 from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.text.options import TextKeywords, TextOptions
 from ngram_lm.text.phrases import phrase_tokens
 from ngram_lm.text.reader import Sentence, Text
 from ngram_lm.text.spans import PADDING, SPACE, concatenate
@@ -23,6 +24,9 @@ from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trainer import Recipe, Thresholds
 from ngram_lm.trie.index import Index, locate
 from ngram_lm.trie.level import ABSENT, spell
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Counts:
@@ -113,10 +117,14 @@ def count(
     corpus: Text,
     order: int = 3,
     *,
+    vocab: Text | None = None,
+    min_count: int | None = None,
+    max_vocab: int | None = None,
     threads: int | None = None,
     progress: bool = False,
-    **options: Any,
+    **text_options: "Unpack[TextKeywords]",
 ) -> Counts:
-    """Count in memory. The options are `train`'s for the vocabulary and the text."""
-    recipe, workspace = Recipe.of(order=order, **options), Workspace.local(threads, progress)
+    """Count the n-grams of every order up to `order`, in memory."""
+    recipe = Recipe(order, None, None, vocab, min_count, max_vocab, TextOptions(**text_options))
+    workspace = Workspace.local(threads, progress)
     return Counts(recipe.count(recipe.read(corpus, workspace), workspace), recipe)

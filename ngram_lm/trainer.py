@@ -167,9 +167,8 @@ def training(
     if recipe.dev is not None and not smoother.fits_on_held_out:
         warn(f"{smoother} has nothing to fit on held-out text, so --dev is not used")
     refuse_overwriting([output], [corpus, recipe.dev, recipe.vocab])
-    bytes_a_token = (
-        _BYTES_TO_COUNT + (hold or smoother.needs_memory) * _BYTES_TO_HOLD
-    ) * recipe.order + _BYTES_TO_COUNT
+    bytes_an_order = _BYTES_TO_COUNT + (hold or smoother.needs_memory) * _BYTES_TO_HOLD
+    bytes_a_token = bytes_an_order * recipe.order + _BYTES_TO_COUNT
     with ExitStack() as stack:
         workspace = stack.enter_context(means.workspace(bytes_a_token, smoother))
         write = None if output is None else stack.enter_context(saving(output, workspace))

@@ -35,6 +35,7 @@ TEXT_FORMS = {
     "gzip": "train.txt.gz",
     "--field": "train.jsonl --field text",
     "combining marks": "accents.txt",
+    "chars (several times the tokens)": "train.txt --tokenizer chars",
     "words, --split-sentences": "train.txt --tokenizer words --split-sentences",
 }
 
