@@ -3,13 +3,13 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from ngram_lm.errors import InputError, OptionError
 from ngram_lm.formats.nglm import Image
-from ngram_lm.runtime.kernels import F64, I64, U32, unchecked
+from ngram_lm.runtime.kernels import F64, I64, U32, bound
 from ngram_lm.runtime.largest import largest
 from ngram_lm.scoring.states import CONTEXTS, LENGTH, advance, new_state
 from ngram_lm.text.lexicon import BOS, EOS, UNK
@@ -26,7 +26,7 @@ class Predictor:
     def __init__(self, image: Image, tokenizer: Tokenizer) -> None:
         self.image, self.tokenizer = image, tokenizer
         self.vocabulary = image.tables.vocabulary
-        self.advance = partial(unchecked(advance), image.cells, image.layout, -math.inf)
+        self.advance = bound(advance, image.cells, image.layout, -math.inf)
 
     def state_after(self, tokens: list[str]) -> I64:
         state, id_of = new_state(), self.vocabulary.id_of

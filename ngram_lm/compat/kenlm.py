@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from enum import IntEnum
-from functools import partial, total_ordering
+from functools import total_ordering
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from ngram_lm.errors import FileError, NgramError
 from ngram_lm.formats.arpa_writer import LOG10_ZERO
 from ngram_lm.formats.loading import ModelFile
-from ngram_lm.runtime.kernels import unchecked
+from ngram_lm.runtime.kernels import bound
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.scorer import score_ids
 from ngram_lm.scoring.matching import NO_WORD
@@ -99,9 +99,9 @@ class Model:
         self.order = image.tables.order
         self._ids: dict[Any, int] = words.id_of
         self._unk_penalty = 0.0 if image.tables.lists_unk else _UNLISTED_UNK - _FLOOR
-        self._advance = partial(unchecked(advance), image.cells, image.layout, _FLOOR)
+        self._advance = bound(advance, image.cells, image.layout, _FLOOR)
         arrays = image.cells, image.layout, words.table, words.spelling
-        self._score = partial(unchecked(score_verbatim), *arrays, _FLOOR, self._unk_penalty)
+        self._score = bound(score_verbatim, *arrays, _FLOOR, self._unk_penalty)
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
         text = _as_bytes(sentence) + ENDING

@@ -1,11 +1,11 @@
-"""How a compiled loop is declared. numba is not imported until the first one is called.
+"""How a compiled loop is declared. It is compiled, or loaded, when it is first called.
 
 A kernel's annotations are its one signature: arrays are contiguous, and read-only unless marked
 `Out`. Kernels release the GIL and cannot allocate; they fill the arrays that they are given.
 """
 
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from functools import cached_property, partial, update_wrapper
 from typing import Annotated, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -35,9 +35,9 @@ class Kernel:
 
     @cached_property
     def compiled(self) -> Any:
-        from ngram_lm.runtime.compiler import compile_kernel
+        from ngram_lm.runtime.linker import link
 
-        return compile_kernel(self.function)
+        return link(self.function)
 
     def __call__(self, *arguments: Any) -> Any:
         return self.compiled(*arguments)
@@ -54,10 +54,9 @@ def routine(function: _Function) -> _Function:
     return function
 
 
-def unchecked(function: _Function) -> _Function:
-    """A kernel's entry point without the check of argument types, for calls made once a word."""
-    (overload,) = cast(Kernel, function).compiled.overloads.values()
-    return cast(_Function, overload.entry_point)
+def bound(function: Callable[..., _T], *arguments: Any) -> Callable[..., _T]:
+    """A kernel with its first arguments filled in. A call of it runs no Python code at all."""
+    return partial(cast(Kernel, function).compiled, *arguments)
 
 
 # Machine instructions that kernels may use. `intrinsics` supplies their bodies.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ngram_lm.formats.nglm import Image
-from ngram_lm.runtime.kernels import F64, I64, U8, U32, U64, Out, kernel, routine, unchecked
+from ngram_lm.runtime.kernels import F64, I64, U8, U32, U64, Out, bound, kernel, routine
 from ngram_lm.scoring.matching import LIST_CELLS, NO_WORD, match
 from ngram_lm.text.framing import frame
 from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK, find_ids
@@ -34,9 +34,7 @@ class RowScorer:
 
     def __init__(self, image: Image) -> None:
         words = image.tables.vocabulary
-        self.run = partial(
-            unchecked(_score_row), image.cells, image.layout, words.table, words.spelling
-        )
+        self.run = bound(_score_row, image.cells, image.layout, words.table, words.spelling)
 
     def token_scores(self, row: bytes, bos: bool, eos: bool, keep_empty: bool) -> list[TokenScore]:
         """An unknown word is shown as it was written."""
