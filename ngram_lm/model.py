@@ -23,12 +23,10 @@ from ngram_lm.runtime.cluster import connect
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.scorer import Scorer, warn_if_mostly_unknown
-from ngram_lm.scoring.sentence import SCRATCH_A_BYTE, RowScorer, TokenScore
+from ngram_lm.scoring.sentence import RowScorer, Rules, TokenScore
 from ngram_lm.text.options import TextKeywords, TextOptions
 from ngram_lm.text.passage import Passage
-from ngram_lm.text.phrases import phrase_tokens
 from ngram_lm.text.reader import Sentence, Text, batches, one_sentence
-from ngram_lm.text.spans import PADDING
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trie.tables import Tables
@@ -83,13 +81,11 @@ class Model:
 
     def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
         """log10 P(sentence)."""
-        text = one_sentence(sentence, self._tokenizer) + PADDING
-        scratch = np.empty(SCRATCH_A_BYTE * len(text), np.uint32)
-        return self._row_scorer.run(text, bos, eos, True, scratch)
+        return self._row_scorer.total(one_sentence(sentence, self._tokenizer), bos, eos)
 
     @cached_property
     def _row_scorer(self) -> RowScorer:
-        return RowScorer(self._image)
+        return RowScorer(self._image, Rules())
 
     def score_batch(
         self,
@@ -119,9 +115,7 @@ class Model:
         self, sentence: Sentence, bos: bool = True, eos: bool = True
     ) -> list[TokenScore]:
         """The terms of `score`, one for each predicted token."""
-        return self._row_scorer.token_scores(
-            one_sentence(sentence, self._tokenizer), bos, eos, True
-        )
+        return self._row_scorer.token_scores(one_sentence(sentence, self._tokenizer), bos, eos)
 
     def scorer(self, options: TextOptions, bos: bool = True, eos: bool = True) -> Scorer:
         """For the package's own use: the model as it reads text under these options."""
@@ -158,8 +152,7 @@ class Model:
 
     def distribution(self, context: Sentence = "") -> F64:
         """P(w | context) for every word, in the vocabulary's order."""
-        state = self._predictor.state_after(phrase_tokens(context, self._tokenizer))
-        return self._predictor.distribution(state)
+        return self._predictor.distribution(self._predictor.state_after(context))
 
     def predict(
         self, context: Sentence = "", k: int = 10, prefix: str = ""

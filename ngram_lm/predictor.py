@@ -11,9 +11,10 @@ from ngram_lm.errors import InputError, OptionError
 from ngram_lm.formats.nglm import Image
 from ngram_lm.runtime.kernels import F64, I64, U32, bound
 from ngram_lm.runtime.largest import largest
-from ngram_lm.scoring.states import CONTEXTS, LENGTH, advance, new_state
+from ngram_lm.scoring.matching import NO_WORD
+from ngram_lm.scoring.states import CONTEXTS, LENGTH, advance, follow, new_state
 from ngram_lm.text.lexicon import BOS, EOS, UNK
-from ngram_lm.text.phrases import phrase_tokens
+from ngram_lm.text.phrases import phrase_row, phrase_tokens
 from ngram_lm.text.reader import Sentence
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.trie.packed import BACKOFF, INNER_CELLS, START
@@ -27,27 +28,22 @@ class Predictor:
         self.image, self.tokenizer = image, tokenizer
         self.vocabulary = image.tables.vocabulary
         self.advance = bound(advance, image.cells, image.layout, -math.inf)
+        words = self.vocabulary
+        self._follow = bound(follow, image.cells, image.layout, words.table, words.spelling)
 
-    def state_after(self, tokens: list[str]) -> I64:
-        state, id_of = new_state(), self.vocabulary.id_of
-        for i in range(max(len(tokens) - self.image.tables.order + 1, 0), len(tokens)):
-            word = id_of.get(tokens[i], UNK)
-            if word == BOS and (i == 0 or tokens[i - 1] == "</s>"):
-                state[LENGTH] = 0
-            elif word == BOS or (word == EOS and i + 1 < len(tokens)):
-                word = UNK
-            self.advance(state, word, state)
+    def state_after(self, context: Sentence) -> I64:
+        state = new_state()
+        self._follow(phrase_row(context, self.tokenizer), NO_WORD, state)
         return state
 
     def prob(self, word: str, context: Sentence) -> float:
-        if word not in self.vocabulary.id_of:
+        if (word_id := self.vocabulary.id_of.get(word)) is None:
             tokens = phrase_tokens(word, self.tokenizer)
             if len(tokens) != 1:
                 raise InputError(f"{word[:40]!r} is {len(tokens)} tokens, and prob() takes one")
-            word = tokens[0]
-        state = self.state_after(phrase_tokens(context, self.tokenizer))
-        word_id = self.vocabulary.id_of.get(word, UNK)
-        return 0.0 if word_id == BOS else 10 ** self.advance(state, word_id, state)
+            word_id = self.vocabulary.id_of.get(tokens[0], UNK)
+        log10_prob = self._follow(phrase_row(context, self.tokenizer), word_id, new_state())
+        return 0.0 if word_id == BOS else 10**log10_prob
 
     def runs(self, state: I64) -> Iterator[tuple[int, int, int, float]]:
         """From the longest context to none: the order, the followers, and the weight above them."""
@@ -80,7 +76,7 @@ class Predictor:
     def predict(self, context: Sentence, k: int, prefix: str) -> list[tuple[str, float]]:
         if k < 1:
             raise OptionError(f"-k must be at least 1, not {k}")
-        probs = self.distribution(self.state_after(phrase_tokens(context, self.tokenizer)))
+        probs = self.distribution(self.state_after(context))
         words, first = self.vocabulary.words, 0
         if prefix:  # Words are in order, so those with one prefix stand together.
             prefix = "".join(phrase_tokens(prefix, self.tokenizer))

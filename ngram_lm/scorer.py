@@ -11,7 +11,7 @@ from ngram_lm.errors import warn
 from ngram_lm.formats.nglm import Image
 from ngram_lm.limits import MAX_ORDER
 from ngram_lm.runtime.kernels import F64, I64, U32, Bools, Out, kernel
-from ngram_lm.scoring.matching import LIST_CELLS, NO_WORD, TILE, match_tokens
+from ngram_lm.scoring.matching import LIST_CELLS, NO_WORD, TILE, match_sentences
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.passage import Passage
@@ -81,11 +81,11 @@ class Scorer:
 
     def score(self, spans: Spans) -> Scored:
         framed = Framed.of(self.image.tables.vocabulary.ids(spans), bool(self.keep_empty))
-        scores = score_ids(self.image, framed.tokens, EOS, NO_WORD if self.bos else BOS, -math.inf)
+        scores = _score_ids(self.image, framed.tokens, NO_WORD if self.bos else BOS)
         return Scored(spans, framed, *scores, bool(self.eos))
 
 
-def score_ids(image: Image, tokens: U32, stop: int, mute: int, floor: float) -> tuple[F64, U32]:
+def _score_ids(image: Image, tokens: U32, mute: int) -> tuple[F64, U32]:
     """Each token's log10 probability and matched order. `matching.match` explains the rest."""
     log10_probs, orders = np.empty(len(tokens)), np.empty(len(tokens), np.uint32)
     lists = np.empty(LIST_CELLS * TILE, np.uint32)
@@ -93,7 +93,7 @@ def score_ids(image: Image, tokens: U32, stop: int, mute: int, floor: float) -> 
     for end in range(len(tokens), 0, -_STEP):
         span = slice(max(end - _STEP - MAX_ORDER, 0), end)
         results = log10_probs[span], orders[span]
-        match_tokens(image.cells, image.layout, tokens[span], stop, mute, floor, *results, lists)
+        match_sentences(image.cells, image.layout, tokens[span], mute, *results, lists)
     return log10_probs, orders
 
 

@@ -181,8 +181,8 @@ def test_save_load_score(name, austen, persuasion):
     )
 
 
-def test_a_model_in_format_version_1_still_opens():
-    model = ngram_lm.load(Path(__file__).parent / "data/version-1.nglm")
+def test_a_model_in_format_version_2_still_opens():
+    model = ngram_lm.load(Path(__file__).parent / "data/version-2.nglm")
     assert (model.ngrams, model.smoothing, model.tokenizer.lowercase) == (
         [6, 9, 7],
         "modified-kneser-ney",
@@ -199,7 +199,11 @@ def test_every_altered_byte_and_every_cut_is_noticed(tiny):
             load(whole[:i] + bytes([whole[i] ^ 1]) + whole[i + 1 :])
         with pytest.raises(NgramError, match="cut short" if i else "empty"):
             load(whole[:i])
-    for content, message in ((whole[:8] + b"\2" + whole[9:], "newer"), (whole + b"\0", "damaged")):
+    for content, message in (
+        (whole[:8] + b"\3" + whole[9:], "newer"),
+        (whole[:8] + b"\1" + whole[9:], "older"),
+        (whole + b"\0", "damaged"),
+    ):
         with pytest.raises(NgramError, match=message):
             load(content)
     assert ngram_lm.load(write("m", whole[:-1] + b"\1"), verify=False).order == 2

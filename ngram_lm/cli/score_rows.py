@@ -16,12 +16,13 @@ from ngram_lm.model import Model
 from ngram_lm.runtime.kernels import I64
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.scorer import Scored, Scorer, Totals, warn_if_mostly_unknown
-from ngram_lm.scoring.sentence import BITS_PER_LOG10, RowScorer, TokenScore
+from ngram_lm.scoring.sentence import BITS_PER_LOG10, RowScorer, Rules, TokenScore
 from ngram_lm.text.files import is_stream
 from ngram_lm.text.lexicon import EOS, UNK, Lexicon
 from ngram_lm.text.options import TextOptions
 from ngram_lm.text.passage import Passage
 from ngram_lm.text.reader import paths_in, read
+from ngram_lm.text.spans import ENDING
 
 _BY_ROW = ["line", "log10_prob", "tokens", "oov", "perplexity"]
 _BY_TOKEN = ["line", "position", "token", "log10_prob", "surprisal", "order", "oov"]
@@ -74,11 +75,9 @@ def write_scores(
 
 
 def _token_scores(scorer: Scorer, passage: Passage) -> list[list[TokenScore]]:
-    rows, score = passage.tokenized(scorer.tokenizer), RowScorer(scorer.image).token_scores
-    return [
-        score(row + b"\n", scorer.bos, scorer.eos, scorer.keep_empty)
-        for row in rows.split(b"\n")[:-1]
-    ]
+    score = RowScorer(scorer.image, Rules(scorer.keep_empty)).token_scores
+    rows = passage.tokenized(scorer.tokenizer).split(b"\n")[:-1]
+    return [score(row + ENDING, scorer.bos, scorer.eos) for row in rows]
 
 
 @dataclass

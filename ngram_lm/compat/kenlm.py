@@ -8,18 +8,15 @@ from functools import total_ordering
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ngram_lm.errors import FileError, NgramError
 from ngram_lm.formats.arpa_writer import LOG10_ZERO
 from ngram_lm.formats.loading import ModelFile
 from ngram_lm.runtime.kernels import bound
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.scorer import score_ids
-from ngram_lm.scoring.matching import NO_WORD
-from ngram_lm.scoring.sentence import ENDING, SCRATCH_A_BYTE, score_verbatim
+from ngram_lm.scoring.sentence import RowScorer, Rules
 from ngram_lm.scoring.states import CONTEXTS, LENGTH, MATCHED, advance, new_state
-from ngram_lm.text.lexicon import BOS, EOS, UNK
+from ngram_lm.text.lexicon import BOS, UNK
+from ngram_lm.text.spans import ENDING
 
 _FLOOR = float(LOG10_ZERO)  # KenLM takes an ARPA file's -99 at its word.
 _UNLISTED_UNK = -100.0
@@ -92,7 +89,7 @@ class Model:
     def __init__(self, path: str | bytes | os.PathLike[str], config: Config | None = None) -> None:
         self.path = os.fsencode(os.path.abspath(path))
         try:
-            self._image = image = ModelFile(Path(os.fsdecode(path))).image(Workspace.local())
+            image = ModelFile(Path(os.fsdecode(path))).image(Workspace.local())
         except NgramError as error:
             raise FileError(f"Cannot read model '{os.fsdecode(path)}' ({error})") from error
         words = image.tables.vocabulary
@@ -100,12 +97,13 @@ class Model:
         self._ids: dict[Any, int] = words.id_of
         self._unk_penalty = 0.0 if image.tables.lists_unk else _UNLISTED_UNK - _FLOOR
         self._advance = bound(advance, image.cells, image.layout, _FLOOR)
-        arrays = image.cells, image.layout, words.table, words.spelling
-        self._score = bound(score_verbatim, *arrays, _FLOOR, self._unk_penalty)
+        self._beginning = new_state()
+        self._advance(self._beginning, BOS, self._beginning)
+        self._beginning[LENGTH] = min(self.order - 1, 1)
+        self._rows = RowScorer(image, Rules(True, True, _FLOOR, self._unk_penalty))
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
-        text = _as_bytes(sentence) + ENDING
-        return self._score(text, bos, eos, np.empty(SCRATCH_A_BYTE * len(text), np.uint32))
+        return self._rows.total(_as_bytes(sentence) + ENDING, bos, eos)
 
     def perplexity(self, sentence: str | bytes) -> float:
         return 10.0 ** (-self.score(sentence) / (len(_as_bytes(sentence).split()) + 1))
@@ -113,16 +111,11 @@ class Model:
     def full_scores(
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
-        start, words = [BOS] if bos else [], map(self._id, _as_bytes(sentence).split())
-        ids = [*start, *words, *([EOS] if eos else [])]
-        scores = score_ids(self._image, np.array(ids, np.uint32), NO_WORD, NO_WORD, _FLOOR)
-        for word, log10_prob, order in list(zip(ids, *(x.tolist() for x in scores)))[len(start) :]:
-            yield log10_prob + self._unk_penalty * (word == UNK), order, word == UNK
+        _, log10_probs, _, orders, oov = self._rows.columns(_as_bytes(sentence) + ENDING, bos, eos)
+        return zip(log10_probs, orders, oov)
 
     def BeginSentenceWrite(self, state: State) -> None:
-        self.NullContextWrite(state)
-        self.BaseScore(state, "<s>", state)
-        state._cells[LENGTH] = min(self.order - 1, 1)
+        state._cells[...] = self._beginning
 
     def NullContextWrite(self, state: State) -> None:
         state._cells[LENGTH] = 0

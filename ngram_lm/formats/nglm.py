@@ -14,7 +14,7 @@ import xxhash
 
 from ngram_lm.errors import InputError, file_errors
 from ngram_lm.formats.signatures import NGLM_MAGIC
-from ngram_lm.runtime.columns import Column, FileColumn, spans
+from ngram_lm.runtime.columns import Column, FileColumn, aligned_zeros, spans
 from ngram_lm.runtime.kernels import I64, U32
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.text.tokenizer import Tokenizer
@@ -22,7 +22,7 @@ from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trie import packed
 from ngram_lm.trie.tables import TableLevel, Tables
 
-VERSION = 1
+VERSION = 2
 
 _PREAMBLE = struct.Struct("<8sIIQ")  # Magic, version, the header's length and its checksum.
 _CELL = 4
@@ -44,9 +44,7 @@ class Image:
 
     @cached_property
     def layout(self) -> I64:
-        layout = _offsets(self.header)[2:-1]
-        layout[packed.LISTS_SUFFIXES] = self.header["lists_suffixes"]
-        return layout
+        return packed.layout_of(_offsets(self.header)[2:-1], not self.header["lists_suffixes"])
 
     @cached_property
     def tables(self) -> Tables:
@@ -68,7 +66,7 @@ class Image:
 
 def in_memory(tables: Tables, workspace: Workspace) -> Image:
     header = _header(tables)
-    cells = np.zeros(_offsets(header)[-1], np.uint32)
+    cells = aligned_zeros(_offsets(header)[-1])
     _fill(cells, header, tables, workspace)
     cells.flags.writeable = False
     return Image(cells, header)
@@ -172,13 +170,15 @@ def parse(data: bytes | mmap.mmap, name: str, verify: bool, workspace: Workspace
     if len(data) < _PREAMBLE.size:
         raise cut
     _, version, length, expected = _PREAMBLE.unpack_from(data)
-    if version > VERSION:
+    if version != VERSION:
+        age, fix = (
+            ("newer", "upgrade ngram-lm") if version > VERSION else ("older", "train it again")
+        )
         raise InputError(
-            f"{name} is in format version {version}, newer than this ngram-lm reads ({VERSION});"
-            " upgrade ngram-lm"
+            f"{name} is in format version {version}, {age} than this ngram-lm reads ({VERSION}); {fix}"
         )
     text = data[_PREAMBLE.size : _PREAMBLE.size + length]
-    if version != VERSION or xxhash.xxh3_64_intdigest(text) != expected:
+    if xxhash.xxh3_64_intdigest(text) != expected:
         raise cut if len(text) < length else damaged
     header = json.loads(text)
     offsets = _offsets(header)

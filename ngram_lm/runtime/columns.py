@@ -92,6 +92,12 @@ def dense(column: Column, span: slice = slice(None)) -> NDArray[Any]:
     return np.ascontiguousarray(column[span])
 
 
+def aligned_zeros(size: int) -> NDArray[np.uint32]:
+    """An array that starts on a cache line."""
+    cells = np.zeros(size + 16, np.uint32)
+    return cells[-cells.ctypes.data // 4 % 16 :][:size]
+
+
 def item(column: Column, index: int) -> int:
     return int(column[index : index + 1][0])
 

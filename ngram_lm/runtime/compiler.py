@@ -1,6 +1,5 @@
 """Turns a kernel into object code, with numba. Only a run that misses the cache imports this."""
 
-from collections.abc import Callable
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import numba
@@ -8,9 +7,8 @@ from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
-from ngram_lm.runtime import intrinsics  # noqa: F401  (importing it registers them)
 from ngram_lm.runtime.entry import entry_module
-from ngram_lm.runtime.kernels import unregistered_routines
+from ngram_lm.runtime.kernels import Kernel, unregistered_routines
 
 # Without numba's allocator (`_nrt`) and wrappers, the code needs nothing of numba's to run.
 _OPTIONS = {
@@ -27,18 +25,18 @@ _PLAIN_TYPES = {
 }
 
 
-def object_code(function: Callable[..., Any], name: str) -> bytes:
+def object_code(kernel: Kernel, name: str) -> bytes:
     """The kernel, behind an entry point of this name that CPython can call."""
-    hints = get_type_hints(function, include_extras=True)
+    hints = get_type_hints(kernel.function, include_extras=True)
     del hints["return"]
     signature = tuple(map(_numba_type, hints.values()))
     with global_compiler_lock:
         while unregistered_routines:
             register_jitable(forceinline=True, **_OPTIONS)(unregistered_routines.pop())
-        compiled = numba.njit(signature, **_OPTIONS)(function).overloads[signature]
+        compiled = numba.njit(signature, **_OPTIONS)(kernel.function).overloads[signature]
         library = compiled.target_context.codegen().create_library(name)
         library.enable_object_caching()
-        library.add_ir_module(entry_module(compiled, name))
+        library.add_ir_module(entry_module(compiled, name, kernel.is_brief))
         library.add_linking_library(compiled.library)
         _, _, (code, _) = library.serialize_using_object_code()
     return code

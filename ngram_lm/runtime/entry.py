@@ -1,4 +1,4 @@
-"""A kernel's entry point: it checks and unpacks the arguments, and releases the GIL for the call.
+"""A kernel's entry point: it checks and unpacks the arguments, calls it and packs the result.
 
 numba's own entry points need numba in the process, and cost several times as much for each call.
 This one is a METH_FASTCALL function whose `self` is the type `numpy.ndarray`.
@@ -10,6 +10,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+
+from ngram_lm.runtime.intrinsics import array_at, call
 
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _OBJECT = _I8.as_pointer()
@@ -25,7 +27,7 @@ _TYPE, _DATA, _DIMENSIONS, _SHAPE, _DESCRIPTION, _FLAGS = 1, 2, 3, 4, 7, 8
 _CONTIGUOUS, _WRITABLE = 0x1, 0x400
 
 
-def entry_module(compiled: Any, name: str) -> Any:
+def entry_module(compiled: Any, name: str, keeps_gil: bool) -> Any:
     context, signature = compiled.target_context, compiled.signature
     module = context.create_module(name)
     prototype = ir.FunctionType(_OBJECT, [_OBJECT, _OBJECT.as_pointer(), _I64])
@@ -37,11 +39,13 @@ def entry_module(compiled: Any, name: str) -> Any:
         entry.unpack(kind, builder.load(builder.gep(objects, [_I32(i)])))
         for i, kind in enumerate(signature.args)
     ]
-    thread = entry.call("PyEval_SaveThread", _OBJECT)
+    thread = None if keeps_gil else call(builder, "PyEval_SaveThread", _OBJECT)
     status, result = context.call_internal_no_propagate(
         builder, compiled.fndesc, signature, arguments
     )
-    entry.call("PyEval_RestoreThread", ir.VoidType(), thread)
+    if thread is not None:
+        call(builder, "PyEval_RestoreThread", ir.VoidType(), thread)
+    entry.fail_if(status.is_python_exc)
     entry.fail_if(status.is_error, "PyErr_BadInternalCall")  # Only with bounds checks on.
     builder.ret(entry.python.from_native_value(signature.return_type, result))
     return module
@@ -53,15 +57,10 @@ class _Entry:
         self.builder = ir.IRBuilder(function.append_basic_block())
         self.python = context.get_python_api(self.builder)
 
-    def call(self, name: str, result: Any, *values: Any) -> Any:
-        prototype = ir.FunctionType(result, [value.type for value in values])
-        function = cgutils.get_or_insert_function(self.builder.module, prototype, name)
-        return self.builder.call(function, values)
-
     def fail_if(self, condition: Any, raiser: str | None = None) -> None:
         with self.builder.if_then(condition, likely=False):
             if raiser is not None:
-                self.call(raiser, ir.VoidType())
+                call(self.builder, raiser, ir.VoidType())
             self.builder.ret(_OBJECT(None))
 
     def require(self, value: Any, expected: Any) -> None:
@@ -73,17 +72,14 @@ class _Entry:
             number = self.python.to_native_value(kind, value)
             self.fail_if(number.is_error)
             return number.value
-        is_array = isinstance(kind, types.Array)
-        data, size = self._array(kind, value) if is_array else self._bytes(value)
-        array = self.context.make_array(kind)(self.context, self.builder)
-        data, item_size = self.builder.bitcast(data, array.data.type), _I64(_dtype(kind).itemsize)
-        layout = {"shape": [size], "strides": [item_size], "itemsize": item_size}
-        self.context.populate_array(array, data=data, meminfo=None, **layout)
-        return array._getvalue()
+        data, size = (
+            self._array(kind, value) if isinstance(kind, types.Array) else self._bytes(value)
+        )
+        return array_at(self.context, self.builder, kind, data, size)
 
     def _bytes(self, value: Any) -> tuple[Any, Any]:
         data, size = (cgutils.alloca_once(self.builder, kind) for kind in (_OBJECT, _I64))
-        status = self.call("PyBytes_AsStringAndSize", _I32, value, data, size)
+        status = call(self.builder, "PyBytes_AsStringAndSize", _I32, value, data, size)
         self.fail_if(cgutils.is_not_null(self.builder, status))
         return self.builder.load(data), self.builder.load(size)
 
@@ -91,15 +87,11 @@ class _Entry:
         def field(struct: Any, index: int) -> Any:
             return self.builder.load(cgutils.gep_inbounds(self.builder, struct, 0, index))
 
-        array = self.builder.bitcast(value, _ARRAY.as_pointer())
+        array, dtype = self.builder.bitcast(value, _ARRAY.as_pointer()), np.dtype(kind.dtype.name)
         flags = _CONTIGUOUS | _WRITABLE * kind.mutable
         self.require(field(array, _TYPE), self.array_type)
         self.require(field(array, _DIMENSIONS), 1)
         self.require(self.builder.and_(field(array, _FLAGS), _I32(flags)), flags)
-        self.require(field(field(array, _DESCRIPTION), _KIND), ord(_dtype(kind).kind))
-        self.require(field(field(array, _DESCRIPTION), _ITEM_SIZE), _dtype(kind).itemsize)
+        self.require(field(field(array, _DESCRIPTION), _KIND), ord(dtype.kind))
+        self.require(field(field(array, _DESCRIPTION), _ITEM_SIZE), dtype.itemsize)
         return field(array, _DATA), self.builder.load(field(array, _SHAPE))
-
-
-def _dtype(kind: Any) -> np.dtype[Any]:
-    return np.dtype(kind.dtype.name)

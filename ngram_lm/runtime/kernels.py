@@ -1,7 +1,7 @@
 """How a compiled loop is declared. It is compiled, or loaded, when it is first called.
 
 A kernel's annotations are its one signature: arrays are contiguous, and read-only unless marked
-`Out`. Kernels release the GIL and cannot allocate; they fill the arrays that they are given.
+`Out`. Kernels release the GIL, and fill the arrays that they are given.
 """
 
 from collections.abc import Callable
@@ -29,15 +29,15 @@ unregistered_routines: list[Callable[..., Any]] = []
 
 
 class Kernel:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], is_brief: bool) -> None:
+        self.function, self.is_brief = function, is_brief
         update_wrapper(self, function)
 
     @cached_property
     def compiled(self) -> Any:
         from ngram_lm.runtime.linker import link
 
-        return link(self.function)
+        return link(self)
 
     def __call__(self, *arguments: Any) -> Any:
         return self.compiled(*arguments)
@@ -45,7 +45,12 @@ class Kernel:
 
 def kernel(function: _Function) -> _Function:
     """A compiled function that Python calls."""
-    return cast(_Function, Kernel(function))
+    return cast(_Function, Kernel(function, is_brief=False))
+
+
+def brief_kernel(function: _Function) -> _Function:
+    """One for a word or a sentence. It keeps the GIL, which takes longer than that to pass on."""
+    return cast(_Function, Kernel(function, is_brief=True))
 
 
 def routine(function: _Function) -> _Function:
@@ -62,6 +67,14 @@ def bound(function: Callable[..., _T], *arguments: Any) -> Callable[..., _T]:
 # Machine instructions that kernels may use. `intrinsics` supplies their bodies.
 
 
+def borrow(size: int) -> Any:
+    """In a brief kernel, a new uint32 array. It must be given back."""
+
+
+def give_back(array: Any) -> None:
+    """Free a borrowed array."""
+
+
 def prefetch(array: Any, index: Any) -> None:
     """Start loading an element into the cache. The index may be out of bounds."""
 
@@ -74,8 +87,8 @@ def store64(array: Any, index: Any, value: Any) -> None:
     """Overwrite the eight bytes from an element on."""
 
 
-def bytes_between(text: Any, index: Any, low: int, high: int) -> Any:
-    """A uint64 whose bit i says whether low <= text[index + i] <= high."""
+def between(array: Any, index: Any, low: Any, extent: Any) -> Any:
+    """For 64 bytes of items, a uint64 whose bit i says: 0 <= array[index + i] - low <= extent."""
 
 
 def trailing_zeros(value: Any) -> Any:

@@ -16,6 +16,8 @@ import numpy as np
 import platformdirs
 import xxhash
 
+from ngram_lm.runtime.kernels import Kernel
+
 _METH_FASTCALL = 0x80
 _CHECKSUM_BYTES = 8
 
@@ -36,12 +38,12 @@ _definitions: dict[str, _MethodDef] = {}  # CPython keeps only pointers to them.
 _lock = threading.Lock()
 
 
-def link(function: Callable[..., Any]) -> Callable[..., Any]:
-    name = f"{function.__module__}.{function.__name__}"
+def link(kernel: Kernel) -> Callable[..., Any]:
+    name = f"{kernel.function.__module__}.{kernel.function.__name__}"
     with _lock:
         if name not in _definitions:
             engine = _engine()
-            engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(function, name)))
+            engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(kernel, name)))
             engine.finalize_object()
             address = engine.get_function_address(name)
             _definitions[name] = _MethodDef(name.encode(), address, _METH_FASTCALL)
@@ -56,7 +58,7 @@ def _engine() -> Any:
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
 
 
-def _object_code(function: Callable[..., Any], name: str) -> bytes:
+def _object_code(kernel: Kernel, name: str) -> bytes:
     path = _cache_folder() / name
     with suppress(OSError):
         stored = path.read_bytes()
@@ -66,7 +68,7 @@ def _object_code(function: Callable[..., Any], name: str) -> bytes:
     _announce()
     from ngram_lm.runtime.compiler import object_code
 
-    code = object_code(function, name)
+    code = object_code(kernel, name)
     with suppress(OSError):  # That costs the next run time; this one can go on.
         path.write_bytes(xxhash.xxh3_64_digest(code) + code)
     return code

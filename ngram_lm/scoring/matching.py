@@ -1,85 +1,66 @@
 """Scores a run of tokens one order at a time.
 
 The tokens whose match can still grow are kept in a list, and all of them are extended by one
-word: first each finds its slot in the index, then each reads the node that the slot names. Every
-step prefetches for the next, so the cache misses of a whole list overlap. A longer match overwrites
-the shorter one's probability; a failed one adds its context's back-off weight.
+word: first each reads its line of the index, then the node that the line names. Every step
+prefetches for the next, so the cache misses of a whole list overlap. Whether an n-gram is listed
+cannot be predicted, so an entry is always written, and then counted or not.
+
+A node adds its back-off weight to the next token at once; a longer match there overwrites the sum.
+Lists run backwards through the text, so that the next token already has its own probability.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 from ngram_lm.runtime.kernels import F64, I64, U32, Out, as_float, kernel, prefetch, routine
-from ngram_lm.trie.index import home_slot, next_match
+from ngram_lm.text.lexicon import EOS
+from ngram_lm.trie.index import LINE, guess, hashed, search
 from ngram_lm.trie.packed import (
     BACKOFF,
+    HAS_GAPS,
     INNER_CELLS,
-    LISTS_SUFFIXES,
+    ORDER,
     PROB,
-    START,
     TOP_CELLS,
-    find_follower,
+    followers_of,
+    section,
 )
 
 NO_WORD = -1
-TILE = 1024  # Tokens at a time. What is prefetched for them must stay in the cache.
-LIST_CELLS = 8  # For each token of a tile: an entry in each of two lists.
+TILE = 512  # Tokens at a time. What is prefetched for them must stay in the cache.
+LIST_CELLS = 5  # For each token of a tile.
 
-# A waiting token has its position, and its context's first follower, their number and its weight.
-# A found one has its position, its likely n-gram, and where it waited.
-_ENTRY = np.uint64(4)
-_1, _2, _3 = np.uint64(1), np.uint64(2), np.uint64(3)
-
-
-@routine
-def node_width(layout: I64, order: int) -> int:
-    return TOP_CELLS if 2 * order == len(layout) else INNER_CELLS
+# An entry: a token's position; its context's first follower and their number; and its line and tag,
+# until the n-gram that they suggest takes the line's place.
+_FIRST, _SIZE, _LINE, _TAG, _ENTRY = map(np.uint64, range(1, LIST_CELLS + 1))
+_NGRAM = _LINE
+_ONE = np.uint64(1)
 
 
 @routine
-def _wait(
-    cells: U32, node: Any, slots: Any, word: Any, position: Any, waiting: U32, at: Any
-) -> None:
-    """Write a node down as the context of the word at a position."""
-    first = cells[np.uint64(node + START)]
-    size = cells[np.uint64(node + INNER_CELLS + START)] - first
-    prefetch(cells, slots + 2 * first + home_slot(word, size))
-    waiting[at], waiting[at + _1], waiting[at + _2] = position, first, size
-    waiting[at + _3] = cells[np.uint64(node + BACKOFF)]
+def _prefetch_node(cells: U32, node: int) -> None:
+    """With the next one, which tells where its followers end."""
+    prefetch(cells, node)
+    prefetch(cells, node + 2 * INNER_CELLS - 1)
 
 
 @routine
-def _probe(
-    cells: U32,
-    layout: I64,
-    order: int,
-    tokens: U32,
-    log10_probs: F64,
-    waiting: U32,
-    end: Any,
-    found: U32,
-) -> Any:
-    """Move the waiting tokens to `found`, or back them off. Returns where `found` ends."""
-    nodes, slots, width = layout[2 * order - 2], layout[2 * order - 1], node_width(layout, order)
-    at = found_end = np.uint64(0)
+def _probe(cells: U32, layout: I64, order: int, entries: U32, end: Any) -> Any:
+    """Keep the entries that the index may have. Returns where they end."""
+    nodes, slots, width = section(layout, order)
+    at = kept = np.uint64(0)
     while at < end:
-        position, first, size = waiting[at], np.int64(waiting[at + _1]), np.int64(waiting[at + _2])
-        word = tokens[position]
-        _, rank = next_match(cells, slots + 2 * first, size, word, home_slot(word, size))
-        if rank < 0:
-            log10_probs[position] += as_float(waiting[at + _3])
-        else:
-            prefetch(cells, nodes + width * (first + rank))
-            prefetch(cells, nodes + width * (first + rank) + 2 * INNER_CELLS - 1)
-            found[found_end], found[found_end + _1], found[found_end + _2] = (
-                position,
-                first + rank,
-                at,
-            )
-            found_end += _ENTRY
+        position, first, size = entries[at], entries[at + _FIRST], entries[at + _SIZE]
+        line, tag = entries[at + _LINE], entries[at + _TAG]
+        is_likely, rank = guess(cells, slots + LINE * line, tag, size)
+        _prefetch_node(cells, nodes + width * np.int64(first + rank) * is_likely)
+        entries[kept], entries[kept + _FIRST], entries[kept + _SIZE] = position, first, size
+        entries[kept + _NGRAM] = first + rank
+        kept += _ENTRY * np.uint64(is_likely)
         at += _ENTRY
-    return found_end
+    return kept
 
 
 @routine
@@ -92,34 +73,85 @@ def _confirm(
     floor: float,
     log10_probs: F64,
     orders: U32,
-    found: U32,
-    waiting: U32,
+    entries: U32,
+    end: Any,
 ) -> Any:
-    """Read the nodes that were found, and list them as contexts. Returns where `waiting` ends."""
-    nodes, slots, width = layout[2 * order - 2], layout[2 * order - 1], node_width(layout, order)
-    next_slots, has_gaps = layout[min(2 * order + 1, len(layout) - 1)], not layout[LISTS_SUFFIXES]
-    at = end = np.uint64(0)
-    while at < np.uint64(len(found)):
-        position, node, waited = found[at], nodes + width * found[at + _1], found[at + _2]
-        word, following = tokens[position], position + _1
+    """Read the entries' nodes, and list them as the next tokens' contexts."""
+    (nodes, _, width), next_slots = section(layout, order), section(layout, order + 1)[1]
+    has_gaps, last = (
+        layout[HAS_GAPS] != 0,
+        np.uint64(len(tokens) - 1) * np.uint64(width != TOP_CELLS),
+    )
+    at = kept = later = np.uint64(0)
+    while at < end:
+        position, node = np.uint64(entries[at]), nodes + width * entries[at + _NGRAM]
+        word, first, size = tokens[position], entries[at + _FIRST], entries[at + _SIZE]
         at += _ENTRY
-        if cells[np.uint64(node)] != word:  # Another word has the same tag, which is rare.
-            first, size = np.int64(waiting[waited + _1]), np.int64(waiting[waited + _2])
-            node = find_follower(cells, nodes + width * first, width, slots + 2 * first, size, word)
-            if not node:
-                log10_probs[position] += as_float(waiting[waited + _3])
+        if cells[np.uint64(node)] != word:
+            rank = search(cells, nodes + width * first, width, size, word)
+            if rank < 0:
                 continue
+            node = nodes + width * (first + rank)
         log10_probs[position] = max(as_float(cells[np.uint64(node + PROB)]), floor)
         orders[position] = order
-        if width == TOP_CELLS or word == stop or following == np.uint64(len(tokens)):
-            continue
-        # Unless suffixes are missing, a token that found nothing here finds nothing longer.
-        if has_gaps or (at < np.uint64(len(found)) and found[at] == following):
-            _wait(cells, node, next_slots, tokens[following], following, waiting, end)
-            end += _ENTRY
-        else:
+        if position < last:
+            following = position + _ONE
             log10_probs[following] += as_float(cells[np.uint64(node + BACKOFF)])
-    return end
+            # Unless suffixes are missing, a token that found nothing here finds nothing longer.
+            may_grow = (word != stop) & ((later == following) | has_gaps)
+            kept = _enlist(cells, node, next_slots, tokens, following, may_grow, entries, kept)
+        later = position
+    return kept
+
+
+@routine
+def _enlist(
+    cells: U32,
+    context: Any,
+    slots: int,
+    tokens: U32,
+    position: Any,
+    may_grow: bool,
+    entries: U32,
+    at: Any,
+) -> Any:
+    first, size = followers_of(cells, context)
+    line, tag = hashed(first, size, tokens[position])
+    may_grow &= size != 0
+    prefetch(cells, slots + LINE * np.int64(line) * may_grow)
+    entries[at], entries[at + _FIRST], entries[at + _SIZE] = position, first, size
+    entries[at + _LINE], entries[at + _TAG] = line, tag
+    return at + _ENTRY * np.uint64(may_grow)
+
+
+@routine
+def _begin(
+    cells: U32,
+    layout: I64,
+    tokens: U32,
+    stop: int,
+    mute: int,
+    floor: float,
+    log10_probs: F64,
+    orders: U32,
+    entries: U32,
+) -> Any:
+    """The same for the unigrams, which need no search."""
+    (nodes, _, width), next_slots = section(layout, 1), section(layout, 2)[1]
+    last, kept = np.uint64(len(tokens) - 1) * np.uint64(width != TOP_CELLS), np.uint64(0)
+    for word in tokens:
+        _prefetch_node(cells, nodes + width * word)
+    position = np.uint64(len(tokens))
+    while position:
+        following, position = position, position - _ONE
+        word = tokens[position]
+        node = nodes + width * word
+        log10_probs[position] = max(as_float(cells[np.uint64(node + PROB)]), floor)
+        orders[position] = 1
+        if position < last and word != mute:
+            log10_probs[following] += as_float(cells[np.uint64(node + BACKOFF)])
+            kept = _enlist(cells, node, next_slots, tokens, following, word != stop, entries, kept)
+    return kept
 
 
 @routine
@@ -132,45 +164,30 @@ def match(
     floor: float,
     log10_probs: F64,
     orders: U32,
-    lists: U32,
+    entries: U32,
 ) -> None:
-    """No context reaches past the word `stop`, and none starts at `mute`.
+    """No n-gram reaches past the word `stop`, and none starts at `mute`.
 
-    A listed probability counts as at least `floor`.
+    The token after `stop` gets no useful score. A listed probability counts as at least `floor`.
     """
-    waiting, found = lists[: len(lists) // 2], lists[len(lists) // 2 :]
-    unigrams, width, slots = layout[0], node_width(layout, 1), layout[min(3, len(layout) - 1)]
     # Tiles start early, to have their contexts. Going backwards, the tile before mends that part.
-    for tile_end in range(len(tokens), 0, len(layout) - TILE):
-        tile, end = tokens[:tile_end], np.uint64(0)
-        positions = range(np.uint64(max(tile_end - TILE, 0)), np.uint64(tile_end))
-        for position in positions:
-            prefetch(cells, unigrams + width * tile[position])
-        for position in positions:
-            word, following = tile[position], position + _1
-            node = unigrams + width * word
-            log10_probs[position] = max(as_float(cells[np.uint64(node + PROB)]), floor)
-            orders[position] = 1
-            if width == INNER_CELLS and following < np.uint64(tile_end):
-                _wait(cells, node, slots, tile[following], following, waiting, end)
-                end += _ENTRY * np.uint64((word != stop) & (word != mute))
-        for order in range(2, len(layout) // 2 + 1):
-            hits = found[: _probe(cells, layout, order, tile, log10_probs, waiting, end, found)]
-            end = _confirm(
-                cells, layout, order, tile, stop, floor, log10_probs, orders, hits, waiting
-            )
+    for tile_end in range(len(tokens), 0, layout[ORDER] - TILE):
+        start = max(tile_end - TILE, 0)
+        tile, probs, matched = tokens[start:tile_end], log10_probs[start:], orders[start:]
+        end = _begin(cells, layout, tile, stop, mute, floor, probs, matched, entries)
+        for order in range(2, layout[ORDER] + 1):
+            end = _probe(cells, layout, order, entries, end)
+            end = _confirm(cells, layout, order, tile, stop, floor, probs, matched, entries, end)
 
 
 @kernel
-def match_tokens(
+def match_sentences(
     cells: U32,
     layout: I64,
     tokens: U32,
-    stop: int,
     mute: int,
-    floor: float,
     log10_probs: Out[F64],
     orders: Out[U32],
-    lists: Out[U32],
+    entries: Out[U32],
 ) -> None:
-    match(cells, layout, tokens, stop, mute, floor, log10_probs, orders, lists)
+    match(cells, layout, tokens, EOS, mute, -math.inf, log10_probs, orders, entries)

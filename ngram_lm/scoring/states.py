@@ -1,14 +1,28 @@
 """Scores word by word. A state holds the nodes of the contexts that still matter."""
 
-from typing import Any
+import math
 
 import numpy as np
 
 from ngram_lm.limits import MAX_ORDER
-from ngram_lm.runtime.kernels import I64, U32, Out, as_float, kernel, prefetch, routine
-from ngram_lm.scoring.matching import node_width
-from ngram_lm.trie.index import home_slot
-from ngram_lm.trie.packed import BACKOFF, INNER_CELLS, PROB, START, find_follower
+from ngram_lm.runtime.kernels import (
+    I64,
+    U8,
+    U32,
+    U64,
+    Out,
+    as_float,
+    borrow,
+    brief_kernel,
+    give_back,
+    prefetch,
+    routine,
+)
+from ngram_lm.scoring.matching import NO_WORD
+from ngram_lm.scoring.sentence import CELLS_TO_READ, read_ids
+from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK
+from ngram_lm.trie.index import LINE, guess, hashed, search
+from ngram_lm.trie.packed import BACKOFF, ORDER, PROB, followers_of, section
 
 # A state is an int64 array: the order that its last word matched; the number of contexts; and
 # from CONTEXTS on, for the last word, the last two and so on, the node's first cell or 0.
@@ -21,38 +35,70 @@ def new_state() -> I64:
 
 
 @routine
-def _followers(cells: U32, node: int) -> tuple[Any, Any]:
-    """The first one, and their number."""
-    if not node:
-        return 0, 0
-    first = np.int64(cells[node + START])
-    return first, cells[node + INNER_CELLS + START] - first
+def _follower(cells: U32, layout: I64, order: int, context: int, word: int) -> int:
+    """The first cell of the node that extends a context by a word, or 0."""
+    first, size = followers_of(cells, context)
+    if not size:
+        return 0
+    (nodes, slots, width), (line, tag) = section(layout, order), hashed(first, size, word)
+    is_likely, likely_rank = guess(cells, slots + LINE * np.int64(line), tag, size)
+    nodes, rank = nodes + width * first, np.int64(likely_rank)
+    if is_likely and cells[nodes + width * rank] != word:
+        rank = search(cells, nodes, width, size, word)
+    return nodes + width * rank if is_likely and rank >= 0 else 0
 
 
-@kernel
-def advance(cells: U32, layout: I64, floor: float, state: I64, word: int, after: Out[I64]) -> float:
+@routine
+def _step(cells: U32, layout: I64, floor: float, state: I64, word: int, after: I64) -> float:
     """log10 p(word | state), where a listed one is at least `floor`. `after` may be `state`."""
-    top = len(layout) // 2
-    contexts = min(state[LENGTH], top - 1)
+    contexts = min(state[LENGTH], layout[ORDER] - 1)
     for i in range(contexts):
-        first, size = _followers(cells, state[CONTEXTS + i])
-        prefetch(cells, layout[2 * i + 3] + 2 * first + home_slot(word, size))
+        if state[CONTEXTS + i]:
+            first, size = followers_of(cells, state[CONTEXTS + i])
+            line, _ = hashed(first, size, word)
+            prefetch(cells, section(layout, i + 2)[1] + LINE * np.int64(line))
 
-    node = layout[0] + node_width(layout, 1) * word
+    unigrams, _, width = section(layout, 1)
+    node = unigrams + width * word
     log10_prob = max(np.float64(as_float(cells[node + PROB])), floor)
     after[MATCHED], after[LENGTH] = 1, 0
-    for i in range(min(contexts + 1, top - 1)):
+    for i in range(min(contexts + 1, layout[ORDER] - 1)):
         context = state[CONTEXTS + i] if i < contexts else 0
         after[CONTEXTS + i] = node
-        if node and (_followers(cells, node)[1] or as_float(cells[node + BACKOFF])):
+        if node and (followers_of(cells, node)[1] or as_float(cells[node + BACKOFF])):
             after[LENGTH] = i + 1
-        first, size = _followers(cells, context)
-        width = node_width(layout, i + 2)
-        nodes, slots = layout[2 * i + 2] + width * first, layout[2 * i + 3] + 2 * first
-        node = find_follower(cells, nodes, width, slots, size, word)
+        node = _follower(cells, layout, i + 2, context, word) if context else 0
         if node:
             log10_prob = max(np.float64(as_float(cells[node + PROB])), floor)
             after[MATCHED] = i + 2
         elif context:
             log10_prob += as_float(cells[context + BACKOFF])
     return float(log10_prob)
+
+
+@brief_kernel
+def advance(cells: U32, layout: I64, floor: float, state: I64, word: int, after: Out[I64]) -> float:
+    return _step(cells, layout, floor, state, word, after)
+
+
+@brief_kernel
+def follow(
+    cells: U32, layout: I64, table: U64, spelling: U8, text: bytes, word: int, state: Out[I64]
+) -> float:
+    """Set the state to that after a phrase, and then after a word if there is one, with its score.
+
+    `<s>` counts first and after `</s>`, and `</s>` last. Anywhere else they are the unknown word.
+    """
+    scratch = borrow(CELLS_TO_READ * len(text))
+    ids = read_ids(table, spelling, text, scratch)[0]
+    ids[-1], end = word, len(ids) - (word == NO_WORD)  # The word takes the place of the LF.
+    state[LENGTH], log10_prob = 0, 0.0
+    for i in range(max(end - layout[ORDER], 0), end):
+        token = np.int64(ids[i])
+        if token == SENTENCE_END or (token == BOS and (i == 0 or ids[i - 1] == EOS)):
+            token, state[LENGTH] = BOS, 0
+        elif token == BOS or (token == EOS and i + 2 < len(ids)):
+            token = UNK
+        log10_prob = _step(cells, layout, -math.inf, state, token, state)
+    give_back(scratch)
+    return log10_prob

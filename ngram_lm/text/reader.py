@@ -14,7 +14,7 @@ from ngram_lm.text.options import TextOptions
 from ngram_lm.text.passage import Passage, as_rows, encode_lines
 from ngram_lm.text.records import json_passages, table_passages
 from ngram_lm.text.refusals import refuse_other_formats
-from ngram_lm.text.spans import SEPARATORS
+from ngram_lm.text.spans import ENDING, PADDING, SEPARATORS
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.unwrap import unwrap
 
@@ -102,12 +102,14 @@ def batches(sentences: Iterable[Any], size: int = PASSAGE_BYTES) -> Iterator[Pas
 
 
 def one_sentence(sentence: Sentence, tokenizer: Tokenizer) -> bytes:
-    """A sentence as one tokenised row."""
+    """A sentence as one tokenised row, with the ENDING."""
     if not isinstance(sentence, str):
-        return _join_tokens([sentence]).text
-    if sentence.isascii() and sentence.isprintable() and tokenizer.keeps_plain_text:
-        return sentence.encode() + b"\n"
-    return tokenizer(encode_lines([_flatten(sentence)]))
+        return _join_tokens([sentence]).text + PADDING
+    if sentence.isascii() and (table := tokenizer.ascii_table):
+        return sentence.encode().translate(table) + ENDING
+    if tokenizer.leaves_alone(sentence):
+        return sentence.encode() + ENDING
+    return tokenizer(encode_lines([_flatten(sentence)])) + PADDING
 
 
 def _flatten(sentence: str) -> str:

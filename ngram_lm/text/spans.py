@@ -16,7 +16,7 @@ from ngram_lm.runtime.kernels import (
     U32,
     U64,
     Out,
-    bytes_between,
+    between,
     kernel,
     load64,
     routine,
@@ -27,6 +27,7 @@ from ngram_lm.runtime.kernels import (
 SEPARATORS = b"\0\t\n\v\f\r "
 LF, CR, SPACE = b"\n\r "
 PADDING = bytes(64)  # Loops read up to 64 bytes at a time, and so past the end of the text.
+ENDING = b"\n" + PADDING
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 _SEPARATOR_BITS = sum(1 << byte for byte in SEPARATORS)
@@ -83,7 +84,7 @@ def split(text: bytes, starts: U32, ends: U32) -> int:
     size = len(text) - len(PADDING)
     count = start = 0
     for base in range(0, size, 64):
-        candidates = bytes_between(text, base, 0, SPACE)
+        candidates = between(text, base, 0, SPACE)
         candidates &= _ALL >> np.uint64(max(base + 64 - size, 0))
         while candidates:
             end = base + trailing_zeros(candidates)
@@ -108,8 +109,8 @@ def _split_unusual(text: bytes, starts: Out[U32], ends: Out[U32]) -> int:
     """Unusual bytes are those beyond ASCII, and the four controls at which `str.split` splits."""
     count = position = 0
     while position < len(text) - len(PADDING):
-        found = bytes_between(text, position, 0x80, 0xFF)
-        found |= bytes_between(text, position, 0x1C, 0x1F)
+        found = between(text, position, 0x80, 0x7F)
+        found |= between(text, position, 0x1C, 3)
         if not found:
             position += 64
             continue

@@ -65,9 +65,19 @@ class Tokenizer:
         return _split_characters(text) if self.name == "chars" else text
 
     @cached_property
-    def keeps_plain_text(self) -> bool:
-        """Whether printable ASCII needs no rewriting."""
-        return self.name in ("whitespace", "exact") and not (self.lowercase or self.split_sentences)
+    def _goes_by_spaces(self) -> bool:
+        return self.name in ("whitespace", "exact") and not self.split_sentences
+
+    @cached_property
+    def ascii_table(self) -> bytes | None:
+        """For `bytes.translate`, if that is enough to make a row of an ASCII sentence."""
+        flat = bytes(range(128)).replace(b"\n", b" ").replace(b"\r", b" ")
+        return self(flat + b"\n")[:-1].ljust(256) if self._goes_by_spaces else None
+
+    def leaves_alone(self, sentence: str) -> bool:
+        """A quick check that may miss some such sentences."""
+        is_plain = self._goes_by_spaces and not self.lowercase and sentence.isprintable()
+        return is_plain and unicodedata.is_normalized("NFC", sentence)
 
     @property
     def flags(self) -> str:

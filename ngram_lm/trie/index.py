@@ -1,8 +1,9 @@
-"""Finds a context's follower by its word, in constant time.
+"""Finds a context's follower by its word, with one cache line and hardly a branch.
 
-A context whose followers are the n-grams [a, b) owns the slots [2a, 2b). They are a hash table from
-a word to its rank among the followers (plus one), with the word's low bits above that as a tag.
-A hit is confirmed on the n-gram's word, so it is exact.
+The index has two slots for each n-gram, in lines of sixteen. The followers [a, b) of a context are
+hashed to the lines that cover the slots [2a, 2b), and a slot holds a hash, the tag, plus the
+follower's rank. That gives a guess, which is confirmed on the n-gram's word. About one line in a
+hundred is full and may have lost some followers; there, a binary search settles a wrong guess.
 """
 
 from collections.abc import Sequence
@@ -10,11 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.columns import dense
-from ngram_lm.runtime.kernels import U32, Out, bit_length, kernel, prefetch, routine
+from ngram_lm.runtime.columns import aligned_zeros, dense
+from ngram_lm.runtime.kernels import (
+    U8,
+    U32,
+    Out,
+    between,
+    kernel,
+    prefetch,
+    routine,
+    trailing_zeros,
+)
 from ngram_lm.trie.level import ABSENT, Level, owners
 
-_LOW_HALF = 2**32 - 1
+LINE = 16
+
+_MULTIPLIER = np.uint64(0xD6E8FEB89E3779B1)
+_LAST_SLOT = np.uint64(1 << LINE - 1)
 _TILE = 256
 
 
@@ -23,11 +36,9 @@ class Index:
 
     def __init__(self, level: Level, contexts: slice | None = None) -> None:
         starts = dense(level.starts) if contexts is None else level.starts_in(contexts)
-        self.first = int(starts[0])
-        self.starts = starts - starts[0] if self.first else starts
-        self.words = dense(level.words, slice(self.first, int(starts[-1])))
-        self.slots = np.zeros(2 * len(self.words), np.uint32)
-        _fill(self.starts, owners(self.starts), self.words, self.slots)
+        self.words = dense(level.words, slice(int(starts[0]), int(starts[-1])))
+        self.starts = starts - starts[0] if starts[0] else starts
+        self.slots = fill_slots(self.starts, self.words)
 
     def find(self, contexts: U32, words: U32) -> U32:
         """The n-gram for each pair, or ABSENT, as it is for a context that is ABSENT."""
@@ -45,58 +56,57 @@ def locate(indexes: Sequence[Index], places: U32) -> U32:
     return ngrams
 
 
-@routine
-def home_slot(word: Any, size: Any) -> Any:
-    """Where the search for a word starts, among the slots of a context with `size` followers."""
-    return (np.int64(word) * 0x9E3779B1 & _LOW_HALF) * np.int64(size) >> 31
+def fill_slots(starts: U32, words: U32) -> U32:
+    """The lines that cover some consecutive contexts, whose followers have these words."""
+    first_line, lines = 2 * int(starts[0]) // LINE, -(-2 * int(starts[-1]) // LINE)
+    slots, used = aligned_zeros(LINE * (lines - first_line)), np.zeros(lines - first_line, np.uint8)
+    _fill(starts, owners(starts), words, first_line, used, slots)
+    return slots
 
 
 @routine
-def _next_slot(slot: Any, size: Any) -> Any:
-    return slot + 1 if slot + 1 < 2 * size else 0
-
-
-@routine
-def _tag(word: Any, size: Any) -> Any:
-    return np.int64(word) << bit_length(size) & _LOW_HALF
+def hashed(first: Any, size: Any, word: Any) -> tuple[Any, Any]:
+    """The line and the tag of a word among `size` followers from `first` on. No tag is 0."""
+    first, size = np.uint64(first), np.uint64(size)
+    mixed = (first << np.uint64(32) | np.uint64(word)) * _MULTIPLIER
+    home = first + (np.uint64(np.uint32(mixed)) * size >> np.uint64(32))
+    return home // np.uint64(LINE // 2), (mixed >> np.uint64(33)) + np.uint64(1)
 
 
 @kernel
-def _fill(starts: U32, contexts: U32, words: U32, slots: Out[U32]) -> None:
+def _fill(
+    starts: U32, contexts: U32, words: U32, first_line: int, used: Out[U8], slots: Out[U32]
+) -> None:
     for i in range(len(words)):
-        first = np.int64(starts[contexts[i]])
-        size = starts[contexts[i] + 1] - first
-        slot = home_slot(words[i], size)
-        while slots[np.uint64(2 * first + slot)]:
-            slot = _next_slot(slot, size)
-        slots[np.uint64(2 * first + slot)] = _tag(words[i], size) | (i - first + 1)
+        first, last = starts[contexts[i]], starts[contexts[i] + np.uint64(1)]
+        line, tag = hashed(first, last - first, words[i])
+        line -= np.uint64(first_line)
+        slots[np.uint64(LINE * np.int64(line) + used[line])] = tag + np.uint64(
+            starts[0] + i - first
+        )
+        used[line] = min(used[line] + 1, LINE - 1)
 
 
 @routine
-def next_match(slots: U32, start: Any, size: Any, word: Any, slot: Any) -> tuple[int, int]:
-    """From `slot` on, the first slot with the word's tag, and its rank; or else a rank of -1."""
-    tag = _tag(word, size)
-    while size:
-        entry = np.int64(slots[np.uint64(start + slot)])
-        if np.uint64((entry ^ tag) - 1) < np.uint64(size):
-            return slot, (entry ^ tag) - 1
-        if not entry:
-            break
-        slot = _next_slot(slot, size)
-    return slot, -1
+def guess(slots: U32, start: Any, tag: Any, size: Any) -> tuple[bool, Any]:
+    """From the line at `start`: whether the word may be a follower, and its likely rank.
+
+    Without a match the last slot is read, which is empty unless the line is full.
+    """
+    last = np.uint32(size - 1)
+    matches = between(slots, start, tag, last)
+    entry = slots[np.uint64(start) + np.uint64(trailing_zeros(matches | _LAST_SLOT))]
+    return entry != 0, min(np.uint32(entry - tag), last)
 
 
 @routine
-def find_rank(
-    slots: U32, start: Any, size: Any, word: Any, listed: U32, first: Any, stride: int
-) -> int:
-    """A follower's rank, or -1. The followers' words are `listed[first::stride]`."""
-    slot = home_slot(word, size)
-    while True:
-        slot, rank = next_match(slots, start, size, word, slot)
-        if rank < 0 or listed[np.uint64(first + stride * rank)] == word:
-            return rank
-        slot = _next_slot(slot, size)
+def search(listed: U32, start: Any, stride: int, size: Any, word: Any) -> int:
+    """A word's rank among `size` sorted ones, `listed[start::stride]`, or -1."""
+    low, high = 0, np.int64(size)
+    while high - low > 1:
+        middle = (low + high) >> 1
+        low, high = (middle, high) if listed[start + stride * middle] <= word else (low, middle)
+    return low if listed[start + stride * low] == word else -1
 
 
 @routine
@@ -118,14 +128,17 @@ def _find(
             prefetch(starts, contexts[i])
         for i in queries:
             first, size = _followers(starts, contexts[i])
-            prefetch(slots, 2 * first + home_slot(words[i], size))
+            prefetch(slots, LINE * np.int64(hashed(first, size, words[i])[0]))
         for i in queries:
             first, size = _followers(starts, contexts[i])
-            _, rank = next_match(slots, 2 * first, size, words[i], home_slot(words[i], size))
-            ngrams[i] = first + rank if rank >= 0 else ABSENT
-            prefetch(listed, first + rank)
+            ngrams[i] = ABSENT
+            if size:
+                line, tag = hashed(first, size, words[i])
+                is_likely, rank = guess(slots, LINE * np.int64(line), tag, size)
+                ngrams[i] = first + rank if is_likely else ABSENT
+                prefetch(listed, (first + rank) * is_likely)
         for i in queries:
             if ngrams[i] != ABSENT and listed[ngrams[i]] != words[i]:
                 first, size = _followers(starts, contexts[i])
-                rank = find_rank(slots, 2 * first, size, words[i], listed, first, 1)
-                ngrams[i] = first + rank if rank >= 0 else ABSENT
+                place = search(listed, first, 1, size, words[i])
+                ngrams[i] = first + place if place >= 0 else ABSENT

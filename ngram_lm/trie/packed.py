@@ -9,16 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from ngram_lm.runtime.columns import dense
 from ngram_lm.runtime.kernels import I64, U32, routine
-from ngram_lm.trie.index import Index, find_rank
+from ngram_lm.trie.index import LINE, fill_slots
 from ngram_lm.trie.tables import TableLevel
 
 WORD, PROB, BACKOFF, START = range(4)  # The cells of a node.
 INNER_CELLS, TOP_CELLS = 4, 2
 
-# A layout has the offsets of each order's nodes and index. The unigrams have no index, so that
-# entry tells whether every suffix is listed.
-LISTS_SUFFIXES = 1
+# A layout has these two entries, and then the offsets of each order's nodes and index.
+ORDER, HAS_GAPS = range(2)  # Gaps are suffixes that may not be listed.
+
+
+def layout_of(offsets: I64, has_gaps: bool) -> I64:
+    """An empty order above the top spares the kernels a check."""
+    return np.array([len(offsets) // 2, has_gaps, *offsets, 0, 0], np.int64)
 
 
 def section_sizes(ngrams: Sequence[int]) -> list[int]:
@@ -27,7 +32,7 @@ def section_sizes(ngrams: Sequence[int]) -> list[int]:
     for order, count in enumerate(ngrams, 1):
         # A last, empty node tells where the followers of the one before it end.
         nodes = TOP_CELLS * count if order == len(ngrams) else INNER_CELLS * (count + 1)
-        sizes += [nodes, 2 * count if order > 1 else 0]
+        sizes += [nodes, LINE * -(-2 * count // LINE) if order > 1 else 0]
     return sizes
 
 
@@ -37,12 +42,11 @@ def section_cells(levels: Sequence[TableLevel], section: int, span: slice) -> U3
     level, above = levels[index], levels[index + 1 : index + 2]
     width = INNER_CELLS if above and not is_index else TOP_CELLS
     ngrams = slice(span.start // width, -(-span.stop // width))
-    if is_index:
-        hashed = Index(level, level.contexts_of(ngrams))
-        first, cells = hashed.first, hashed.slots
-    else:
-        first, cells = ngrams.start, _nodes(level, above, ngrams)
-    return cells[span.start - width * first : span.stop - width * first]
+    if not is_index:
+        return _nodes(level, above, ngrams)[span.start % width :][: span.stop - span.start]
+    starts = level.starts_in(level.contexts_of(slice(ngrams.start, min(ngrams.stop, len(level)))))
+    slots = fill_slots(starts, dense(level.words, slice(int(starts[0]), int(starts[-1]))))
+    return slots[span.start - 2 * int(starts[0]) // LINE * LINE :][: span.stop - span.start]
 
 
 def _nodes(level: TableLevel, above: Sequence[TableLevel], ngrams: slice) -> U32:
@@ -60,7 +64,7 @@ def unpack(cells: U32, layout: I64, ngrams: Sequence[int]) -> list[TableLevel]:
     """The levels again, as views."""
     starts, backoffs = np.array([0, ngrams[0]], np.uint32), np.zeros(1, np.float32)
     levels: list[TableLevel] = []
-    for offset, size, count in zip(layout[::2], section_sizes(ngrams)[::2], ngrams):
+    for offset, size, count in zip(layout[2::2], section_sizes(ngrams)[::2], ngrams):
         is_top = len(levels) + 1 == len(ngrams)
         nodes = cells[offset : offset + size].reshape(-1, TOP_CELLS if is_top else INNER_CELLS)
         values = nodes.view(np.float32)[:count]
@@ -71,7 +75,14 @@ def unpack(cells: U32, layout: I64, ngrams: Sequence[int]) -> list[TableLevel]:
 
 
 @routine
-def find_follower(cells: U32, nodes: int, width: int, slots: int, size: Any, word: Any) -> int:
-    """The first cell of a follower's node, or 0. `nodes` and `slots` are the context's own."""
-    rank = find_rank(cells, slots, size, word, cells, nodes, width)
-    return nodes + width * rank if rank >= 0 else 0
+def section(layout: I64, order: int) -> tuple[int, int, int]:
+    """Where an order's nodes and its index start, and the cells in a node."""
+    width = TOP_CELLS if order == layout[ORDER] else INNER_CELLS
+    return layout[2 * order], layout[2 * order + 1], width
+
+
+@routine
+def followers_of(cells: U32, node: Any) -> tuple[Any, Any]:
+    """The first one, and their number."""
+    first = cells[np.uint64(node + START)]
+    return first, np.uint32(cells[np.uint64(node + INNER_CELLS + START)] - first)
