@@ -11,6 +11,7 @@ from ngram_lm.errors import InputError, OptionError
 from ngram_lm.formats.nglm import Image
 from ngram_lm.runtime.kernels import F64, I64, U32, bound
 from ngram_lm.runtime.largest import largest
+from ngram_lm.runtime.logarithms import from_log10
 from ngram_lm.scoring.matching import NO_WORD
 from ngram_lm.scoring.states import CONTEXTS, LENGTH, advance, follow, new_state
 from ngram_lm.text.lexicon import BOS, EOS, UNK
@@ -19,8 +20,6 @@ from ngram_lm.text.reader import Sentence
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.trie.packed import BACKOFF, INNER_CELLS, START
 from ngram_lm.trie.tables import TableLevel
-
-_LN_10 = math.log(10)
 
 
 class Predictor:
@@ -87,5 +86,4 @@ class Predictor:
 
 
 def followers(level: TableLevel, first: int, last: int) -> tuple[U32, F64]:
-    log10_probs = level.log10_probs[first:last].astype(np.float64)
-    return level.words[first:last], np.exp(_LN_10 * log10_probs)
+    return level.words[first:last], from_log10(level.log10_probs[first:last])

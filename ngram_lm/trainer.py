@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -162,7 +162,7 @@ def training(
     output: str | os.PathLike[str] | None,
     hold: bool = False,
 ) -> Iterator[tuple[Tables, Workspace]]:
-    """The tables, for as long as their temporary files last. `hold` leaves memory to pack them."""
+    """The tables, which are saved when the block ends. `hold` leaves memory to pack them."""
     smoother = methods.smoother_for(smoothing)
     if recipe.dev is not None and not smoother.fits_on_held_out:
         warn(f"{smoother} has nothing to fit on held-out text, so --dev is not used")
@@ -173,6 +173,6 @@ def training(
         workspace = stack.enter_context(means.workspace(bytes_a_token, smoother))
         write = None if output is None else stack.enter_context(saving(output, workspace))
         tables = estimate(smoother, recipe.count(recipe.read(corpus, workspace), workspace), True)
+        yield replace(tables, is_expendable=write is None), workspace
         if write is not None:
-            write(tables)
-        yield tables, workspace
+            write(replace(tables, is_expendable=True))

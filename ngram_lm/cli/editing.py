@@ -26,7 +26,7 @@ def _save(output: Path, options: dict[str, Any], make: "Callable[[Workspace], Ta
 
     workspace = Workspace.local(**shared.take(options, "threads", "progress"))
     with saving(output, workspace) as write:
-        write(make(workspace))
+        write(replace(make(workspace), is_expendable=True))
 
 
 def _read(model: Path, options: TextOptions, workspace: "Workspace") -> "Tables":

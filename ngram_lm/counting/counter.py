@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from ngram_lm.counting.corpus import Corpus
-from ngram_lm.runtime.columns import Column, Storage, discard, spans
+from ngram_lm.runtime.columns import Column, Ramp, Storage, discard, spans
 from ngram_lm.runtime.indexing import scatter, take
 from ngram_lm.runtime.kernels import U32
 from ngram_lm.runtime.workspace import Workspace
@@ -49,38 +49,31 @@ def count_tokens(
 
     For each order in turn, `trace` gets the n-gram that starts at each position, or ABSENT.
     """
-    alphabet, positions = int(tokens.max(initial=0)) + 1, np.arange(len(tokens), dtype=np.uint32)
-    windows = sort_windows(tokens, positions, order, alphabet, BOS, workspace)
-    del positions
+    alphabet = int(tokens.max(initial=0)) + 1
+    windows = sort_windows(tokens, Ramp(len(tokens)), order, alphabet, BOS, workspace)
     lengths = window_lengths(windows, workspace)
-    blocks = spans(len(tokens), 4 * workspace.block)
-    slots = np.zeros(len(tokens) + 1, np.uint32)  # The inverse of `windows.positions`.
-    successors = np.empty(len(tokens), np.uint32)  # The slot of the window one token later.
-
-    def invert(block: slice) -> None:
-        scatter(
-            np.arange(block.start, block.stop, dtype=np.uint32), windows.positions[block], slots
-        )
-
-    def link(below: GrownLevel, first_slots: U32, span: slice) -> None:
-        """An n-gram's suffix is the shorter n-gram that starts one token later."""
-        below.nodes_of(take(successors, first_slots[span]), first_slots[span])
-
-    workspace.run(invert, blocks)
-    workspace.run(
-        lambda block: take(slots[1:], windows.positions[block], successors[block]), blocks
-    )
+    seen = tokens[windows.positions[windows.shared == 0]]
+    slots, successors = _follow(windows.positions, workspace)
     if trace is None:
         slots = slots[:0].copy()
+
+    def link(grown: GrownLevel, below: GrownLevel, words: U32, span: slice) -> None:
+        """An n-gram's suffix starts one token later, and has the same last word."""
+        suffixes = grown.first_slots[span]
+        below.nodes_of(take(successors, suffixes), suffixes)
+        take(levels[-1].words[:], suffixes, words[span])
+
     levels: list[CountLevel] = []
     below = None
     for grown in grow_levels(windows, lengths, workspace):
-        suffixes = grown.first_slots
         if below is None:
-            suffixes[:] = 0
+            words, grown.first_slots[:] = seen, 0
         else:
-            workspace.run(partial(link, below, suffixes), spans(len(grown), 2 * workspace.block))
-        levels.append(CountLevel(grown.starts, grown.words, grown.counts, suffixes))
+            words = np.empty_like(grown.counts)
+            workspace.run(
+                partial(link, grown, below, words), spans(len(words), 2 * workspace.block)
+            )
+        levels.append(CountLevel(grown.starts, words, grown.counts, grown.first_slots))
         below = grown
         if trace is not None:
             nodes = np.empty(len(tokens), np.uint32)
@@ -88,6 +81,15 @@ def count_tokens(
             nodes[lengths[slots[:-1]] < len(levels)] = ABSENT
             trace(nodes)
     return levels
+
+
+def _follow(positions: U32, workspace: Workspace) -> tuple[U32, U32]:
+    """The slot of each position; and, in place of each slot's position, the slot of the next."""
+    blocks, ramp = spans(len(positions), 4 * workspace.block), Ramp(len(positions))
+    slots = np.zeros(len(positions) + 1, np.uint32)
+    workspace.run(lambda block: scatter(ramp[block], positions[block], slots), blocks)
+    workspace.run(lambda block: take(slots[1:], positions[block], positions[block]), blocks)
+    return slots, positions
 
 
 def list_every_word(levels: list[CountLevel], size: int, storage: Storage) -> list[CountLevel]:

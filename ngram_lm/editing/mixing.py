@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ngram_lm.editing.normalization import Linked, from_log10, normalized
+from ngram_lm.editing.normalization import Linked, normalized
 from ngram_lm.errors import InputError, warn
 from ngram_lm.runtime.indexing import take
 from ngram_lm.runtime.kernels import F32, F64, U32
+from ngram_lm.runtime.logarithms import from_log10, log10_of
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.smoothing.estimation import log10_of
 from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.tokenizer import Tokenizer

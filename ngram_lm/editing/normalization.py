@@ -8,19 +8,15 @@ import numpy as np
 
 from ngram_lm.runtime.indexing import sum_by, take
 from ngram_lm.runtime.kernels import F64, U32, Bools
+from ngram_lm.runtime.logarithms import from_log10, log10_of
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.smoothing.block import NOTHING
-from ngram_lm.smoothing.estimation import log10_of
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.trie.completion import suffix_links, with_suffixes
 from ngram_lm.trie.level import Run, owners
 from ngram_lm.trie.tables import TableLevel, Tables
 
 _ROUNDING = 1e-6  # A sum of stored probabilities is no more exact than this.
-
-
-def from_log10(values: np.ndarray) -> F64:
-    return np.exp(values.astype(np.float64) * np.log(10))
 
 
 class Followers(NamedTuple):
@@ -99,7 +95,7 @@ def _mend(level: TableLevel, run: Run, followers: Followers, room: F64) -> F64:
     is_scaled = (is_full | (spare < -_ROUNDING)) & (followers.listed_mass > 0)
     if is_scaled.any():
         scale = np.where(is_scaled, followers.listed_mass, 1).take(followers.contexts)
-        level.log10_probs[run.ngrams] = np.minimum(log10_of(followers.probs / scale), 0)
+        level.log10_probs[run.ngrams] = log10_of(followers.probs / scale, ceiling=0)
     return np.where(is_scaled, 1, followers.listed_mass)
 
 

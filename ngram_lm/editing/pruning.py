@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ngram_lm.editing.normalization import Linked, from_log10, normalized
+from ngram_lm.editing.normalization import Linked, normalized
 from ngram_lm.errors import OptionError
 from ngram_lm.runtime.kernels import F32, F64, Bools
 from ngram_lm.runtime.largest import is_among_largest
+from ngram_lm.runtime.logarithms import from_log10
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.trie.level import Run, owners

@@ -6,6 +6,7 @@ import struct
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -113,36 +114,31 @@ def _offsets(header: dict[str, Any]) -> I64:
 
 
 def _fill(cells: Column, header: dict[str, Any], tables: Tables, workspace: Workspace) -> None:
-    arrays = tables.vocabulary.spelling, tables.vocabulary.table
-    words = [np.frombuffer(x.tobytes() + bytes(-x.nbytes % _CELL), np.uint32) for x in arrays]
-    sizes = [*map(len, words), *packed.section_sizes(header["ngrams"])]
-    sections = [slice(start, start + size) for start, size in zip(_offsets(header).tolist(), sizes)]
-    stored = list(map(workspace.storage.keep, words))
-    task = partial(_fill_piece, cells, sections, stored, tables.levels)
-    header["checksum"] = _checksum(workspace.run(task, spans(len(cells), _PIECE_CELLS), "writing"))
-    cells[: sections[0].start] = np.frombuffer(_encode(header), np.uint32)
+    bounds, vocabulary = _offsets(header).tolist(), tables.vocabulary
+    words = np.zeros(bounds[2], np.uint32)
+    for start, array in zip(bounds, (vocabulary.spelling, vocabulary.table)):
+        words[start:].view(np.uint8)[: array.nbytes] = array.view(np.uint8)
+    task = partial(_fill_piece, cells, bounds, workspace.storage.keep(words), tables.levels)
+    pieces, hashes = spans(len(cells), _PIECE_CELLS), list[bytes]()
+    for order, (level, end) in enumerate(zip(tables.levels, bounds[4::2]), 1):
+        ready = pieces[len(hashes) : -(-end // _PIECE_CELLS)]
+        hashes += workspace.run(task, ready, f"writing order {order}")
+        if tables.is_expendable:
+            level.release()
+    header["checksum"] = _checksum(hashes)
+    cells[: bounds[0]] = np.frombuffer(_encode(header), np.uint32)
 
 
 def _fill_piece(
-    cells: Column,
-    sections: list[slice],
-    words: list[Column],
-    levels: list[TableLevel],
-    piece: slice,
+    cells: Column, bounds: list[int], words: Column, levels: list[TableLevel], piece: slice
 ) -> bytes:
-    values = np.zeros(piece.stop - piece.start, np.uint32)
-    for index, section in enumerate(sections):
-        first, last = max(piece.start, section.start), min(piece.stop, section.stop)
-        for span in spans(last - first, _PIECE_CELLS // 4):
-            start, stop = span.start + first, span.stop + first
-            within = slice(start - section.start, stop - section.start)
-            values[start - piece.start : stop - piece.start] = (
-                words[index][within]
-                if index < len(words)
-                else packed.section_cells(levels, index - len(words), within)
-            )
-    cells[piece] = values
-    return _hash(values, piece, sections[0].start)
+    parts = [words[piece]] if piece.start < len(words) else []
+    for section, (start, stop) in enumerate(pairwise(bounds[2:])):
+        span = slice(max(piece.start, start) - start, min(piece.stop, stop) - start)
+        if span.start < span.stop:
+            parts.append(packed.section_cells(levels, section, span))
+    cells[piece] = values = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return _hash(values, piece, bounds[0])
 
 
 def _hash(values: U32, piece: slice, header_cells: int) -> bytes:

@@ -5,8 +5,10 @@ import os
 import re
 import shutil
 import sys
+import threading
 import uuid
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
@@ -14,9 +16,11 @@ from typing import IO, Any, cast
 from xopen import xopen
 
 from ngram_lm.errors import InputError, OptionError, file_errors
+from ngram_lm.runtime.workspace import start
 from ngram_lm.text.files import COMPRESSION_SUFFIXES, STANDARD_STREAM, list_files
 from ngram_lm.text.reader import Text, given_paths, paths_in
 
+_SECONDS_BETWEEN_SYNCS = 0.1
 _CONTROLS = re.compile(rb"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]")
 
 
@@ -74,6 +78,25 @@ class _Terminal(io.RawIOBase):
 
 
 @contextmanager
+def _reaching_the_disk(path: Path) -> Iterator[None]:
+    """The disk takes what is written while the work goes on, so little is left to wait for."""
+    done = threading.Event()
+
+    def keep_up() -> None:
+        while not done.wait(_SECONDS_BETWEEN_SYNCS):
+            os.fsync(file.fileno())
+
+    with path.open("r+b") as file, ThreadPoolExecutor(1) as pool:
+        try:
+            keeping_up = start(pool, keep_up)
+            yield
+        finally:
+            done.set()
+        keeping_up.result()
+        os.fsync(file.fileno())
+
+
+@contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """A new, hidden file beside the target, which takes its place if the block ends well."""
     with file_errors(f"write {target}"):
@@ -85,9 +108,8 @@ def replacing(target: Path) -> Iterator[Path]:
             draft.touch(exist_ok=False)
             if real.exists():
                 shutil.copymode(real, draft)
-            yield draft
-            with draft.open("r+b") as file:
-                os.fsync(file.fileno())
+            with _reaching_the_disk(draft):
+                yield draft
             os.replace(draft, real)
         except BaseException:
             with suppress(OSError):

@@ -50,6 +50,19 @@ class FileColumn:
         return file_errors(self.purpose)
 
 
+class Ramp:
+    """0, 1, 2 and so on, made only for the slices that are asked for."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, span: slice) -> NDArray[np.uint32]:
+        return np.arange(*span.indices(self.size), dtype=np.uint32)
+
+
 @dataclass(frozen=True)
 class Storage:
     """Makes columns: in a folder if it has one, else in memory. Tasks can take it along."""

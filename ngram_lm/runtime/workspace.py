@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -89,7 +90,7 @@ class Workspace:
         pending: deque[Future[_Result]] = deque()
         try:
             for item in chain(first, remaining):
-                pending.append(_start(pool, task, item))
+                pending.append(start(pool, partial(task, item)))
                 if len(pending) > ahead * self.threads:
                     yield pending.popleft().result()
             while pending:
@@ -98,11 +99,9 @@ class Workspace:
             pool.shutdown(wait=not pending, cancel_futures=True)
 
 
-def _start(
-    pool: ThreadPoolExecutor, task: Callable[[_Item], _Result], item: _Item
-) -> Future[_Result]:
+def start(pool: ThreadPoolExecutor, task: Callable[[], _Result]) -> Future[_Result]:
     try:
-        return pool.submit(task, item)
+        return pool.submit(task)
     except RuntimeError as error:  # No room for another thread's stack.
         raise MemoryError from error
 

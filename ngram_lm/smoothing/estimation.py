@@ -1,13 +1,12 @@
 """Takes a smoother through the counts, an order and a block at a time."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ngram_lm.counting.counter import CountLevel
 from ngram_lm.runtime.columns import Column, discard
-from ngram_lm.runtime.kernels import F32
+from ngram_lm.runtime.logarithms import log10_of
 from ngram_lm.smoothing.block import Block
 from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.smoother import Smoother
@@ -63,7 +62,7 @@ def _estimate_unigrams(smoother: Smoother, evidence: Evidence) -> tuple[TableLev
         for_above.append(np.zeros(len(counts)))
         for_above[1][seen] = result.carried
     counted, keep = evidence.levels[0], evidence.workspace.storage.keep
-    values = keep(log10_of(np.minimum(probs, 1))), np.zeros(1, np.float32)
+    values = keep(log10_of(probs, ceiling=0)), np.zeros(1, np.float32)
     return TableLevel(counted.starts, counted.words, *values), list(map(keep, for_above))
 
 
@@ -96,12 +95,7 @@ class _Step:
                 self.order, run.ngrams, starts, counts, lower, listed, slice(first, last), *carried
             )
         )
-        self.table.log10_probs[run.ngrams] = np.minimum(log10_of(result.probs), 0)
+        self.table.log10_probs[run.ngrams] = log10_of(result.probs, ceiling=0)
         self.table.log10_backoffs[run.contexts] = log10_of(result.backoffs)
         for column, values in zip(self.for_above, (result.probs, result.carried)):
             column[run.ngrams] = np.asarray(values)
-
-
-def log10_of(values: Any) -> F32:
-    with np.errstate(divide="ignore"):
-        return np.log10(values).astype(np.float32)

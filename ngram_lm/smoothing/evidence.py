@@ -14,12 +14,13 @@ from ngram_lm.counting.counter import CountLevel
 from ngram_lm.counting.held_out import HeldOut, blocks_to_set_aside, look_up
 from ngram_lm.runtime.columns import Column, discard, item, spans
 from ngram_lm.runtime.exchange import Links
-from ngram_lm.runtime.kernels import U32, Bools
+from ngram_lm.runtime.kernels import I64, U32, Bools, Out, kernel
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 
 _Value = TypeVar("_Value")
 
+_SMALL_COUNTS = 4
 _MOST_SET_ASIDE = 100_000
 _FEWEST_SET_ASIDE = 100
 
@@ -102,7 +103,7 @@ class Evidence:
 
         def tally() -> Counter[int]:
             counts, total = self.counts(order, adjusted), Counter[int]()
-            blocks = spans(len(counts), 8 * self.workspace.block)
+            blocks = spans(len(counts), 4 * self.workspace.block)
             for frequencies in self.workspace.run(partial(_frequencies, counts), blocks):
                 total.update(frequencies)
             return +total
@@ -144,6 +145,21 @@ class Evidence:
 def _frequencies(column: Column, span: slice) -> dict[int, int]:
     """Most counts are tiny. Comparing is far quicker than sorting, so only the rest are sorted."""
     counts = column[span]
-    small = {count: int(np.count_nonzero(counts == count)) for count in range(1, 5)}
-    large, frequencies = np.unique(counts.compress(counts > 4), return_counts=True)
-    return small | dict(zip(large.tolist(), frequencies.tolist()))
+    small, rest = np.empty(_SMALL_COUNTS, np.int64), np.empty_like(counts)
+    large, frequencies = np.unique(rest[: _tally(counts, small, rest)], return_counts=True)
+    return dict(enumerate(small.tolist(), 1)) | dict(zip(large.tolist(), frequencies.tolist()))
+
+
+@kernel
+def _tally(counts: U32, small: Out[I64], rest: Out[U32]) -> int:
+    """Returns how many are left over."""
+    size = 0
+    for count in counts:
+        rest[np.uint64(size)] = count
+        size += count > len(small)
+    for i in range(len(small)):
+        found = np.uint32(0)
+        for j in range(len(counts)):
+            found = np.uint32(found + (counts[j] == np.uint32(i + 1)))
+        small[i] = found
+    return size

@@ -90,9 +90,9 @@ def graft(
 
     grafted: list[TableLevel] = []
     places_below = [np.zeros(1, np.uint32)] * 2
-    for own, added in zip(
-        levels, grow_levels(windows, window_lengths(windows, workspace), workspace)
-    ):
+    grown_levels = grow_levels(windows, window_lengths(windows, workspace), workspace)
+    for place, (own, grown) in enumerate(zip(levels, grown_levels)):
+        added = Level(grown.starts, tokens[windows.positions[grown.first_slots] + place])
         contexts = len(grafted[-1]) if grafted else 1
         union = merge_level(list(map(Source, (own, added), places_below)), contexts, workspace)
         probs, backoffs = (

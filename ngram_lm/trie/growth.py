@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from ngram_lm.runtime.columns import spans
-from ngram_lm.runtime.indexing import take
 from ngram_lm.runtime.kernels import (
+    AHEAD,
     U8,
     U32,
     U64,
@@ -21,11 +21,11 @@ from ngram_lm.runtime.kernels import (
     bit_count,
     kernel,
     load64,
+    prefetch,
     routine,
     trailing_zeros,
 )
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.trie.level import Level
 from ngram_lm.trie.windows import Windows
 
 _GROUP = 32  # Slots whose bits share a uint64 with the number of bits set before them.
@@ -34,7 +34,8 @@ _LOW_HALF = np.uint64(2**32 - 1)
 
 
 @dataclass
-class GrownLevel(Level):
+class GrownLevel:
+    starts: U32  # As in a `Level`.
     counts: U32  # How many windows begin with each n-gram.
     first_slots: U32  # The first of them.
     beginnings: U64  # The slots at which its nodes begin.
@@ -58,6 +59,7 @@ def _marks_before(marks: U64, slot: Any) -> Any:
 @kernel
 def _nodes_of(beginnings: U64, slots: U32, nodes: Out[U32]) -> None:
     for i in range(len(slots)):
+        prefetch(beginnings, slots[np.uint64(min(i + 2 * AHEAD, len(slots) - 1))] >> 5)
         nodes[i] = _marks_before(beginnings, np.int64(slots[i]) + 1) - 1
 
 
@@ -80,17 +82,18 @@ def _measure(stops: U8, positions: U32, depth: int, lengths: Out[U8]) -> None:
 
 
 def grow_levels(windows: Windows, lengths: U8, workspace: Workspace) -> Iterator[GrownLevel]:
+    """The n-grams' words are left to the caller, and `windows.positions` is not read."""
     blocks = spans(len(lengths), _GROUP * -(-workspace.block // (_GROUP // 2)))
     beginnings, continuations = _mark(windows, lengths, 1, blocks)
     starts = np.array([0, beginnings[-1] >> np.uint64(32)], np.uint32)
     for order in range(1, windows.depth + 1):
         above = _mark(windows, lengths, order + 1, blocks)
         size = int(starts[-1])
-        words, counts, first_slots = (np.empty(size, np.uint32) for _ in range(3))
-        level = GrownLevel(starts, words, counts, first_slots, beginnings)
+        counts, first_slots = (np.empty(size, np.uint32) for _ in range(2))
+        level = GrownLevel(starts, counts, first_slots, beginnings)
         starts = np.empty(size * (order < windows.depth) + 1, np.uint32)
         starts[-1] = above[0][-1] >> np.uint64(32)
-        grow = partial(_grow, windows, order, level, continuations, above[0], starts[:-1])
+        grow = partial(_grow, level, continuations, above[0], starts[:-1])
         workspace.run(grow, blocks, f"counting order {order}")
         yield level
         beginnings, continuations = above
@@ -109,8 +112,6 @@ def _mark(windows: Windows, lengths: U8, order: int, blocks: list[slice]) -> tup
 
 
 def _grow(
-    windows: Windows,
-    order: int,
     level: GrownLevel,
     continuations: U8,
     above: U64,
@@ -123,7 +124,6 @@ def _grow(
     _read_nodes(
         level.beginnings, continuations, above, *groups, first_slots, counts, children[nodes]
     )
-    take(windows.tokens[order - 1 :], take(windows.positions, first_slots), level.words[nodes])
 
 
 @kernel

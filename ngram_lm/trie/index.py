@@ -22,7 +22,7 @@ from ngram_lm.runtime.kernels import (
     routine,
     trailing_zeros,
 )
-from ngram_lm.trie.level import ABSENT, Level, owners
+from ngram_lm.trie.level import ABSENT, Level, group
 
 LINE = 16
 
@@ -60,7 +60,7 @@ def fill_slots(starts: U32, words: U32) -> U32:
     """The lines that cover some consecutive contexts, whose followers have these words."""
     first_line, lines = 2 * int(starts[0]) // LINE, -(-2 * int(starts[-1]) // LINE)
     slots, used = aligned_zeros(LINE * (lines - first_line)), np.zeros(lines - first_line, np.uint8)
-    _fill(starts, owners(starts), words, first_line, used, slots)
+    _fill(starts, words, first_line, used, slots)
     return slots
 
 
@@ -74,17 +74,14 @@ def hashed(first: Any, size: Any, word: Any) -> tuple[Any, Any]:
 
 
 @kernel
-def _fill(
-    starts: U32, contexts: U32, words: U32, first_line: int, used: Out[U8], slots: Out[U32]
-) -> None:
-    for i in range(len(words)):
-        first, last = starts[contexts[i]], starts[contexts[i] + np.uint64(1)]
-        line, tag = hashed(first, last - first, words[i])
-        line -= np.uint64(first_line)
-        slots[np.uint64(LINE * np.int64(line) + used[line])] = tag + np.uint64(
-            starts[0] + i - first
-        )
-        used[line] = min(used[line] + 1, LINE - 1)
+def _fill(starts: U32, words: U32, first_line: int, used: Out[U8], slots: Out[U32]) -> None:
+    for context in range(len(starts) - 1):
+        first, size = starts[context], starts[context + 1] - starts[context]
+        for i in group(starts, context):
+            line, tag = hashed(first, size, words[i])
+            line -= np.uint64(first_line)
+            slots[np.uint64(LINE) * line + used[line]] = tag + (starts[0] + i - first)
+            used[line] = min(used[line] + 1, LINE - 1)
 
 
 @routine

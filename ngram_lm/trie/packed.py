@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ngram_lm.runtime.columns import dense
-from ngram_lm.runtime.kernels import I64, U32, routine
+from ngram_lm.runtime.kernels import I64, U32, Out, kernel, routine
 from ngram_lm.trie.index import LINE, fill_slots
 from ngram_lm.trie.tables import TableLevel
 
@@ -32,32 +32,40 @@ def section_sizes(ngrams: Sequence[int]) -> list[int]:
     for order, count in enumerate(ngrams, 1):
         # A last, empty node tells where the followers of the one before it end.
         nodes = TOP_CELLS * count if order == len(ngrams) else INNER_CELLS * (count + 1)
-        sizes += [nodes, LINE * -(-2 * count // LINE) if order > 1 else 0]
+        sizes += [nodes, 2 * count if order > 1 else 0]
     return sizes
 
 
 def section_cells(levels: Sequence[TableLevel], section: int, span: slice) -> U32:
-    """Some of the cells of one of the sections that `section_sizes` lists."""
+    """Whole cache lines of one of the sections that `section_sizes` lists."""
     index, is_index = divmod(section, 2)
     level, above = levels[index], levels[index + 1 : index + 2]
     width = INNER_CELLS if above and not is_index else TOP_CELLS
-    ngrams = slice(span.start // width, -(-span.stop // width))
-    if not is_index:
-        return _nodes(level, above, ngrams)[span.start % width :][: span.stop - span.start]
-    starts = level.starts_in(level.contexts_of(slice(ngrams.start, min(ngrams.stop, len(level)))))
-    slots = fill_slots(starts, dense(level.words, slice(int(starts[0]), int(starts[-1]))))
-    return slots[span.start - 2 * int(starts[0]) // LINE * LINE :][: span.stop - span.start]
-
-
-def _nodes(level: TableLevel, above: Sequence[TableLevel], ngrams: slice) -> U32:
+    ngrams = slice(span.start // width, span.stop // width)
+    if is_index:
+        contexts = level.contexts_of(slice(ngrams.start, min(ngrams.stop, len(level))))
+        starts = level.starts_in(contexts)
+        slots = fill_slots(starts, dense(level.words, slice(int(starts[0]), int(starts[-1]))))
+        return slots[span.start - 2 * int(starts[0]) // LINE * LINE :][: span.stop - span.start]
     columns = [level.words, level.log10_probs]
-    columns += [column for each in above for column in (each.log10_backoffs, each.starts)]
-    nodes = np.empty((ngrams.stop - ngrams.start, len(columns)), np.uint32)
-    nodes[-1] = 0
-    for cell, column in enumerate(columns):
-        values = column[ngrams].view(np.uint32)
-        nodes[: len(values), cell] = values
-    return nodes.ravel()
+    columns += [above[0].log10_backoffs, above[0].starts] if above else [np.empty(0, np.uint32)] * 2
+    cells = np.empty(span.stop - span.start, np.uint32)
+    _interleave(*(dense(column, ngrams).view(np.uint32) for column in columns), cells)
+    return cells
+
+
+@kernel
+def _interleave(words: U32, probs: U32, backoffs: U32, starts: U32, cells: Out[U32]) -> None:
+    if not len(starts):
+        for i in range(len(words)):
+            cells[2 * i + WORD], cells[2 * i + PROB] = words[i], probs[i]
+    for i in range(len(backoffs)):
+        cells[4 * i + WORD], cells[4 * i + PROB] = words[i], probs[i]
+        cells[4 * i + BACKOFF], cells[4 * i + START] = backoffs[i], starts[i]
+    for cell in range(len(words) * (INNER_CELLS if len(starts) else TOP_CELLS), len(cells)):
+        cells[cell] = 0
+    if len(starts) > len(words):
+        cells[INNER_CELLS * len(words) + START] = starts[-1]
 
 
 def unpack(cells: U32, layout: I64, ngrams: Sequence[int]) -> list[TableLevel]:

@@ -20,6 +20,9 @@ class TableLevel(Level):
     log10_probs: Column  # Of each n-gram.
     log10_backoffs: Column  # Of each context.
 
+    def release(self) -> None:
+        self.starts = self.words = self.log10_probs = self.log10_backoffs = np.empty(0, np.uint32)
+
 
 @dataclass(frozen=True)
 class Tables:
@@ -31,6 +34,7 @@ class Tables:
     smoothing: str | None  # None if an ARPA file did not say.
     lists_unk: bool = True  # False if `<unk>` is only there as a place for probability 0.
     lists_suffixes: bool = True  # False unless every suffix is known to be listed too.
+    is_expendable: bool = False  # Whether packing may free each level that it is done with.
 
     @property
     def order(self) -> int:

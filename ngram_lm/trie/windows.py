@@ -6,13 +6,14 @@ many further tokens as fit and an index into one uint64, for numpy's SIMD sort. 
 still tie go on to the next round.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from ngram_lm.runtime.columns import spans
+from ngram_lm.runtime.columns import Ramp, spans
 from ngram_lm.runtime.indexing import count_into, take
 from ngram_lm.runtime.kernels import AHEAD, U8, U32, U64, Out, bit_length, kernel, prefetch
 from ngram_lm.runtime.workspace import Workspace
@@ -31,10 +32,10 @@ class Windows:
 
 
 def sort_windows(
-    tokens: U32, positions: U32, depth: int, alphabet: int, stop: int, workspace: Workspace
+    tokens: U32, starts: U32 | Ramp, depth: int, alphabet: int, stop: int, workspace: Workspace
 ) -> Windows:
     """Every token of a window must be below `alphabet`."""
-    positions, bounds = _bucket(tokens, positions, alphabet, workspace)
+    positions, bounds = _bucket(tokens, starts, alphabet, workspace)
     shared = np.ones(len(positions), np.uint8)
     shared[bounds[:-1]] = 0
     marks = np.searchsorted(bounds, np.arange(0, len(positions), workspace.block, dtype=np.uint32))
@@ -45,21 +46,31 @@ def sort_windows(
     return windows
 
 
-def _bucket(tokens: U32, positions: U32, alphabet: int, workspace: Workspace) -> tuple[U32, U32]:
+def _bucket(
+    tokens: U32, starts: U32 | Ramp, alphabet: int, workspace: Workspace
+) -> tuple[U32, U32]:
     """A counting sort by first token: the positions, and the bounds of the filled buckets."""
-    step = max(-(-len(positions) // min(workspace.threads, 8)), workspace.block)
-    shares = [positions[span] for span in spans(len(positions), step)]
+    blocks = spans(len(starts), 4 * workspace.block)
+    shares = range(min(workspace.threads, 8, len(blocks)))
     counts = np.zeros((len(shares), alphabet), np.uint32)
+    bucketed = np.empty(len(starts), np.uint32)
 
-    def count(index: int) -> None:
-        for span in spans(len(shares[index]), workspace.block):
-            count_into(take(tokens, shares[index][span]), 0, counts[index])
+    def starts_in(share: int) -> Iterator[U32]:
+        first, last = (len(blocks) * i // len(shares) for i in (share, share + 1))
+        return (starts[block] for block in blocks[first:last])
 
-    workspace.run(count, range(len(shares)))
-    bounds = np.empty(min(alphabet, len(positions)) + 2, np.uint32)
+    def count(share: int) -> None:
+        for positions in starts_in(share):
+            count_into(take(tokens, positions), 0, counts[share])
+
+    def deal(share: int) -> None:
+        for positions in starts_in(share):
+            _deal(tokens, positions, counts[share], bucketed)
+
+    workspace.run(count, shares)
+    bounds = np.empty(min(alphabet, len(starts)) + 2, np.uint32)
     filled = _lay_out(counts.ravel(), alphabet, bounds)
-    bucketed = np.empty_like(positions)
-    workspace.run(lambda i: _deal(tokens, shares[i], counts[i], bucketed), range(len(shares)))
+    workspace.run(deal, shares)
     return bucketed, bounds[: filled + 1]
 
 
@@ -112,13 +123,8 @@ def _refine(windows: Windows, token_bits: int, buckets: U32) -> None:
 @kernel
 def _pack_keys(tokens: U32, positions: U32, groups: U32, layout: U64, keys: Out[U64]) -> None:
     """Tokens are stored plus one, and as 0 after the window's end, so short windows sort first."""
-    done, width, token_bits, index_bits, stop = (
-        layout[0],
-        layout[1],
-        layout[2],
-        layout[3],
-        layout[4],
-    )
+    done, width, token_bits, index_bits = layout[0], layout[1], layout[2], layout[3]
+    stop = layout[4]
     for i in range(len(keys)):
         prefetch(tokens, positions[min(i + 2 * AHEAD, len(keys) - 1)] + done)
         key, alive = np.uint64(groups[i]), _ONE
