@@ -1,5 +1,6 @@
 """N-gram counts as users hold them."""
 
+from bisect import bisect_left
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -22,8 +23,7 @@ from ngram_lm.text.reader import Sentence, Text
 from ngram_lm.text.spans import PADDING, SPACE, concatenate
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trainer import Recipe, Thresholds
-from ngram_lm.trie.index import Index, locate
-from ngram_lm.trie.level import ABSENT, spell
+from ngram_lm.trie.level import spell
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -55,15 +55,17 @@ class Counts:
             raise InputError(
                 f"n-grams of 1 to {self.order} tokens were counted, not of {len(tokens)}"
             )
-        ids = [[self.vocabulary.id_of.get(token, ABSENT)] for token in tokens]
-        (found,) = locate(self._indexes, np.array(ids, np.uint32))
-        return (
-            0 if found == ABSENT else int(self._evidence.levels[len(tokens) - 1].counts[:][found])
-        )
+        ngram_index = 0
+        for (starts, words), token in zip(self._searchable, tokens):
+            word, end = self.vocabulary.id_of.get(token, -1), starts[ngram_index + 1]
+            ngram_index = bisect_left(words, word, starts[ngram_index], end)
+            if ngram_index == end or words[ngram_index] != word:
+                return 0
+        return self._evidence.levels[len(tokens) - 1].counts[:].item(ngram_index)
 
     @cached_property
-    def _indexes(self) -> list[Index]:
-        return list(map(Index, self._evidence.levels[1:]))
+    def _searchable(self) -> list[tuple[memoryview, memoryview]]:
+        return [(level.starts[:].data, level.words[:].data) for level in self._evidence.levels]
 
     def __contains__(self, ngram: Sentence) -> bool:
         return self[ngram] > 0

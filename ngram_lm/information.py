@@ -46,7 +46,9 @@ def surprisal(p: Distribution, *, base: float = 2) -> float | _Floats | dict[Any
 
 def entropy(p: Distribution, *, base: float = 2) -> float:
     """Return H(p) = -sum p log p, the mean surprisal of a symbol drawn from p."""
-    return cross_entropy(p, p, base=base)
+    probabilities = _distribution(list(p.values()) if isinstance(p, Mapping) else p, "p")
+    possible = probabilities[probabilities > 0]
+    return float(np.sum(possible * _bits(possible))) / _bits_per_unit(base)
 
 
 def cross_entropy(p: Distribution, q: Distribution, *, base: float = 2) -> float:
@@ -81,20 +83,23 @@ def huffman_code(p: Distribution, *, base: int = 2) -> dict[Any, str]:
         raise InputError(f"the base of a code must be a whole number from 2 to 10, not {base!r}")
     weights = _distribution(list(p.values()) if isinstance(p, Mapping) else p, "p")
     symbols = list(p) if isinstance(p, Mapping) else range(len(weights))
-    words = {int(index): "" for index in np.flatnonzero(weights)}
-    trees = [(float(weights[index]), [index]) for index in words]
-    heapq.heapify(trees)
+    leaves = np.flatnonzero(weights).tolist()
+    heap = list(zip(weights[leaves].tolist(), leaves))
+    heapq.heapify(heap)
+    merges: list[list[int]] = []  # The children of the nodes that follow the symbols.
     # The first merge takes just enough trees for every later one to take `base`.
-    width = 2 + (len(trees) - 2) % (base - 1)
-    while len(trees) > 1:
-        lightest = [heapq.heappop(trees) for _ in range(width)]
-        for digit, (_, leaves) in enumerate(lightest):
-            for index in leaves:
-                words[index] = f"{digit}{words[index]}"
-        merged = [index for _, leaves in lightest for index in leaves]
-        heapq.heappush(trees, (sum(weight for weight, _ in lightest), merged))
+    width = 2 + (len(heap) - 2) % (base - 1)
+    while len(heap) > 1:
+        lightest = [heapq.heappop(heap) for _ in range(width)]
+        heapq.heappush(heap, (sum(mass for mass, _ in lightest), len(weights) + len(merges)))
+        merges.append([node for _, node in lightest])
         width = base
-    return {symbols[index]: word or "0" for index, word in words.items()}
+    words = [""] * (len(weights) + len(merges))
+    for children in reversed(merges):
+        prefix = words.pop()
+        for digit, child in enumerate(children):
+            words[child] = f"{prefix}{digit}"
+    return {symbols[index]: words[index] or "0" for index in leaves}
 
 
 class PerplexityMeter:

@@ -67,7 +67,7 @@ def count(corpus: tuple[Path, ...], top: int | None, style: str, **options: Any)
     ngrams, totals = counts.ranked(counts.order, top)
     with open_table(Path("-"), style, ["ngram", "count"]) as table:
 
-        def render(span: slice) -> bytes:
+        def render(span: slice) -> memoryview:
             return table.render([Lines(counts.spelled(counts.order, ngrams[span])), totals[span]])
 
         blocks = spans(len(ngrams), _ROWS_AT_A_TIME)

@@ -21,7 +21,7 @@ from ngram_lm.text.files import is_stream
 from ngram_lm.text.lexicon import EOS, UNK, Lexicon
 from ngram_lm.text.options import TextOptions
 from ngram_lm.text.passage import Passage
-from ngram_lm.text.reader import paths_in, read
+from ngram_lm.text.reader import PASSAGE_BYTES, paths_in, read
 from ngram_lm.text.spans import ENDING
 
 _BY_ROW = ["line", "log10_prob", "tokens", "oov", "perplexity"]
@@ -53,16 +53,19 @@ def write_scores(
             from ngram_lm.reports.scores import ScorePage
 
             page_file, page = stack.enter_context(writing(report)), ScorePage(repr(model))
-        passages = read(text, options, eager=is_live)
+        passages = read(text, options, PASSAGE_BYTES // (4 if by_token else 1), is_live)
         first = list(islice(passages, 1))
         rows = _Rows(table, by_token, len(paths) > 1, options.field)
         rows.begin(first)
 
-        def score(passage: Passage) -> tuple[Passage, Totals, bytes]:
+        def score(passage: Passage) -> tuple[Passage, Totals, memoryview]:
             scored = scorer(passage)
-            return passage, scored.totals(), rows.render(passage, scored)
+            totals = scored.totals()
+            return passage, totals, rows.render(passage, scored, totals)
 
-        workspace = Workspace.local(1 if is_live else threads, progress and not table.is_aligned)
+        workspace = Workspace.local(
+            1 if is_live else threads, progress and table.style != "aligned"
+        )
         oov = words = 0
         for passage, totals, rendered in workspace.stream(score, chain(first, passages), "scoring"):
             table.write(rendered)
@@ -108,8 +111,10 @@ class _Rows:
             for record in records
         ]
 
-    def render(self, passage: Passage, scored: Scored) -> bytes:
-        rows, figures = (_token_figures if self.by_token else _row_figures)(scored)
+    def render(self, passage: Passage, scored: Scored, totals: Totals) -> memoryview:
+        rows, figures = (
+            _token_figures(scored, totals.tokens) if self.by_token else _row_figures(totals)
+        )
         columns: list[Cells] = [np.array(passage.lines, np.int64)[rows], *figures]
         if self.names_files:
             columns.insert(0, Values([passage.source], np.zeros_like(rows)))
@@ -122,16 +127,15 @@ class _Rows:
         return self.table.render(columns)
 
 
-def _row_figures(scored: Scored) -> tuple[I64, list[Cells]]:
-    totals = scored.totals()
+def _row_figures(totals: Totals) -> tuple[I64, list[Cells]]:
     with np.errstate(over="ignore"):
         perplexities = 10**totals.log10_perplexity
     log10_probs = np.where(totals.tokens, totals.log10_prob, np.nan)
     return np.arange(len(log10_probs)), [log10_probs, totals.tokens, totals.oov, perplexities]
 
 
-def _token_figures(scored: Scored) -> tuple[I64, list[Cells]]:
-    chosen, sizes = np.flatnonzero(scored.predicted), scored.totals().tokens
+def _token_figures(scored: Scored, sizes: I64) -> tuple[I64, list[Cells]]:
+    chosen = np.flatnonzero(scored.predicted)
     rows = np.repeat(np.arange(len(sizes)), sizes)
     positions = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[rows] + 1
     tokens, log10_probs = scored.framed.tokens[chosen], scored.log10_probs[chosen]

@@ -9,16 +9,16 @@ import numpy as np
 from ngram_lm.runtime.columns import Column, dense, spans, whole
 from ngram_lm.runtime.kernels import F32, I64, U8, U32, Out, kernel, prefetch, routine, store64
 from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.text.digits import put_fixed
 from ngram_lm.text.spans import LF, SPACE, copy_text
 from ngram_lm.trie.level import spell_run
 from ngram_lm.trie.tables import TableLevel, Tables
 
 LOG10_ZERO = -99  # How ARPA files spell log 0.
 
-_TAB, _MINUS, _POINT = b"\t-."
+_TAB = ord("\t")
 _ZERO_TEXT = int.from_bytes(b"-99", "little")
 _ROOM_FOR_NUMBERS = 96
-_FOUR_DIGITS = np.frombuffer(b"".join(b"%04d" % i for i in range(10_000)), np.uint32)
 
 
 def arpa_text(tables: Tables, workspace: Workspace) -> Iterator[bytes | memoryview]:
@@ -68,18 +68,7 @@ def _put_number(value: float, text: U8, position: Any) -> int:
     if value <= LOG10_ZERO:
         store64(text, position, _ZERO_TEXT)
         return position + 3
-    scaled = np.uint64(min(abs(np.float64(value)), 999.0) * 1e7 + 0.5)
-    text[position] = _MINUS
-    position += (value < 0) & (scaled > 0)
-    tens, rest = scaled // np.uint64(10**8), scaled % np.uint64(10**8)
-    if tens:
-        skipped = 2 + (tens < 10)
-        store64(text, position, _FOUR_DIGITS[tens] >> 8 * skipped)
-        position += 4 - skipped
-    high, low = _FOUR_DIGITS[rest // np.uint64(10_000)], _FOUR_DIGITS[rest % np.uint64(10_000)]
-    store64(text, position + 1, np.uint64(low) << np.uint64(32) | np.uint64(high))
-    text[position], text[position + 1] = high & 0xFF, _POINT
-    return position + 9
+    return put_fixed(min(value, 999.0), 7, text, position)
 
 
 @kernel
@@ -94,16 +83,18 @@ def _format_lines(
     text: Out[U8],
 ) -> tuple[int, int]:
     """From `line` on, until `room` is used. Returns the next line and the bytes written."""
-    position, last_words = 0, len(words) - len(probs)
+    position, last = 0, len(words) - 1
     while line < len(probs) and position <= room:
-        prefetch(bounds, words[last_words + min(line + 16, len(probs) - 1)])
-        prefetch(spelling, bounds[words[last_words + min(line + 8, len(probs) - 1)]])
         position = _put_number(probs[line], text, position)
         separator = _TAB
         for place in range(line, len(words), len(probs)):
+            prefetch(bounds, words[np.uint64(min(place + 16, last))])
+            prefetch(spelling, bounds[words[np.uint64(min(place + 8, last))]])
             word = words[np.uint64(place)]
             text[np.uint64(position)], separator = separator, SPACE
-            position = copy_text(spelling, bounds[word], bounds[word + 1] - 1, text, position + 1)
+            position = copy_text(
+                spelling, bounds[word], bounds[word + np.uint64(1)] - 1, text, position + 1
+            )
         if len(backoffs):
             text[position] = _TAB
             position = _put_number(backoffs[line], text, position + 1)

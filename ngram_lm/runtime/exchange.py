@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ngram_lm.runtime.columns import Column, discard, spans
-from ngram_lm.runtime.indexing import count_into, scatter, take
-from ngram_lm.runtime.kernels import U32, Out, kernel
+from ngram_lm.runtime.indexing import count_into, place_in_groups, scatter, take
+from ngram_lm.runtime.kernels import U32
 from ngram_lm.runtime.workspace import Workspace
 
 
@@ -76,9 +76,7 @@ class Links:
     def _places(self, part: slice) -> tuple[U32, U32, U32]:
         """A part's links, where each goes when they are grouped, and the bounds of the groups."""
         links = self.links[part]
-        places, bounds = np.empty_like(links), np.zeros(len(self.windows) + 2, np.uint32)
-        _place_in_groups(links // np.uint32(self.window), bounds, places)
-        return links, places, bounds[:-1]
+        return links, *place_in_groups(links // np.uint32(self.window), len(self.windows))
 
     def _group(self, part: slice) -> NDArray[Any]:
         links, places, bounds = self._places(part)
@@ -104,15 +102,3 @@ class Links:
         loaded = values[window]
         for run in self._runs(window):
             answers[run] = take(loaded, self.grouped[run] - np.uint32(window.start))
-
-
-@kernel
-def _place_in_groups(groups: U32, bounds: Out[U32], places: Out[U32]) -> None:
-    """A stable counting sort. `bounds` holds the cursors, shifted so as to end as the bounds."""
-    for group in groups:
-        bounds[group + 2] += 1
-    for i in range(2, len(bounds)):
-        bounds[i] += bounds[i - 1]
-    for i in range(len(groups)):
-        places[i] = bounds[groups[i] + 1]
-        bounds[groups[i] + 1] += 1

@@ -60,3 +60,22 @@ def sum_by(groups: U32, values: F64, size: int) -> F64:
 def _add_by(groups: U32, values: F64, sums: Out[F64]) -> None:
     for i in range(len(groups)):
         sums[groups[i]] += values[i]
+
+
+def place_in_groups(groups: U32, count: int) -> tuple[U32, U32]:
+    """A stable counting sort: where each item goes, and the bounds of the groups."""
+    places, bounds = np.empty_like(groups), np.zeros(count + 2, np.uint32)
+    _place_in_groups(groups, bounds, places)
+    return places, bounds[:-1]
+
+
+@kernel
+def _place_in_groups(groups: U32, bounds: Out[U32], places: Out[U32]) -> None:
+    """`bounds` holds the cursors, shifted so as to end as the bounds."""
+    for group in groups:
+        bounds[group + 2] += 1
+    for i in range(2, len(bounds)):
+        bounds[i] += bounds[i - 1]
+    for i in range(len(groups)):
+        places[i] = bounds[groups[i] + 1]
+        bounds[groups[i] + 1] += 1

@@ -1,4 +1,4 @@
-"""Picks the k largest values without sorting them all. Ties go to the lower index."""
+"""Picks the k largest values. Ties go to the lower index."""
 
 from typing import Any
 
@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 
 from ngram_lm.runtime.kernels import I64, Bools
 
+_BLOCK = 256
+
 
 def is_among_largest(values: NDArray[Any], k: int) -> Bools:
     if not 0 < k < len(values):
         return np.full(len(values), k > 0)
-    least = np.partition(values, -k)[-k]
+    least = np.sort(values)[-k]  # np.partition is far slower when many values are equal.
     chosen = values > least
     chosen[np.flatnonzero(values == least)[: k - np.count_nonzero(chosen)]] = True
     return chosen
@@ -19,5 +21,10 @@ def is_among_largest(values: NDArray[Any], k: int) -> Bools:
 
 def largest(values: NDArray[Any], k: int) -> I64:
     """Their indices, largest first."""
-    chosen = np.flatnonzero(is_among_largest(values, k))
+    if 0 < k < len(values) // _BLOCK:  # The k-th highest of the blocks' peaks is a lower bound.
+        peaks = np.maximum.reduceat(values, np.arange(0, len(values), _BLOCK))
+        chosen = np.flatnonzero(values >= np.sort(peaks)[-k])
+        chosen = chosen[is_among_largest(values[chosen], k)]
+    else:
+        chosen = np.flatnonzero(is_among_largest(values, k))
     return chosen[np.argsort(-values[chosen], kind="stable")]

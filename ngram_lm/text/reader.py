@@ -14,7 +14,7 @@ from ngram_lm.text.options import TextOptions
 from ngram_lm.text.passage import Passage, as_rows, encode_lines
 from ngram_lm.text.records import json_passages, table_passages
 from ngram_lm.text.refusals import refuse_other_formats
-from ngram_lm.text.spans import ENDING, PADDING, SEPARATORS
+from ngram_lm.text.spans import ENDING, PADDING, SEPARATORS, count_tokens
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.unwrap import unwrap
 
@@ -104,7 +104,7 @@ def batches(sentences: Iterable[Any], size: int = PASSAGE_BYTES) -> Iterator[Pas
 def one_sentence(sentence: Sentence, tokenizer: Tokenizer) -> bytes:
     """A sentence as one tokenised row, with the ENDING."""
     if not isinstance(sentence, str):
-        return _join_tokens([sentence]).text + PADDING
+        return _join_tokens([_sized(sentence)]) + PADDING
     if sentence.isascii() and (table := tokenizer.ascii_table):
         return sentence.encode().translate(table) + ENDING
     if tokenizer.leaves_alone(sentence):
@@ -121,22 +121,29 @@ def _join(batch: list[Any]) -> list[Passage]:
         return [Passage(as_rows(batch, _flatten), batch)]
     runs = groupby(batch, lambda sentence: isinstance(sentence, str))
     listed = ((is_str, list(run)) for is_str, run in runs)
-    return [_join(run)[0] if is_str else _join_tokens(run) for is_str, run in listed]
+    return [_join(run)[0] if is_str else _token_lists(run) for is_str, run in listed]
 
 
-def _join_tokens(batch: list[Any]) -> Passage:
+def _sized(tokens: Any) -> Any:
+    return list(tokens) if hasattr(tokens, "__next__") else tokens
+
+
+def _token_lists(batch: list[Any]) -> Passage:
+    batch = list(map(_sized, batch))
+    return Passage(_join_tokens(batch), batch, is_tokenized=True)
+
+
+def _join_tokens(batch: list[Any]) -> bytes:
     try:
-        batch = [tokens if isinstance(tokens, Sequence) else list(tokens) for tokens in batch]
-        text = encode_lines(map(" ".join, batch))
+        text, sizes = encode_lines(map(" ".join, batch)), list(map(len, batch))
     except TypeError:
         raise InputError("a sentence must be a str or a sequence of str tokens") from None
     # Joining puts one separator after each token, and one for each empty sentence.
-    expected = sum(map(len, batch)) + len(batch) - sum(map(bool, batch))
-    if len(text) - len(text.translate(None, SEPARATORS)) != expected or not all(map(all, batch)):
+    if count_tokens(text) != (sum(sizes), sum(sizes) + sizes.count(0)):
         separators = set(SEPARATORS.decode())
         bad = next(t for tokens in batch for t in tokens if not t or separators.intersection(t))
         raise InputError(
             f"the token {bad[:40]!r} is empty or holds white space; drop it, split it or join"
             " its parts with '_'"
         )
-    return Passage(text, batch, is_tokenized=True)
+    return text

@@ -17,6 +17,7 @@ from ngram_lm.runtime.kernels import (
     U64,
     Out,
     between,
+    bit_count,
     kernel,
     load64,
     routine,
@@ -183,5 +184,22 @@ def line_ends(text: bytes | U8) -> I64:
     return np.flatnonzero(np.frombuffer(text, np.uint8) == LF) + 1
 
 
+@kernel
 def count_lines(text: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == LF))
+    count, whole = 0, len(text) // 64 * 64
+    for base in range(0, whole, 64):
+        count += bit_count(between(text, base, LF, 0))
+    for i in range(whole, len(text)):
+        count += text[i] == LF
+    return count
+
+
+@kernel
+def count_tokens(text: bytes) -> tuple[int, int]:
+    """The number of tokens that a separator follows, and that of all separators."""
+    tokens, separators, was_separator = 0, 0, True
+    for byte in text:
+        tokens += is_separator(byte) & (not was_separator)
+        was_separator = is_separator(byte)
+        separators += was_separator
+    return tokens, separators
