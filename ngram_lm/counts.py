@@ -5,25 +5,20 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ngram_lm import smoothing as methods
 from ngram_lm.counting.held_out import read_held_out
+from ngram_lm.counting.listing import as_lines, most_frequent
 from ngram_lm.errors import InputError, OptionError
 from ngram_lm.formats import nglm
 from ngram_lm.model import Model
-from ngram_lm.runtime.kernels import U32
-from ngram_lm.runtime.largest import largest
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.smoothing.estimation import estimate
 from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.text.options import TextKeywords, TextOptions
 from ngram_lm.text.phrases import phrase_tokens
 from ngram_lm.text.reader import Sentence, Text
-from ngram_lm.text.spans import PADDING, SPACE, concatenate
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trainer import Recipe, Thresholds
-from ngram_lm.trie.level import spell
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -73,28 +68,14 @@ class Counts:
     def most_common(self, order: int | None = None, k: int | None = None) -> list[tuple[str, int]]:
         """The k most frequent n-grams of an order, by default all those of the highest."""
         order = self.order if order is None else order
-        ngrams, counts = self.ranked(order, k)
-        return list(zip(self.spelled(order, ngrams).decode().split("\n"), counts.tolist()))
-
-    def ranked(self, order: int, k: int | None) -> tuple[U32, U32]:
-        """For the package's own use: the indices of the most frequent n-grams, and their counts."""
         if not 1 <= order <= self.order:
             raise OptionError(f"the order must be from 1 to {self.order}, not {order}")
         if k is not None and k < 0:
             raise OptionError(f"the number of n-grams cannot be {k}")
-        counts = self._evidence.levels[order - 1].counts[:]
-        seen = int(np.count_nonzero(counts))
-        ngrams = largest(counts.astype(np.int64), seen if k is None else min(k, seen))
-        return ngrams.astype(np.uint32), counts[ngrams]
-
-    def spelled(self, order: int, ngrams: U32) -> bytes:
-        """For the package's own use: each n-gram as a line of text."""
-        words, bounds = spell(self._evidence.levels[:order], ngrams).T, self.vocabulary.bounds
-        starts, ends = bounds[words], bounds[1:][words]
-        text = bytearray(concatenate(self.vocabulary.lines + PADDING, starts, ends))
-        separators = np.cumsum(ends - starts).reshape(words.shape) - 1
-        np.frombuffer(text, np.uint8)[separators[:, :-1]] = SPACE
-        return bytes(text)
+        levels = self._evidence.levels[:order]
+        ngrams, counts = most_frequent(levels[-1], k)
+        lines = as_lines(levels, self.vocabulary, ngrams).decode().split("\n")
+        return list(zip(lines, counts.tolist()))
 
     def estimate(
         self,

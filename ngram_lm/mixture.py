@@ -11,7 +11,7 @@ from ngram_lm.editing.mixing import CommonGround, fit_weights, mix_tables
 from ngram_lm.errors import OptionError
 from ngram_lm.formats import nglm
 from ngram_lm.loader import load
-from ngram_lm.model import Model
+from ngram_lm.model import Model, scorer_of
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.scorer import Scored, Scorer
@@ -66,16 +66,15 @@ def mixed_tables(
     if shares is None:
         scores = workspace.run(score, read(dev or [], options), "scoring")
         shares = fit_weights(np.concatenate([np.empty((len(loaded), 0)), *scores], axis=1))
-    return mix_tables([model.tables for model in loaded], shares, ground, workspace)
+    return mix_tables([scorer.tables for scorer in scorers], shares, ground, workspace)
 
 
 def on_common_ground(
     models: Sequence[Model], options: TextOptions, workspace: Workspace
 ) -> tuple[list[Scorer], CommonGround]:
     """Scorers that all tokenise alike, and the vocabulary that they have together."""
-    scorers = [model.scorer(options) for model in models]
-    tables = [replace(scorer.image.tables, tokenizer=scorer.tokenizer) for scorer in scorers]
-    ground = CommonGround.of(tables, workspace)
+    scorers = [scorer_of(model).reading(options) for model in models]
+    ground = CommonGround.of([scorer.tables for scorer in scorers], workspace)
     return [replace(scorer, tokenizer=ground.tokenizer) for scorer in scorers], ground
 
 

@@ -10,8 +10,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-import numpy as np
-
 from ngram_lm.errors import InputError
 from ngram_lm.evaluator import Evaluation, evaluate
 from ngram_lm.formats import nglm
@@ -22,11 +20,10 @@ from ngram_lm.predictor import Predictor
 from ngram_lm.runtime.cluster import connect
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.scorer import Scorer, warn_if_mostly_unknown
+from ngram_lm.scorer import Scorer, score_sentences
 from ngram_lm.scoring.sentence import RowScorer, Rules, TokenScore
 from ngram_lm.text.options import TextKeywords, TextOptions
-from ngram_lm.text.passage import Passage
-from ngram_lm.text.reader import Sentence, Text, batches, one_sentence
+from ngram_lm.text.reader import Sentence, Text, one_sentence
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trie.tables import Tables
@@ -99,28 +96,14 @@ class Model:
         """`score` for each sentence, on all cores."""
         if isinstance(sentences, str | os.PathLike):
             raise InputError("score_batch takes a list of sentences; for one sentence use score")
-
         scorer = Scorer(self._image, self._tokenizer, True, bos, eos)
-
-        def score(passage: Passage) -> tuple[F64, int, int]:
-            totals = scorer(passage).totals()
-            return totals.log10_prob, totals.oov.sum(), totals.words.sum()
-
-        results = Workspace.local(threads, progress).stream(score, batches(sentences), "scoring")
-        scores, oov, words = zip((np.empty(0), 0, 0), *results)
-        warn_if_mostly_unknown(sum(oov), sum(words))
-        return np.concatenate(scores)
+        return score_sentences(scorer, sentences, Workspace.local(threads, progress))
 
     def token_scores(
         self, sentence: Sentence, bos: bool = True, eos: bool = True
     ) -> list[TokenScore]:
         """The terms of `score`, one for each predicted token."""
         return self._row_scorer.token_scores(one_sentence(sentence, self._tokenizer), bos, eos)
-
-    def scorer(self, options: TextOptions, bos: bool = True, eos: bool = True) -> Scorer:
-        """For the package's own use: the model as it reads text under these options."""
-        tokenizer = options.applied_to(self._tokenizer)
-        return Scorer(self._image, tokenizer, options.keep_empty_lines, bos, eos)
 
     def evaluate(
         self,
@@ -136,7 +119,7 @@ class Model:
         """Entropy and perplexity of a file, a folder or an iterable of sentences."""
         options = TextOptions(**text_options)
         with connect(scheduler, threads, progress) as workspace:
-            return evaluate(self.scorer(options, bos, eos), text, options, workspace)
+            return evaluate(scorer_of(self).reading(options, bos, eos), text, options, workspace)
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -199,9 +182,8 @@ class Model:
         from ngram_lm.editing.pruning import prune
 
         workspace = Workspace.local(threads, progress)
-        return Model(
-            nglm.in_memory(prune(self.tables, threshold, max_ngrams, workspace), workspace)
-        )
+        pruned = prune(scorer_of(self).tables, threshold, max_ngrams, workspace)
+        return Model(nglm.in_memory(pruned, workspace))
 
     def info(self, check: bool = False, *, threads: int | None = None) -> dict[str, Any]:
         """The fields of `info --json`."""
@@ -219,7 +201,7 @@ class Model:
         if check:
             from ngram_lm.editing.normalization import max_normalization_error
 
-            error = max_normalization_error(self.tables, Workspace.local(threads))
+            error = max_normalization_error(self._image.tables, Workspace.local(threads))
             info["max_normalization_error"] = error
         return info
 
@@ -228,17 +210,17 @@ class Model:
     ) -> None:
         """Write `.nglm`, `.arpa`, or `.arpa` with a compression suffix."""
         with saving(path, Workspace.local(threads, progress)) as write:
-            write(self.tables)
-
-    @property
-    def tables(self) -> Tables:
-        """For the package's own use: the n-grams and their values, as read-only columns."""
-        return replace(self._image.tables, tokenizer=self._tokenizer)
+            write(scorer_of(self).tables)
 
     def _release_file(self) -> None:
         self._image = replace(self._image, cells=self._image.cells.copy())
         for view_holder in ("_row_scorer", "_predictor", "_generator"):
             vars(self).pop(view_holder, None)
+
+
+def scorer_of(model: Model) -> Scorer:
+    """What a model is made of, for the package's own use."""
+    return Scorer(model._image, model._tokenizer)
 
 
 @contextmanager

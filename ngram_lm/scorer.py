@@ -1,6 +1,7 @@
 """Scores text by the chain rule in log space: a probability for each token, and their sums."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,12 +12,16 @@ from ngram_lm.errors import warn
 from ngram_lm.formats.nglm import Image
 from ngram_lm.limits import MAX_ORDER
 from ngram_lm.runtime.kernels import F64, I64, U32, Bools, Out, kernel
+from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.scoring.matching import LIST_CELLS, NO_WORD, TILE, match_sentences
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import BOS, EOS, UNK
+from ngram_lm.text.options import TextOptions
 from ngram_lm.text.passage import Passage
+from ngram_lm.text.reader import Sentence, batches
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.tokenizer import Tokenizer
+from ngram_lm.trie.tables import Tables
 
 _STEP = 1 << 20
 
@@ -76,6 +81,14 @@ class Scorer:
     bos: bool = True
     eos: bool = True
 
+    @property
+    def tables(self) -> Tables:
+        return replace(self.image.tables, tokenizer=self.tokenizer)
+
+    def reading(self, options: TextOptions, bos: bool = True, eos: bool = True) -> "Scorer":
+        tokenizer = options.applied_to(self.tokenizer)
+        return Scorer(self.image, tokenizer, options.keep_empty_lines, bos, eos)
+
     def __call__(self, passage: Passage) -> Scored:
         return self.score(passage.spans(self.tokenizer))
 
@@ -83,6 +96,17 @@ class Scorer:
         framed = Framed.of(self.image.tables.vocabulary.ids(spans), bool(self.keep_empty))
         scores = _score_ids(self.image, framed.tokens, NO_WORD if self.bos else BOS)
         return Scored(spans, framed, *scores, bool(self.eos))
+
+
+def score_sentences(scorer: Scorer, sentences: Iterable[Sentence], workspace: Workspace) -> F64:
+    def score(passage: Passage) -> tuple[F64, int, int]:
+        totals = scorer(passage).totals()
+        return totals.log10_prob, totals.oov.sum(), totals.words.sum()
+
+    results = workspace.stream(score, batches(sentences), "scoring")
+    scores, oov, words = zip((np.empty(0), 0, 0), *results)
+    warn_if_mostly_unknown(sum(oov), sum(words))
+    return np.concatenate(scores)
 
 
 def _score_ids(image: Image, tokens: U32, mute: int) -> tuple[F64, U32]:

@@ -46,12 +46,13 @@ def test_a_huge_line_keeps_its_contexts_across_steps(austen, persuasion):
     assert austen.score_batch([line])[0] == austen.score(line)
 
 
-def test_followers_with_equal_tags_are_told_apart():
-    """With 2^17 followers a tag has 14 bits, so many words share each."""
+def test_a_context_with_very_many_followers():
+    """Some lines of its index overflow, and some tags mislead."""
     words = [f"w{i}" for i in range(140_000)]
     model = ngram_lm.train([f"x {word}" for word in words[::2]] + words, 2)
     scores = model.token_scores(" ".join(f"x {word}" for word in words), eos=False)
     assert [x.order for x in scores[1::2]] == [2, 1] * 70_000
+    assert [model.prob(word, "x") for word in words] == approx([10 ** x[1] for x in scores[1::2]])
 
 
 def test_a_hash_collision_does_not_merge_words():
@@ -133,7 +134,7 @@ def test_the_mapping_is_released_where_it_would_lock_the_file(tiny, monkeypatch)
     ("code", "absent"),
     [
         ("import ngram_lm.cli.commands", "numpy"),
-        ("ngram_lm.load('t.nglm').info()", "numba"),
+        ("ngram_lm.load('t.nglm').info()", "llvmlite"),
         ("ngram_lm.train('t.txt').evaluate('t.txt')", "nltk matplotlib jinja2 tqdm distributed"),
     ],
 )

@@ -12,7 +12,6 @@ from ngram_lm.cli.messages import tell
 from ngram_lm.smoothing import DEFAULT, METHODS
 
 _NAMES = ", ".join(METHODS)
-_ROWS_AT_A_TIME = 1 << 16
 
 
 @click.command()
@@ -60,18 +59,22 @@ def count(corpus: tuple[Path, ...], top: int | None, style: str, **options: Any)
       ngram-lm count corpus.txt -n 2 --top 20
     """
     from ngram_lm.cli.tables import Lines, open_table
+    from ngram_lm.counting.listing import as_lines, most_frequent
     from ngram_lm.runtime.columns import spans
     from ngram_lm.runtime.workspace import Workspace
+    from ngram_lm.trainer import Recipe
 
-    counts = ngram_lm.count(corpus, **options)
-    ngrams, totals = counts.ranked(counts.order, top)
+    workspace = Workspace.local(**shared.take(options, "threads", "progress"))
+    recipe = Recipe.of(**options)
+    counted = recipe.count(recipe.read(corpus, workspace), workspace)
+    ngrams, totals = most_frequent(counted.levels[-1], top)
     with open_table(Path("-"), style, ["ngram", "count"]) as table:
 
         def render(span: slice) -> memoryview:
-            return table.render([Lines(counts.spelled(counts.order, ngrams[span])), totals[span]])
+            lines = as_lines(counted.levels, counted.corpus.vocabulary, ngrams[span])
+            return table.render([Lines(lines), totals[span]])
 
-        blocks = spans(len(ngrams), _ROWS_AT_A_TIME)
-        for rows in Workspace.local(options["threads"]).stream(render, blocks):
+        for rows in workspace.stream(render, spans(len(ngrams), workspace.block)):
             table.write(rows)
 
 

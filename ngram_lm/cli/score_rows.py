@@ -2,7 +2,7 @@
 
 import json
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from ngram_lm.cli.tables import Cells, Lines, Record, Table, Values, open_table
 from ngram_lm.errors import warn
 from ngram_lm.formats.output import writing
-from ngram_lm.model import Model
+from ngram_lm.model import Model, scorer_of
 from ngram_lm.runtime.kernels import I64
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.scorer import Scored, Scorer, Totals, warn_if_mostly_unknown
@@ -43,7 +43,7 @@ def write_scores(
     **text_options: Any,
 ) -> None:
     options, paths = TextOptions(**text_options), paths_in(text) or []
-    scorer = model.scorer(options, bos, eos)
+    scorer = scorer_of(model).reading(options, bos, eos)
     # Threads would read ahead, and so keep someone at a pipe waiting for the last answer.
     is_live = any(map(is_stream, paths))
     with ExitStack() as stack:
@@ -54,7 +54,8 @@ def write_scores(
 
             page_file, page = stack.enter_context(writing(report)), ScorePage(repr(model))
         passages = read(text, options, PASSAGE_BYTES // (4 if by_token else 1), is_live)
-        first = list(islice(passages, 1))
+        # Taking the text refuses malformed records before their other fields are looked at.
+        first = [replace(passage, content=passage.text) for passage in islice(passages, 1)]
         rows = _Rows(table, by_token, len(paths) > 1, options.field)
         rows.begin(first)
 
@@ -100,14 +101,16 @@ class _Rows:
     def _others(self, passage: Passage) -> list[dict[str, Any]]:
         if self.field is None:
             return []
-        # The standard parser is slower than the reader's, but keeps integers of any size.
-        records = map(json.loads, passage.rows) if passage.cells is None else passage.cells
+        if passage.cells is not None:
+            records = list(map(dict.copy, passage.cells))
+        else:  # The standard parser is slower than the reader's, but keeps integers of any size.
+            records = json.loads(b"[%s]" % b",".join(passage.rows))
+        for record in records:
+            del record[self.field]
+        if not (clashes := set(chain.from_iterable(records)).intersection(self.names)):
+            return records
         return [
-            {
-                f"input_{name}" if name in self.names else name: value
-                for name, value in record.items()
-                if name != self.field
-            }
+            {f"input_{name}" if name in clashes else name: value for name, value in record.items()}
             for record in records
         ]
 

@@ -107,6 +107,8 @@ class Table:
         return lines.replaced(odd, [x[1:-1] for x in cells] if self.style == "jsonl" else cells)
 
     def _cell(self, value: Any) -> bytes:
+        if type(value) is int:  # The commonest value besides text, and slow to encode.
+            return b"%d" % value
         if self.style == "jsonl":
             return _AS_JSON(value).encode(errors="backslashreplace")
         text = value if isinstance(value, str) else "" if value is None else _AS_JSON(value)

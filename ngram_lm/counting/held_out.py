@@ -18,7 +18,7 @@ from ngram_lm.text.lexicon import BOS
 from ngram_lm.text.options import TextOptions
 from ngram_lm.text.reader import Text, read
 from ngram_lm.trie.index import Index
-from ngram_lm.trie.level import ABSENT, Run
+from ngram_lm.trie.level import ABSENT, Level, Run
 
 _BLOCKS = 10
 _SCAN = 1 << 12
@@ -116,7 +116,8 @@ def _search(level: CountLevel, contexts: U32, words: U32, workspace: Workspace) 
 
 def _search_run(level: CountLevel, job: tuple[Run, U32, U32]) -> tuple[U32, F64]:
     run, contexts, words = job
-    index = Index(level, run.contexts)
+    starts = level.starts_in(run.contexts)
+    index = Index(Level(starts - starts[0], level.words[run.ngrams]))
     contexts = contexts - np.uint32(run.contexts.start)
     found = index.find(contexts, words)
     counts = np.append(level.counts[run.ngrams], np.uint32(0))

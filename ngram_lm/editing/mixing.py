@@ -86,7 +86,7 @@ def mix_tables(
     models: Sequence[Tables], weights: F64, ground: CommonGround, workspace: Workspace
 ) -> Tables:
     """The union of the n-grams, each with the weighted sum of the models' full probabilities."""
-    models = [with_suffixes(model, workspace).contiguous() for model in models]
+    models = [with_suffixes(model, workspace).contiguous(workspace) for model in models]
     union = _unite(models, ground.vocabulary, workspace)
     links = suffix_links(union, workspace)
     words = Spans.of_lines(ground.vocabulary.lines)

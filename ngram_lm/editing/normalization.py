@@ -39,7 +39,7 @@ class Linked:
 
     @classmethod
     def of(cls, tables: Tables, workspace: Workspace) -> "Linked":
-        tables = with_suffixes(tables, workspace).contiguous()
+        tables = with_suffixes(tables, workspace).contiguous(workspace)
         return cls(tables, suffix_links(tables.levels, workspace), workspace)
 
     def followers(self, order: int, run: Run) -> Followers:

@@ -17,7 +17,7 @@ from ngram_lm.filtering.judging import FilterReport, Judge, Verdicts, best_share
 from ngram_lm.formats.output import mirror_paths, refuse_overwriting, writing
 from ngram_lm.loader import load
 from ngram_lm.mixture import on_common_ground
-from ngram_lm.model import Model
+from ngram_lm.model import Model, scorer_of
 from ngram_lm.runtime.cluster import connect
 from ngram_lm.runtime.kernels import Bools
 from ngram_lm.runtime.workspace import Workspace
@@ -59,7 +59,7 @@ class Selection:
         _check(max_perplexity, keep, max_oov, options)
         self._text, self._keep, self.report = text, keep, FilterReport()
         self._connect = partial(connect, scheduler, threads, progress)
-        scorers, shares = [model.scorer(options)], [0.0]
+        scorers, shares = [scorer_of(model).reading(options)], [0.0]
         if against is not None:
             general = against if isinstance(against, Model) else load(against, threads=threads)
             scorers, ground = on_common_ground([model, general], options, Workspace.local(threads))

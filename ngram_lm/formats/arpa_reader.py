@@ -84,7 +84,7 @@ class _Reader:
     levels: list[TableLevel] = field(default_factory=list)
     indexes: list[Index] = field(default_factory=list)  # From order 2 up.
     orphans: list[U32] = field(default_factory=list)  # By order.
-    backoffs: F32 = field(default_factory=partial(np.zeros, 1, np.float32))  # The last level's.
+    backoffs: F32 = field(default_factory=lambda: np.zeros(1, np.float32))  # The last level's.
     lines: Counter[int] = field(default_factory=Counter)  # By order.
     positive: int = 0
     has_backoffs: bool = False  # Whether the last level has any.
@@ -92,7 +92,7 @@ class _Reader:
     def add_level(self, parts: Iterable[Section | Entries]) -> None:
         order = len(self.levels) + 1
         if order > 2:
-            self.indexes.append(Index(self.levels[-1]))
+            self.indexes.append(Index(self.levels[-1], self.workspace))
         shares = shares_of_words(self.levels, len(self.vocabulary))
         deal = partial(self._deal, order, shares)
         pieces = list(self.workspace.stream(deal, parts, f"reading order {order}"))

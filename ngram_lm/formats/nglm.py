@@ -116,8 +116,8 @@ def _offsets(header: dict[str, Any]) -> I64:
 def _fill(cells: Column, header: dict[str, Any], tables: Tables, workspace: Workspace) -> None:
     bounds, vocabulary = _offsets(header).tolist(), tables.vocabulary
     words = np.zeros(bounds[2], np.uint32)
-    for start, array in zip(bounds, (vocabulary.spelling, vocabulary.table)):
-        words[start:].view(np.uint8)[: array.nbytes] = array.view(np.uint8)
+    for start, array in zip(bounds, (vocabulary.spelling, vocabulary.table.view(np.uint8))):
+        words[start:].view(np.uint8)[: len(array)] = array
     task = partial(_fill_piece, cells, bounds, workspace.storage.keep(words), tables.levels)
     pieces, hashes = spans(len(cells), _PIECE_CELLS), list[bytes]()
     for order, (level, end) in enumerate(zip(tables.levels, bounds[4::2]), 1):
@@ -171,7 +171,8 @@ def parse(data: bytes | mmap.mmap, name: str, verify: bool, workspace: Workspace
             ("newer", "upgrade ngram-lm") if version > VERSION else ("older", "train it again")
         )
         raise InputError(
-            f"{name} is in format version {version}, {age} than this ngram-lm reads ({VERSION}); {fix}"
+            f"{name} is in format version {version}, {age} than this ngram-lm reads"
+            f" ({VERSION}); {fix}"
         )
     text = data[_PREAMBLE.size : _PREAMBLE.size + length]
     if xxhash.xxh3_64_intdigest(text) != expected:

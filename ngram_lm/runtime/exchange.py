@@ -55,8 +55,10 @@ class Links:
 
     def histogram(self, workspace: Workspace) -> Column:
         """How many links point at each item of the target."""
+        if self.in_memory:
+            return self._count(slice(0, self.target_size))
         totals = workspace.storage.column(self.target_size, np.uint32)
-        workspace.run(partial(self._count, totals), self.windows)
+        workspace.run(partial(self._count_into, totals), self.windows)
         return totals
 
     def gather(self, values: Column, workspace: Workspace) -> Column:
@@ -92,11 +94,14 @@ class Links:
         index = window.start // self.window
         return [slice(*bounds[index : index + 2].tolist()) for bounds in self.bounds]
 
-    def _count(self, totals: Column, window: slice) -> None:
+    def _count(self, window: slice) -> U32:
         counts = np.zeros(window.stop - window.start, np.uint32)
         for run in self._runs(window):
             count_into(self.grouped[run], window.start, counts)
-        totals[window] = counts
+        return counts
+
+    def _count_into(self, totals: Column, window: slice) -> None:
+        totals[window] = self._count(window)
 
     def _answer(self, values: Column, answers: Column, window: slice) -> None:
         loaded = values[window]

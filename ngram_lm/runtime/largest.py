@@ -27,4 +27,4 @@ def largest(values: NDArray[Any], k: int) -> I64:
         chosen = chosen[is_among_largest(values[chosen], k)]
     else:
         chosen = np.flatnonzero(is_among_largest(values, k))
-    return chosen[np.argsort(-values[chosen], kind="stable")]
+    return chosen[::-1][np.argsort(values[chosen[::-1]], kind="stable")][::-1]

@@ -34,7 +34,7 @@ class _MethodDef(ctypes.Structure):
 _new_function = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.POINTER(_MethodDef), ctypes.py_object, ctypes.c_void_p
 )(("PyCFunction_NewEx", ctypes.pythonapi))
-_definitions: dict[str, _MethodDef] = {}  # CPython keeps only pointers to them.
+_definitions: dict[str, _MethodDef] = {}
 _lock = threading.Lock()
 
 
@@ -47,6 +47,7 @@ def link(kernel: Kernel) -> Callable[..., Any]:
             engine.finalize_object()
             address = engine.get_function_address(name)
             _definitions[name] = _MethodDef(name.encode(), address, _METH_FASTCALL)
+            _keep_forever(_definitions[name])
     return _new_function(_definitions[name], np.ndarray, None)
 
 
@@ -55,7 +56,13 @@ def _engine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    return _keep_forever(llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine))
+
+
+def _keep_forever(value: Any) -> Any:
+    """A function has bare pointers to its definition and code, and may outlive this module."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+    return value
 
 
 def _object_code(kernel: Kernel, name: str) -> bytes:

@@ -20,11 +20,11 @@ from ngram_lm.trie.index import LINE, guess, hashed, search
 from ngram_lm.trie.packed import (
     BACKOFF,
     HAS_GAPS,
-    INNER_CELLS,
     ORDER,
     PROB,
     TOP_CELLS,
     followers_of,
+    prefetch_node,
     section,
 )
 
@@ -40,13 +40,6 @@ _ONE = np.uint64(1)
 
 
 @routine
-def _prefetch_node(cells: U32, node: int) -> None:
-    """With the next one, which tells where its followers end."""
-    prefetch(cells, node)
-    prefetch(cells, node + 2 * INNER_CELLS - 1)
-
-
-@routine
 def _probe(cells: U32, layout: I64, order: int, entries: U32, end: Any) -> Any:
     """Keep the entries that the index may have. Returns where they end."""
     nodes, slots, width = section(layout, order)
@@ -55,7 +48,7 @@ def _probe(cells: U32, layout: I64, order: int, entries: U32, end: Any) -> Any:
         position, first, size = entries[at], entries[at + _FIRST], entries[at + _SIZE]
         line, tag = entries[at + _LINE], entries[at + _TAG]
         is_likely, rank = guess(cells, slots + LINE * line, tag, size)
-        _prefetch_node(cells, nodes + width * np.int64(first + rank) * is_likely)
+        prefetch_node(cells, nodes + width * np.int64(first + rank) * is_likely)
         entries[kept], entries[kept + _FIRST], entries[kept + _SIZE] = position, first, size
         entries[kept + _NGRAM] = first + rank
         kept += _ENTRY * np.uint64(is_likely)
@@ -140,7 +133,7 @@ def _begin(
     (nodes, _, width), next_slots = section(layout, 1), section(layout, 2)[1]
     last, kept = np.uint64(len(tokens) - 1) * np.uint64(width != TOP_CELLS), np.uint64(0)
     for word in tokens:
-        _prefetch_node(cells, nodes + width * word)
+        prefetch_node(cells, nodes + width * word)
     position = np.uint64(len(tokens))
     while position:
         following, position = position, position - _ONE

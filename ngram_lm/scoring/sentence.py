@@ -68,7 +68,7 @@ class RowScorer:
         tokens = str(view[18 * count : end], "utf-8", "replace").split("\n")
         floats = view[: 16 * count].cast("d").tolist()
         orders, oov = view[16 * count : 17 * count], view[17 * count : 18 * count].cast("?")
-        return tokens, floats[:count], floats[count:], orders.tolist(), oov.tolist()
+        return tokens, floats[:count], floats[count:], orders, oov
 
     def token_scores(self, text: bytes, bos: bool, eos: bool) -> list[TokenScore]:
         # Several times quicker than calling the class.

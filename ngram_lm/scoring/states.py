@@ -1,6 +1,7 @@
 """Scores word by word. A state holds the nodes of the contexts that still matter."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from ngram_lm.scoring.matching import NO_WORD
 from ngram_lm.scoring.sentence import CELLS_TO_READ, read_ids
 from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK
 from ngram_lm.trie.index import LINE, guess, hashed, search
-from ngram_lm.trie.packed import BACKOFF, ORDER, PROB, followers_of, section
+from ngram_lm.trie.packed import BACKOFF, ORDER, PROB, followers_of, prefetch_node, section
 
 # A state is an int64 array: the order that its last word matched; the number of contexts; and
 # from CONTEXTS on, for the last word, the last two and so on, the node's first cell or 0.
@@ -35,31 +36,39 @@ def new_state() -> I64:
 
 
 @routine
-def _follower(cells: U32, layout: I64, order: int, context: int, word: int) -> int:
-    """The first cell of the node that extends a context by a word, or 0."""
+def _likely_follower(cells: U32, layout: I64, order: int, context: int, word: int) -> Any:
+    """The first cell of the node that the index suggests, or 0."""
     first, size = followers_of(cells, context)
-    if not size:
+    if not (context and size):
         return 0
     (nodes, slots, width), (line, tag) = section(layout, order), hashed(first, size, word)
-    is_likely, likely_rank = guess(cells, slots + LINE * np.int64(line), tag, size)
-    nodes, rank = nodes + width * first, np.int64(likely_rank)
-    if is_likely and cells[nodes + width * rank] != word:
-        rank = search(cells, nodes, width, size, word)
-    return nodes + width * rank if is_likely and rank >= 0 else 0
+    is_likely, rank = guess(cells, slots + LINE * np.int64(line), tag, size)
+    return (nodes + width * np.int64(first + rank)) * is_likely
 
 
 @routine
-def _step(cells: U32, layout: I64, floor: float, state: I64, word: int, after: I64) -> float:
+def _follower(cells: U32, layout: I64, order: int, context: int, word: int) -> Any:
+    node = _likely_follower(cells, layout, order, context, word)
+    if not node or cells[node] == word:
+        return node
+    (nodes, _, width), (first, size) = section(layout, order), followers_of(cells, context)
+    rank = search(cells, nodes + width * first, width, size, word)
+    return nodes + width * (first + rank) if rank >= 0 else 0
+
+
+@routine
+def _step(cells: U32, layout: I64, floor: float, state: I64, word: Any, after: I64) -> float:
     """log10 p(word | state), where a listed one is at least `floor`. `after` may be `state`."""
     contexts = min(state[LENGTH], layout[ORDER] - 1)
-    for i in range(contexts):
-        if state[CONTEXTS + i]:
-            first, size = followers_of(cells, state[CONTEXTS + i])
-            line, _ = hashed(first, size, word)
-            prefetch(cells, section(layout, i + 2)[1] + LINE * np.int64(line))
-
     unigrams, _, width = section(layout, 1)
     node = unigrams + width * word
+    prefetch_node(cells, node)
+    for i in range(contexts):  # All the orders wait for their lines together, then for their nodes.
+        first, size = followers_of(cells, state[CONTEXTS + i])
+        prefetch(cells, section(layout, i + 2)[1] + LINE * np.int64(hashed(first, size, word)[0]))
+    for i in range(contexts):
+        prefetch_node(cells, _likely_follower(cells, layout, i + 2, state[CONTEXTS + i], word))
+
     log10_prob = max(np.float64(as_float(cells[node + PROB])), floor)
     after[MATCHED], after[LENGTH] = 1, 0
     for i in range(min(contexts + 1, layout[ORDER] - 1)):
@@ -67,7 +76,7 @@ def _step(cells: U32, layout: I64, floor: float, state: I64, word: int, after: I
         after[CONTEXTS + i] = node
         if node and (followers_of(cells, node)[1] or as_float(cells[node + BACKOFF])):
             after[LENGTH] = i + 1
-        node = _follower(cells, layout, i + 2, context, word) if context else 0
+        node = _follower(cells, layout, i + 2, context, word)
         if node:
             log10_prob = max(np.float64(as_float(cells[node + PROB])), floor)
             after[MATCHED] = i + 2
@@ -94,11 +103,11 @@ def follow(
     ids[-1], end = word, len(ids) - (word == NO_WORD)  # The word takes the place of the LF.
     state[LENGTH], log10_prob = 0, 0.0
     for i in range(max(end - layout[ORDER], 0), end):
-        token = np.int64(ids[i])
+        token = ids[i]
         if token == SENTENCE_END or (token == BOS and (i == 0 or ids[i - 1] == EOS)):
             token, state[LENGTH] = BOS, 0
         elif token == BOS or (token == EOS and i + 2 < len(ids)):
             token = UNK
-        log10_prob = _step(cells, layout, -math.inf, state, token, state)
+        log10_prob = _step(cells, layout, -math.inf, state, np.int64(token), state)
     give_back(scratch)
     return log10_prob

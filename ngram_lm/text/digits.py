@@ -42,21 +42,17 @@ def put_whole(value: Any, text: U8, position: int) -> int:
 
 
 @routine
-def put_fixed(value: float, decimals: int, text: U8, position: int) -> int:
+def put_fixed(value: float, decimals: int, text: U8, position: Any) -> int:
     """With up to seven decimals. The digits must fit in 63 bits."""
     scaled = np.uint64(np.int64(abs(np.float64(value)) * 10.0**decimals + 0.5))
     text[np.uint64(position)] = _MINUS
     position += (value < 0) & (scaled > 0)
-    if scaled >= _TEN_TO_8:
-        position = put_whole(scaled // _TEN_TO_8, text, position)
-    digits = _eight_digits(scaled % _TEN_TO_8)
-    whole = 8 - decimals
-    skipped = 0 if scaled >= _TEN_TO_8 else min(trailing_zeros(digits) >> 3, whole - 1)
-    store64(text, position, (digits + _ZEROS) >> np.uint64(8 * skipped))
+    high, digits, whole = scaled // _TEN_TO_8, _eight_digits(scaled % _TEN_TO_8), 8 - decimals
+    skipped = min(trailing_zeros(digits) >> 3, whole - 1)
+    if high:
+        position, skipped = put_whole(high, text, position), 0
+    digits += _ZEROS
+    store64(text, position, digits >> np.uint64(8 * skipped))
     position += whole - skipped
-    store64(
-        text,
-        position,
-        (digits + _ZEROS) >> np.uint64(8 * whole) << np.uint64(8) | np.uint64(_POINT),
-    )
+    store64(text, position, digits >> np.uint64(8 * whole) << np.uint64(8) | np.uint64(_POINT))
     return position + 1 + decimals

@@ -34,13 +34,18 @@ def encode_lines(lines: Iterable[str]) -> bytes:
 class Passage:
     """Consecutive rows of one input. A row is a line, a record or a Python sentence."""
 
-    text: bytes  # UTF-8, with LF after each row and CR between a row's sentences.
+    content: bytes | Callable[[], bytes]  # The text, or what parses it if it is needed.
     original: bytes | list[Any]  # The rows as they were given: a block of lines, or a list.
     source: str = "the sentences"
     lines: Sequence[int] = ()  # Where each row starts in its file.
     is_tokenized: bool = False
     header: bytes = b""  # A table's first row.
     cells: list[dict[str, str]] | None = None  # A table's rows, parsed.
+
+    @property
+    def text(self) -> bytes:
+        """UTF-8, with LF after each row and CR between a row's sentences."""
+        return self.content if isinstance(self.content, bytes) else self.content()
 
     @property
     def rows(self) -> list[Any]:

@@ -22,14 +22,16 @@ def json_passages(blocks: Iterable[Lines], name: str, options: TextOptions) -> I
         if any(map(bytes.isspace, originals)):
             lines = [line for line, original in zip(lines, originals) if original.strip()]
             originals = list(filter(bytes.strip, originals))
-        try:
-            documents = list(map(itemgetter(options.field), map(orjson.loads, originals)))
-            text = _as_rows(documents, options)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            for line, original in zip(lines, originals):
-                _require_document(original, options.field, f"{name}, line {line}")
-            raise
-        yield Passage(text, originals, name, lines)
+        yield Passage(partial(_parse, originals, lines, name, options), originals, name, lines)
+
+
+def _parse(originals: list[bytes], lines: Sequence[int], name: str, options: TextOptions) -> bytes:
+    try:
+        return _as_rows(list(map(itemgetter(options.field), map(orjson.loads, originals))), options)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        for line, original in zip(lines, originals):
+            _require_document(original, options.field, f"{name}, line {line}")
+        raise
 
 
 def _require_document(original: bytes, field: str | None, place: str) -> None:

@@ -19,7 +19,7 @@ from ngram_lm.trie.windows import sort_windows
 
 def translate(level: Level, contexts: U32, words: U32, into: Level, workspace: Workspace) -> U32:
     """Each n-gram's counterpart in another level, given those of its context and of every word."""
-    found, index = np.empty(len(level), np.uint32), Index(into)
+    found, index = np.empty(len(level), np.uint32), Index(into, workspace)
 
     def search(run: Run) -> None:
         own_contexts = take(contexts[run.contexts], owners(level.starts_in(run.contexts)))
@@ -65,7 +65,7 @@ def with_suffixes(tables: Tables, workspace: Workspace) -> Tables:
     """The same distribution, with every suffix of a listed n-gram listed."""
     if tables.lists_suffixes:
         return tables
-    tables = replace(tables.contiguous(), lists_suffixes=True)
+    tables = replace(tables.contiguous(workspace), lists_suffixes=True)
     needy = [
         spell(tables.levels[:order], np.flatnonzero(links == ABSENT).astype(np.uint32))
         for order, links in enumerate(suffix_links(tables.levels, workspace), 1)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.columns import aligned_zeros, dense
+from ngram_lm.runtime.columns import aligned_zeros, dense, spans
 from ngram_lm.runtime.kernels import (
     U8,
     U32,
@@ -22,6 +22,7 @@ from ngram_lm.runtime.kernels import (
     routine,
     trailing_zeros,
 )
+from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.trie.level import ABSENT, Level, group
 
 LINE = 16
@@ -32,13 +33,17 @@ _TILE = 256
 
 
 class Index:
-    """For some consecutive contexts, by default all of a level's. Indices count from the first."""
+    """Of a level in memory."""
 
-    def __init__(self, level: Level, contexts: slice | None = None) -> None:
-        starts = dense(level.starts) if contexts is None else level.starts_in(contexts)
-        self.words = dense(level.words, slice(int(starts[0]), int(starts[-1])))
-        self.starts = starts - starts[0] if starts[0] else starts
-        self.slots = fill_slots(self.starts, self.words)
+    def __init__(self, level: Level, workspace: Workspace | None = None) -> None:
+        self.starts, self.words = dense(level.starts), dense(level.words)
+        self.slots = aligned_zeros(LINE * -(-2 * len(level) // LINE))
+        workspace = workspace or Workspace()
+
+        def fill(span: slice) -> None:
+            self.slots[span] = slots_in(level, span)
+
+        workspace.run(fill, spans(len(self.slots), LINE * workspace.block))
 
     def find(self, contexts: U32, words: U32) -> U32:
         """The n-gram for each pair, or ABSENT, as it is for a context that is ABSENT."""
@@ -56,12 +61,15 @@ def locate(indexes: Sequence[Index], places: U32) -> U32:
     return ngrams
 
 
-def fill_slots(starts: U32, words: U32) -> U32:
-    """The lines that cover some consecutive contexts, whose followers have these words."""
-    first_line, lines = 2 * int(starts[0]) // LINE, -(-2 * int(starts[-1]) // LINE)
-    slots, used = aligned_zeros(LINE * (lines - first_line)), np.zeros(lines - first_line, np.uint8)
-    _fill(starts, words, first_line, used, slots)
-    return slots
+def slots_in(level: Level, span: slice) -> U32:
+    """Some whole lines of a level's index."""
+    ngrams = slice(span.start // 2, min(span.stop // 2, len(level)))
+    starts = level.starts_in(level.contexts_of(ngrams))
+    first, last = int(starts[0]), int(starts[-1])
+    first_line, lines = 2 * first // LINE, -(-2 * last // LINE) - 2 * first // LINE
+    slots, used = np.zeros(LINE * lines, np.uint32), np.zeros(lines, np.uint8)
+    _fill(starts, dense(level.words, slice(first, last)), first_line, used, slots)
+    return slots[span.start - LINE * first_line : span.stop - LINE * first_line]
 
 
 @routine
@@ -97,11 +105,11 @@ def guess(slots: U32, start: Any, tag: Any, size: Any) -> tuple[bool, Any]:
 
 
 @routine
-def search(listed: U32, start: Any, stride: int, size: Any, word: Any) -> int:
+def search(listed: U32, start: Any, stride: int, size: Any, word: Any) -> Any:
     """A word's rank among `size` sorted ones, `listed[start::stride]`, or -1."""
-    low, high = 0, np.int64(size)
+    low, high = np.int64(0), np.int64(size)
     while high - low > 1:
-        middle = (low + high) >> 1
+        middle = (low + high) // 2
         low, high = (middle, high) if listed[start + stride * middle] <= word else (low, middle)
     return low if listed[start + stride * low] == word else -1
 

@@ -106,6 +106,20 @@ def spell(levels: Sequence[Level], ngrams: U32) -> U32:
     places = np.empty((len(levels), len(ngrams)), np.uint32)
     ngrams = ngrams.astype(np.uint32)
     for place, level in reversed(list(enumerate(levels))):
-        places[place] = level.words[:][ngrams]
-        ngrams = (np.searchsorted(level.starts[:], ngrams, "right") - 1).astype(np.uint32)
+        take(level.words[:], ngrams, places[place])
+        _find_contexts(level.starts[:], ngrams)
     return places
+
+
+@kernel
+def _find_contexts(starts: U32, ngrams: Out[U32]) -> None:
+    """Each search gallops on from the last result, since the n-grams mostly come in order."""
+    context = 0
+    for i in range(len(ngrams)):
+        context, step = context if starts[context] <= ngrams[i] else 0, 1
+        while context + step < len(starts) and starts[context + step] <= ngrams[i]:
+            context, step = context + step, 2 * step
+        while step > 1:
+            step >>= 1
+            context += step * (starts[min(context + step, len(starts) - 1)] <= ngrams[i])
+        ngrams[i] = context

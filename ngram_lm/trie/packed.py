@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ngram_lm.runtime.columns import dense
-from ngram_lm.runtime.kernels import I64, U32, Out, kernel, routine
-from ngram_lm.trie.index import LINE, fill_slots
+from ngram_lm.runtime.kernels import I64, U32, Out, kernel, prefetch, routine
+from ngram_lm.trie.index import slots_in
 from ngram_lm.trie.tables import TableLevel
 
 WORD, PROB, BACKOFF, START = range(4)  # The cells of a node.
@@ -40,22 +40,21 @@ def section_cells(levels: Sequence[TableLevel], section: int, span: slice) -> U3
     """Whole cache lines of one of the sections that `section_sizes` lists."""
     index, is_index = divmod(section, 2)
     level, above = levels[index], levels[index + 1 : index + 2]
-    width = INNER_CELLS if above and not is_index else TOP_CELLS
-    ngrams = slice(span.start // width, span.stop // width)
     if is_index:
-        contexts = level.contexts_of(slice(ngrams.start, min(ngrams.stop, len(level))))
-        starts = level.starts_in(contexts)
-        slots = fill_slots(starts, dense(level.words, slice(int(starts[0]), int(starts[-1]))))
-        return slots[span.start - 2 * int(starts[0]) // LINE * LINE :][: span.stop - span.start]
+        return slots_in(level, span)
+    width = INNER_CELLS if above else TOP_CELLS
+    ngrams = slice(span.start // width, span.stop // width)
     columns = [level.words, level.log10_probs]
     columns += [above[0].log10_backoffs, above[0].starts] if above else [np.empty(0, np.uint32)] * 2
     cells = np.empty(span.stop - span.start, np.uint32)
-    _interleave(*(dense(column, ngrams).view(np.uint32) for column in columns), cells)
+    words, probs, backoffs, starts = (dense(column, ngrams).view(np.uint32) for column in columns)
+    _interleave(words, probs, backoffs, starts, cells)
     return cells
 
 
 @kernel
 def _interleave(words: U32, probs: U32, backoffs: U32, starts: U32, cells: Out[U32]) -> None:
+    """The top order has no `backoffs` or `starts`. At a section's end come zeros."""
     if not len(starts):
         for i in range(len(words)):
             cells[2 * i + WORD], cells[2 * i + PROB] = words[i], probs[i]
@@ -94,3 +93,10 @@ def followers_of(cells: U32, node: Any) -> tuple[Any, Any]:
     """The first one, and their number."""
     first = cells[np.uint64(node + START)]
     return first, np.uint32(cells[np.uint64(node + INNER_CELLS + START)] - first)
+
+
+@routine
+def prefetch_node(cells: U32, node: Any) -> None:
+    """With the next one, which tells where its followers end."""
+    prefetch(cells, node)
+    prefetch(cells, node + 2 * INNER_CELLS - 1)

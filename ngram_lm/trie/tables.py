@@ -45,9 +45,9 @@ class Tables:
         """How many are listed, by order."""
         return [len(self.vocabulary) - (not self.lists_unk), *map(len, self.levels[1:])]
 
-    def contiguous(self) -> "Tables":
+    def contiguous(self, workspace: Workspace) -> "Tables":
         """In memory and in plain arrays, as searches need them."""
-        levels = [TableLevel(*map(dense, vars(level).values())) for level in self.levels]
+        levels = [TableLevel(*workspace.run(dense, vars(level).values())) for level in self.levels]
         return replace(self, levels=levels)
 
 
