@@ -53,6 +53,7 @@ GROUPS = {
         ("`score`", "score", "query -v sentence"),
         ("`score --tokens`", "score tokens", "query -v word"),
         ("`score`, one sentence", "score one", "query, one sentence"),
+        ("`score --field`", "score field", "json and kenlm loop"),
         ("`filter --field`", "filter", "json and kenlm loop"),
         ("`filter --field --keep`", "filter keep", "json and kenlm loop"),
         ("`prune`", "prune", "build_binary"),
@@ -60,10 +61,24 @@ GROUPS = {
         ("`info --check`", "check", "build_binary"),
         ("`convert` to ARPA", "convert arpa", "lmplz"),
         ("`count`", "count", "lmplz"),
+        ("`predict`", "predict command", "kenlm script, one distribution"),
+        ("`generate`, five sentences", "generate command", "kenlm script, one distribution"),
+        ("`info`", "info", "query, one sentence"),
     ],
     "calls": [
         ("`train` in Python", "train call", "lmplz + build_binary"),
+        ("`evaluate` in Python", "evaluate call", "kenlm score loop"),
+        ("`filter` in Python", "filter call", "kenlm score loop"),
+        ("`prune` in Python", "prune call", "build_binary"),
+        ("`mix` in Python", "mix call", "build_binary"),
+        ("`count` in Python", "count call", "lmplz"),
+        ("`most_common`, ten", "most_common", "lmplz"),
+        ("`estimate`", "estimate", "lmplz + build_binary"),
+        ("`save`", "save", "build_binary"),
+        ("`load` of ARPA", "load arpa", "build_binary"),
         ("`load`", "load", "kenlm load"),
+        ("`load`, `verify=False`", "load unverified", "kenlm load"),
+        ("`counts[ngram]`, a call", "look up a count", "nltk.lm counts"),
         ("loop over `token_scores`", "token_scores loop", "kenlm full_scores loop"),
         ("`prob`, a call", "prob", "kenlm score of an n-gram"),
         ("`distribution`, a call", "distribution", "kenlm BaseScore over the vocabulary"),
@@ -109,6 +124,7 @@ def commands(order: int, memory: str) -> dict[str, str]:
         "query, one sentence": "head -n 1 test.txt | query kenlm.bin",
         "score one": f"head -n 1 test.txt | {OURS} score ours.nglm",
         "json and kenlm loop": f"{CALLS} kenlm-filter",
+        "score field": f"{OURS} score ours.nglm test.jsonl --field text",
         "filter": f"{filtering} --max-perplexity 200",
         "filter keep": f"{filtering} --keep 0.5",
         "prune": f"{OURS} prune ours.nglm --threshold 1e-8 -o scratch.nglm",
@@ -117,6 +133,11 @@ def commands(order: int, memory: str) -> dict[str, str]:
         "check": f"{OURS} info ours.nglm --check",
         "convert arpa": f"{OURS} convert ours.nglm -o scratch.arpa",
         "count": f"{OURS} count train.txt -n {order}",
+        "word list": f"{OURS} info ours.nglm --vocabulary > words.txt",
+        "kenlm script, one distribution": f"{CALLS} kenlm-predict words.txt",
+        "predict command": f"{OURS} predict ours.nglm '<s>'",
+        "generate command": f"{OURS} generate ours.nglm --seed 1",
+        "info": f"{OURS} info ours.nglm",
         **{
             name: f"{train} train.txt --smoothing {name} -o scratch.nglm"
             for name in [*OTHER_METHODS, "learned"]
@@ -131,11 +152,12 @@ def needs(step: str, command: str | None) -> list[str]:
     """The steps that make the files which a step reads."""
     reads = re.sub(r"(-o|--arpa) \S+", "", command or "")
     if command is None and not step.startswith("train") and "worker" not in step:
-        reads = "kenlm.bin" if step.startswith("kenlm") else "ours.nglm"
+        reads = "kenlm.bin" if step.startswith("kenlm") else "ours.nglm ours.arpa second.nglm"
     makers = {
         "kenlm.arpa": ["lmplz"],
         "kenlm.bin": ["lmplz", "build_binary"],
         "kenlm-filter": ["lmplz", "build_binary"],
+        "kenlm-predict": ["lmplz", "build_binary", "train", "word list"],
         "ours.nglm": ["train"],
         "ours.arpa": ["train arpa"],
         "second.nglm": ["second model"],
@@ -210,11 +232,10 @@ def measure(steps: set[str], options: argparse.Namespace) -> dict[str, tuple[flo
         for step, command in known.items():
             if step in steps or (step in makers and not round_number):
                 samples[step].append(run(command))
-        if calls:
-            bring_into_memory(["ours.nglm", "kenlm.bin"])
-            run(f"{CALLS} {options.order} {shlex.join(calls)} > calls.json")
-            for step, seconds in json.loads(Path("calls.json").read_text()).items():
-                samples[step].append((seconds, 0))
+        for step in calls:  # A process each, so that none inherits another's caches or heap.
+            bring_into_memory(["ours.nglm", "kenlm.bin", *["ours.arpa"] * ("arpa" in step)])
+            run(f"{CALLS} {options.order} {shlex.quote(step)} > seconds.out")
+            samples[step].append((float(Path("seconds.out").read_text()), 0))
     return {step: tuple(map(statistics.median, zip(*each))) for step, each in samples.items()}
 
 
@@ -234,7 +255,7 @@ def report(rows: list[tuple[str, str, str]], results: dict[str, tuple[float, flo
                 seconds, peaks = zip(*(results[step] for step in steps))
                 times.append(sum(seconds))
                 cells += [duration(times[-1]), f"{max(peaks) / 1e6:,.0f} MB" * bool(max(peaks))]
-        cells += [f"{times[1] / times[0]:,.2f}x"] if times[1:] else ["not found", "", ""]
+        cells += [f"{times[1] / times[0]:,.3f}x"] if times[1:] else ["not found", "", ""]
         print("|", " | ".join(cells), "|")
     print()
     if Path("cluster.out").exists():

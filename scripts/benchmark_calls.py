@@ -1,12 +1,15 @@
-"""The steps of `benchmark.py` that are Python calls. Prints the seconds of each."""
+"""The steps of `benchmark.py` that are Python calls. Runs one, and prints its seconds."""
 
+import heapq
 import json
+import subprocess
 import sys
 import time
 import warnings
 from collections import deque
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
+from pathlib import Path
 
 import ngram_lm
 
@@ -88,14 +91,43 @@ def each_context(function, count: int) -> float:
     return looped(lambda pair: function(*pair), chosen) / len(chosen)
 
 
-def scoring_a_batch() -> float:
-    model("ours").score_batch(lines("test.txt")[:10])
-    return timed(model("ours").score_batch, lines("test.txt"))
+def warmed(function, text=None) -> float:
+    """After the same call on a small model has imported and loaded what it needs."""
+    small = ngram_lm.train(lines("test.txt")[:100])
+    function(small, lines("test.txt")[:10])
+    return timed(function, model("ours"), text)
 
 
-def training(corpus, order: int) -> float:
-    ngram_lm.train(lines("train.txt")[:1000], order)
-    return timed(ngram_lm.train, corpus, order)
+def on_the_test_text(function) -> float:
+    return warmed(function, lines("test.txt"))
+
+
+def loading(name: str, **options) -> float:
+    ngram_lm.train(["a b"], output=f"scratch{Path(name).suffix}")
+    ngram_lm.load(f"scratch{Path(name).suffix}")
+    return timed(lambda: ngram_lm.load(name, **options))
+
+
+def reading_a_corpus(function, corpus, order: int) -> float:
+    function(lines("train.txt")[:1000], order)
+    return timed(function, corpus, order)
+
+
+def with_counts(function, order: int) -> float:
+    function(ngram_lm.count(lines("train.txt")[:1000], order))
+    return timed(function, ngram_lm.count("train.txt", order))
+
+
+def looking_up_counts(owner: str) -> float:
+    """Bigrams, in a sample of the corpus that is small enough for NLTK."""
+    sample = [line.split()[:1000] for line in lines("train.txt")[:SAMPLE]]
+    pairs = [words[:2] for words in sample if len(words) > 1]
+    if owner == "ours":
+        return looped(ngram_lm.count(sample, 2).__getitem__, pairs) / len(pairs)
+    from nltk.lm import NgramCounter
+
+    counts = NgramCounter(map(pairwise, sample))
+    return looped(lambda pair: counts[pair[:1]][pair[1]], pairs) / len(pairs)
 
 
 def on_a_cluster(workers: int, order: int) -> float:
@@ -126,19 +158,33 @@ def kenlm_filter() -> None:
                 sys.stdout.write(line)
 
 
+def kenlm_predict(words: list[str]) -> None:
+    scorer, (state, after) = model("kenlm"), (package("kenlm").State() for _ in range(2))
+    scorer.BeginSentenceWrite(state)
+    print(heapq.nlargest(10, words, lambda word: scorer.BaseScore(state, word, after)))
+
+
 def warm_up() -> None:
     """Compile the kernels, so that no timed step has to."""
     with open("train.txt", encoding="utf-8") as file:
         sentences = list(islice(file, 2000))
     for smoothing in ("katz", "jelinek-mercer", "learned"):
         small = ngram_lm.train(sentences, smoothing=smoothing, output="scratch.arpa")
-    small.evaluate(sentences), small.score("a"), small.generate()
+    small.evaluate(sentences), small.score(["a"]), small.generate()
     ngram_lm.mix([small, ngram_lm.load("scratch.arpa")], [0.5, 0.5]).prune(1e-6)
+    Path("scratch.txt").write_text("a b\n")
+    for arguments in (["count"], ["count", "--tokenizer", "chars"]):
+        subprocess.run([sys.executable, "-m", "ngram_lm", *arguments, "scratch.txt"], check=True)
 
 
 def steps(order: int) -> dict:
     return {
-        "score_batch": scoring_a_batch,
+        "score_batch": lambda: on_the_test_text(lambda ours, text: ours.score_batch(text)),
+        "evaluate call": lambda: on_the_test_text(lambda ours, text: ours.evaluate(text)),
+        "filter call": lambda: on_the_test_text(lambda ours, x: list(ours.filter(x, keep=0.5))),
+        "prune call": lambda: warmed(lambda ours, _: ours.prune(1e-8)),
+        "mix call": lambda: warmed(lambda ours, _: ngram_lm.mix([ours, "second.nglm"], [0.7, 0.3])),
+        "save": lambda: warmed(lambda ours, _: ours.save("scratch.nglm")),
         "score loop": lambda: looped(model("ours").score, lines("test.txt")),
         "kenlm score loop": lambda: looped(model("kenlm").score, lines("test.txt")),
         "compat score loop": lambda: looped(model("compat").score, lines("test.txt")),
@@ -159,10 +205,19 @@ def steps(order: int) -> dict:
         "predict": lambda: each_context(lambda _, x: model("ours").predict(x), 500),
         "generate": generating,
         "kenlm BaseScore over the vocabulary": over_the_vocabulary,
-        "load": lambda: timed(ngram_lm.load, "ours.nglm"),
+        "load": lambda: loading("ours.nglm"),
+        "load unverified": lambda: loading("ours.nglm", verify=False),
+        "load arpa": lambda: loading("ours.arpa"),
         "kenlm load": lambda: timed(package("kenlm").Model, "kenlm.bin"),
-        "train call": lambda: training("train.txt", order),
-        "train lists": lambda: training([line.split() for line in lines("train.txt")], order),
+        "train call": lambda: reading_a_corpus(ngram_lm.train, "train.txt", order),
+        "train lists": lambda: reading_a_corpus(
+            ngram_lm.train, [line.split() for line in lines("train.txt")], order
+        ),
+        "count call": lambda: reading_a_corpus(ngram_lm.count, "train.txt", order),
+        "most_common": lambda: with_counts(lambda counts: counts.most_common(k=10), order),
+        "estimate": lambda: with_counts(lambda counts: counts.estimate(), order),
+        "look up a count": lambda: looking_up_counts("ours"),
+        "nltk.lm counts": lambda: looking_up_counts("nltk"),
         "one worker": lambda: on_a_cluster(1, order),
         "two workers": lambda: on_a_cluster(2, order),
     }
@@ -174,5 +229,7 @@ if __name__ == "__main__":
         warm_up()
     elif sys.argv[1] == "kenlm-filter":
         kenlm_filter()
+    elif sys.argv[1] == "kenlm-predict":
+        kenlm_predict(lines(sys.argv[2]))
     else:
-        print(json.dumps({name: steps(int(sys.argv[1]))[name]() for name in sys.argv[2:]}))
+        print(steps(int(sys.argv[1]))[sys.argv[2]]())
