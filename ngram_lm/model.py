@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, overload
 from ngram_lm.errors import InputError
 from ngram_lm.evaluator import Evaluation, evaluate
 from ngram_lm.formats import nglm
-from ngram_lm.formats.loading import LoadedImage
+from ngram_lm.formats.loading import LoadedImage, last_reopened
 from ngram_lm.formats.saving import model_writer
 from ngram_lm.generator import Generator, Sampling
 from ngram_lm.predictor import Predictor
@@ -230,6 +230,8 @@ def saving(
     """`model_writer`, and on Windows the release of our own mappings of the file it replaces."""
     with model_writer(path, workspace) as write:
         yield write
-        for model in list(_models) if _MAPPED_FILES_ARE_LOCKED else ():
-            if model._path and model._path.resolve() == Path(path).resolve():
-                model._release_file()
+        if _MAPPED_FILES_ARE_LOCKED:
+            last_reopened.clear()
+            for model in list(_models):
+                if model._path and model._path.resolve() == Path(path).resolve():
+                    model._release_file()

@@ -13,7 +13,7 @@ from ngram_lm.formats.nglm import Image
 from ngram_lm.limits import MAX_ORDER
 from ngram_lm.runtime.kernels import F64, I64, U32, Bools, Out, kernel
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.scoring.matching import LIST_CELLS, NO_WORD, TILE, match_sentences
+from ngram_lm.scoring.matching import LIST_CELLS, NO_WORD, match_sentences
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.options import TextOptions
@@ -112,7 +112,7 @@ def score_sentences(scorer: Scorer, sentences: Iterable[Sentence], workspace: Wo
 def _score_ids(image: Image, tokens: U32, mute: int) -> tuple[F64, U32]:
     """Each token's log10 probability and matched order. `matching.match` explains the rest."""
     log10_probs, orders = np.empty(len(tokens)), np.empty(len(tokens), np.uint32)
-    lists = np.empty(LIST_CELLS * TILE, np.uint32)
+    lists = np.empty(LIST_CELLS, np.int64)
     # Steps let Ctrl-C through on a huge line. They overlap as the kernel's own tiles do.
     for end in range(len(tokens), 0, -_STEP):
         span = slice(max(end - _STEP - MAX_ORDER, 0), end)

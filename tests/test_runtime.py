@@ -17,8 +17,8 @@ from ngram_lm.runtime.indexing import scatter
 from ngram_lm.runtime.largest import largest
 from ngram_lm.runtime.logarithms import log10_of
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.trie.index import LINE, Index
 from ngram_lm.trie.level import ABSENT, Level
+from ngram_lm.trie.search import Index
 
 ZEROS = np.zeros(4, np.uint32)
 
@@ -129,12 +129,11 @@ def test_the_largest_values_with_ties_to_the_first(k, distinct, seed):
 
 def test_followers_are_found_where_lines_of_the_index_overflow():
     rng, sizes = np.random.default_rng(0), [3, 0, 20_000, 1, 500]
-    followers = [np.sort(rng.choice(60_000, size, replace=False)) for size in sizes]
+    words = np.sort(rng.choice(2**31, 60_000, replace=False)).astype(np.uint32)
+    followers = [np.sort(rng.choice(len(words), size, replace=False)) for size in sizes]
     starts = np.cumsum([0, *sizes], dtype=np.uint32)
-    index = Index(Level(starts, np.concatenate(followers).astype(np.uint32)), Workspace(block=7))
-    assert np.count_nonzero(index.slots) < starts[-1]
-    assert index.slots[LINE - 1 :: LINE].any()
-    words = np.arange(60_000, dtype=np.uint32)
+    index = Index(Level(starts, words[np.concatenate(followers)]), Workspace(block=7))
+    assert np.count_nonzero(index.slots[16:]) < starts[-1]
     for context, listed in enumerate(followers):
         expected = np.full(len(words), ABSENT)
         expected[listed] = np.arange(starts[context], starts[context + 1])

@@ -25,7 +25,7 @@ from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 
 
-@dataclass(frozen=True)
+@dataclass
 class Corpus:
     vocabulary: Vocabulary
     tokenizer: Tokenizer

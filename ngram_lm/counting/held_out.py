@@ -17,8 +17,8 @@ from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import BOS
 from ngram_lm.text.options import TextOptions
 from ngram_lm.text.reader import Text, read
-from ngram_lm.trie.index import Index
 from ngram_lm.trie.level import ABSENT, Level, Run
+from ngram_lm.trie.search import Index
 
 _BLOCKS = 10
 _SCAN = 1 << 12

@@ -33,7 +33,7 @@ from ngram_lm.text.lexicon import SPECIAL_WORDS, UNK, Lexicon
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trie.completion import fill_gaps, graft
-from ngram_lm.trie.index import Index, locate
+from ngram_lm.trie.search import Index, locate
 from ngram_lm.trie.tables import TableLevel, Tables
 
 _UNK_KEY, _, _EOS_KEY, _UPPER_UNK_KEY = (

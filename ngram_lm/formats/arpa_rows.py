@@ -14,8 +14,8 @@ from ngram_lm.errors import InputError
 from ngram_lm.formats.arpa_lines import Entries
 from ngram_lm.runtime.indexing import place_in_groups, scatter, take
 from ngram_lm.runtime.kernels import F32, U32, Out, kernel
-from ngram_lm.trie.index import Index, locate
 from ngram_lm.trie.level import ABSENT, Level
+from ngram_lm.trie.search import Index, locate
 
 _MOST_SHARES, _LEAST_SHARE = 64, 1 << 12
 

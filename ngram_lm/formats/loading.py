@@ -74,18 +74,18 @@ class LoadedImage(nglm.Image):
         return _reopen, (self.file, self.header["checksum"])
 
 
-_last_reopened: list[tuple[Any, nglm.Image]] = []
+last_reopened: list[tuple[Any, nglm.Image]] = []
 
 
 def _reopen(file: ModelFile, checksum: str) -> nglm.Image:
     """A pool's worker unpickles the model for every task, so the last one is kept for reuse."""
     status = file.path.stat() if file.path.exists() else None
     key = file, checksum, status and (status.st_ino, status.st_size, status.st_mtime_ns)
-    for known, image in _last_reopened:
+    for known, image in last_reopened:
         if known == key:
             return image
     image = file.image(Workspace.local())
     if image.header["checksum"] != checksum:
         raise InputError(f"{file.path} has changed since the model was pickled")
-    _last_reopened[:] = [(key, image)]
+    last_reopened[:] = [(key, image)]
     return image

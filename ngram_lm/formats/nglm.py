@@ -3,6 +3,7 @@
 import json
 import mmap
 import struct
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
@@ -21,6 +22,7 @@ from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trie import packed
+from ngram_lm.trie.index import IndexPlan
 from ngram_lm.trie.tables import TableLevel, Tables
 
 VERSION = 2
@@ -66,28 +68,24 @@ class Image:
 
 
 def in_memory(tables: Tables, workspace: Workspace) -> Image:
-    header = _header(tables)
-    cells = aligned_zeros(_offsets(header)[-1])
-    _fill(cells, header, tables, workspace)
-    cells.flags.writeable = False
-    return Image(cells, header)
+    cells, header = _pack(tables, aligned_zeros, workspace)
+    image = Image(cells[:], header)
+    image.cells.flags.writeable = False
+    return image
 
 
 def write(tables: Tables, path: Path, purpose: str, workspace: Workspace) -> None:
     """Tasks write their own parts of the file, so the model is never whole in memory."""
-    header = _header(tables)
-    size = int(_offsets(header)[-1])
-    with file_errors(purpose), path.open("wb") as file:
-        file.truncate(size * _CELL)
-    _fill(
-        FileColumn(str(path.absolute()), np.dtype(np.uint32), size, purpose),
-        header,
-        tables,
-        workspace,
-    )
+
+    def allocate(size: int) -> Column:
+        with file_errors(purpose), path.open("wb") as file:
+            file.truncate(size * _CELL)
+        return FileColumn(str(path.absolute()), np.dtype(np.uint32), size, purpose)
+
+    _pack(tables, allocate, workspace)
 
 
-def _header(tables: Tables) -> dict[str, Any]:
+def _header(tables: Tables, plans: list[IndexPlan]) -> dict[str, Any]:
     return {
         "ngrams": [len(level) for level in tables.levels],
         "smoothing": tables.smoothing,
@@ -96,6 +94,7 @@ def _header(tables: Tables) -> dict[str, Any]:
         "lists_suffixes": tables.lists_suffixes,
         "spelling_bytes": tables.vocabulary.spelling.nbytes,
         "table_bytes": tables.vocabulary.table.nbytes,
+        "index_bytes": [0, *(_CELL * len(plan) for plan in plans)],
         "checksum": "0" * 16,
     }
 
@@ -109,16 +108,22 @@ def _encode(header: dict[str, Any]) -> bytes:
 def _offsets(header: dict[str, Any]) -> I64:
     """In cells: the spelling, the word table, each order's two sections, and the end."""
     sizes = [len(_encode(header)), header["spelling_bytes"], header["table_bytes"]]
-    sizes += [_CELL * cells for cells in packed.section_sizes(header["ngrams"])]
+    for cells, index_bytes in zip(packed.node_sizes(header["ngrams"]), header["index_bytes"]):
+        sizes += [_CELL * cells, index_bytes]
     return np.cumsum([size + -size % _ALIGNMENT for size in sizes]) // _CELL
 
 
-def _fill(cells: Column, header: dict[str, Any], tables: Tables, workspace: Workspace) -> None:
-    bounds, vocabulary = _offsets(header).tolist(), tables.vocabulary
+def _pack(
+    tables: Tables, allocate: Callable[[int], Column], workspace: Workspace
+) -> tuple[Column, dict[str, Any]]:
+    plans = packed.plan_indexes(tables.levels, workspace)
+    header, vocabulary = _header(tables, plans), tables.vocabulary
+    bounds = _offsets(header).tolist()
+    cells = allocate(bounds[-1])
     words = np.zeros(bounds[2], np.uint32)
     for start, array in zip(bounds, (vocabulary.spelling, vocabulary.table.view(np.uint8))):
         words[start:].view(np.uint8)[: len(array)] = array
-    task = partial(_fill_piece, cells, bounds, workspace.storage.keep(words), tables.levels)
+    task = partial(_fill_piece, cells, bounds, workspace.storage.keep(words), tables.levels, plans)
     pieces, hashes = spans(len(cells), _PIECE_CELLS), list[bytes]()
     for order, (level, end) in enumerate(zip(tables.levels, bounds[4::2]), 1):
         ready = pieces[len(hashes) : -(-end // _PIECE_CELLS)]
@@ -127,16 +132,25 @@ def _fill(cells: Column, header: dict[str, Any], tables: Tables, workspace: Work
             level.release()
     header["checksum"] = _checksum(hashes)
     cells[: bounds[0]] = np.frombuffer(_encode(header), np.uint32)
+    return cells, header
 
 
 def _fill_piece(
-    cells: Column, bounds: list[int], words: Column, levels: list[TableLevel], piece: slice
+    cells: Column,
+    bounds: list[int],
+    words: Column,
+    levels: list[TableLevel],
+    plans: list[IndexPlan],
+    piece: slice,
 ) -> bytes:
     parts = [words[piece]] if piece.start < len(words) else []
     for section, (start, stop) in enumerate(pairwise(bounds[2:])):
         span = slice(max(piece.start, start) - start, min(piece.stop, stop) - start)
         if span.start < span.stop:
-            parts.append(packed.section_cells(levels, section, span))
+            index, is_index = divmod(section, 2)
+            parts.append(
+                plans[index - 1][span] if is_index else packed.node_cells(levels, index, span)
+            )
     cells[piece] = values = parts[0] if len(parts) == 1 else np.concatenate(parts)
     return _hash(values, piece, bounds[0])
 
@@ -159,12 +173,17 @@ def map_file(path: Path) -> mmap.mmap:
 
 def parse(data: bytes | mmap.mmap, name: str, verify: bool, workspace: Workspace) -> Image:
     """The header is always checked. Kernels trust the arrays, so `verify` checks those too."""
-    cut = InputError(
-        f"{name} is cut short: it has only {len(data):,} bytes; copy or train it again"
-    )
-    damaged = InputError(f"{name} is damaged: its checksum is wrong; copy or train it again")
+
+    def fault(is_cut: bool) -> InputError:
+        cause = (
+            f"is cut short: it has only {len(data):,} bytes"
+            if is_cut
+            else "is damaged: its checksum is wrong"
+        )
+        return InputError(f"{name} {cause}; copy or train it again")
+
     if len(data) < _PREAMBLE.size:
-        raise cut
+        raise fault(is_cut=True)
     _, version, length, expected = _PREAMBLE.unpack_from(data)
     if version != VERSION:
         age, fix = (
@@ -176,15 +195,15 @@ def parse(data: bytes | mmap.mmap, name: str, verify: bool, workspace: Workspace
         )
     text = data[_PREAMBLE.size : _PREAMBLE.size + length]
     if xxhash.xxh3_64_intdigest(text) != expected:
-        raise cut if len(text) < length else damaged
+        raise fault(is_cut=len(text) < length)
     header = json.loads(text)
     offsets = _offsets(header)
     if len(text) < length or len(data) != offsets[-1] * _CELL:
-        raise cut if len(data) < offsets[-1] * _CELL else damaged
+        raise fault(is_cut=len(data) < offsets[-1] * _CELL)
     cells = np.frombuffer(data, np.uint32)
     if verify:
         pieces = spans(len(cells), _PIECE_CELLS)
         hashes = workspace.run(lambda piece: _hash(cells[piece], piece, offsets[0]), pieces)
         if _checksum(hashes) != header["checksum"]:
-            raise damaged
+            raise fault(is_cut=False)
     return Image(cells, header)

@@ -90,6 +90,13 @@ def _prefetch(use: _Use) -> None:
     call(use.builder, "llvm.prefetch.p0", ir.VoidType(), address, read, second_level, data)
 
 
+@_instruction(kernels.choose, types.int64)
+def _choose(use: _Use) -> Any:
+    chosen = use.builder.select(use.integer(0, types.boolean), use.integer(1), use.integer(2))
+    chosen.set_metadata("unpredictable", use.builder.module.add_metadata([]))
+    return chosen
+
+
 @_instruction(kernels.load64, types.uint64)
 def _load64(use: _Use) -> Any:
     return use.builder.load(use.address(_I64, 8), align=1)

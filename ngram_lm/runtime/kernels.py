@@ -79,6 +79,10 @@ def prefetch(array: Any, index: Any) -> None:
     """Start loading an element into the cache. The index may be out of bounds."""
 
 
+def choose(condition: Any, chosen: Any, other: Any) -> Any:
+    """One of two integers, as an int64, without a branch that could be mispredicted."""
+
+
 def load64(array: Any, index: Any) -> Any:
     """The eight bytes from an element on, as a little-endian uint64."""
 

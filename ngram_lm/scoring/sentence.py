@@ -24,7 +24,7 @@ from ngram_lm.runtime.kernels import (
     routine,
     store64,
 )
-from ngram_lm.scoring.matching import LIST_CELLS, NO_WORD, TILE, match
+from ngram_lm.scoring.matching import LIST_CELLS, NO_WORD, match
 from ngram_lm.text.framing import frame
 from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK, find_ids
 from ngram_lm.text.spans import LF, copy_text, make_keys, split
@@ -32,7 +32,7 @@ from ngram_lm.text.spans import LF, copy_text, make_keys, split
 BITS_PER_LOG10 = math.log2(10)
 CELLS_TO_READ = 5  # Of scratch memory, for each byte of the text.
 
-_CELLS_TO_SCORE = CELLS_TO_READ + 10
+_CELLS_TO_SCORE = CELLS_TO_READ + 11  # An even number, which keeps eight-byte items aligned.
 _TERM_BYTES = 24  # For each byte of the text, which may be a whole empty sentence.
 _EOS_LINE = int.from_bytes(b"</s>\n", "little")
 _NO_TERMS = np.empty(0, np.uint8)
@@ -112,7 +112,7 @@ def _score_row(
     """Returns the sum, and writes its terms if there is room for them."""
     keep_empty, verbatim, floor, unk_penalty = rules[0] != 0, rules[1] != 0, rules[2], rules[3]
     room = len(text)
-    scratch = borrow(_CELLS_TO_SCORE * room + LIST_CELLS * TILE)
+    scratch = borrow(_CELLS_TO_SCORE * room + 2 * LIST_CELLS)
     log10_probs, orders = scratch[: 4 * room].view(np.float64), scratch[4 * room : 6 * room]
     tokens, origins = scratch[6 * room : 8 * room], scratch[8 * room : 10 * room]
     ids, starts, ends = read_ids(table, spelling, text, scratch[10 * room :])
@@ -121,7 +121,7 @@ def _score_row(
     else:
         size, _ = frame(ids, keep_empty, tokens, origins, orders)
         stop, mute = EOS, NO_WORD if bos else BOS
-    entries = scratch[-LIST_CELLS * TILE :]
+    entries = scratch[-2 * LIST_CELLS :].view(np.int64)
     match(cells, layout, tokens[:size], stop, mute, floor, log10_probs, orders, entries)
 
     total, count = 0.0, 0

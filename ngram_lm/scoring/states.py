@@ -22,8 +22,18 @@ from ngram_lm.runtime.kernels import (
 from ngram_lm.scoring.matching import NO_WORD
 from ngram_lm.scoring.sentence import CELLS_TO_READ, read_ids
 from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK
-from ngram_lm.trie.index import LINE, guess, hashed, search
-from ngram_lm.trie.packed import BACKOFF, ORDER, PROB, followers_of, prefetch_node, section
+from ngram_lm.trie.packed import (
+    BACKOFF,
+    ORDER,
+    PROB,
+    Section,
+    aim,
+    followers_of,
+    look,
+    prefetch_node,
+    section,
+    settle,
+)
 
 # A state is an int64 array: the order that its last word matched; the number of contexts; and
 # from CONTEXTS on, for the last word, the last two and so on, the node's first cell or 0.
@@ -36,24 +46,13 @@ def new_state() -> I64:
 
 
 @routine
-def _likely_follower(cells: U32, layout: I64, order: int, context: int, word: int) -> Any:
-    """The first cell of the node that the index suggests, or 0."""
-    first, size = followers_of(cells, context)
-    if not (context and size):
+def _follower(cells: U32, above: Section, context: int, word: int, is_final: bool) -> Any:
+    """A word's node after a context, or 0. Unless `is_final`, it is only the likely one."""
+    if not context:
         return 0
-    (nodes, slots, width), (line, tag) = section(layout, order), hashed(first, size, word)
-    is_likely, rank = guess(cells, slots + LINE * np.int64(line), tag, size)
-    return (nodes + width * np.int64(first + rank)) * is_likely
-
-
-@routine
-def _follower(cells: U32, layout: I64, order: int, context: int, word: int) -> Any:
-    node = _likely_follower(cells, layout, order, context, word)
-    if not node or cells[node] == word:
-        return node
-    (nodes, _, width), (first, size) = section(layout, order), followers_of(cells, context)
-    rank = search(cells, nodes + width * first, width, size, word)
-    return nodes + width * (first + rank) if rank >= 0 else 0
+    followers, size, start, sought = aim(cells, above, context, word)
+    node = look(cells, above[2], followers, size, start, sought)
+    return settle(cells, above[2], followers, size, node, word) if is_final and node else node
 
 
 @routine
@@ -64,10 +63,11 @@ def _step(cells: U32, layout: I64, floor: float, state: I64, word: Any, after: I
     node = unigrams + width * word
     prefetch_node(cells, node)
     for i in range(contexts):  # All the orders wait for their lines together, then for their nodes.
-        first, size = followers_of(cells, state[CONTEXTS + i])
-        prefetch(cells, section(layout, i + 2)[1] + LINE * np.int64(hashed(first, size, word)[0]))
+        if state[CONTEXTS + i]:
+            prefetch(cells, aim(cells, section(layout, i + 2), state[CONTEXTS + i], word)[2])
     for i in range(contexts):
-        prefetch_node(cells, _likely_follower(cells, layout, i + 2, state[CONTEXTS + i], word))
+        context = state[CONTEXTS + i]
+        prefetch_node(cells, _follower(cells, section(layout, i + 2), context, word, False))
 
     log10_prob = max(np.float64(as_float(cells[node + PROB])), floor)
     after[MATCHED], after[LENGTH] = 1, 0
@@ -76,7 +76,7 @@ def _step(cells: U32, layout: I64, floor: float, state: I64, word: Any, after: I
         after[CONTEXTS + i] = node
         if node and (followers_of(cells, node)[1] or as_float(cells[node + BACKOFF])):
             after[LENGTH] = i + 1
-        node = _follower(cells, layout, i + 2, context, word)
+        node = _follower(cells, section(layout, i + 2), context, word, True)
         if node:
             log10_prob = max(np.float64(as_float(cells[node + PROB])), floor)
             after[MATCHED] = i + 2

@@ -20,6 +20,8 @@ def estimate(smoother: Smoother, evidence: Evidence, last_use: bool = False) -> 
     smoother.fit(evidence)
     workspace, storage = evidence.workspace, evidence.workspace.storage
     unigrams, below = _estimate_unigrams(smoother, evidence)
+    if last_use:
+        evidence.release_unused(smoother.adjusts_counts)
     levels, kept = [unigrams], [storage.keep(evidence.listed_words)]
     for order, counted in enumerate(evidence.levels[1 : evidence.order], 2):
         size, contexts = len(counted), len(counted.starts) - 1

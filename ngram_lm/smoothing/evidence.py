@@ -20,6 +20,7 @@ from ngram_lm.text.lexicon import BOS, EOS, UNK
 
 _Value = TypeVar("_Value")
 
+_NOTHING = np.empty(0, np.uint32)
 _SMALL_COUNTS = 4
 _MOST_SET_ASIDE = 100_000
 _FEWEST_SET_ASIDE = 100
@@ -126,14 +127,21 @@ class Evidence:
         set_aside = np.concatenate([tokens[block] for block in blocks])
         return look_up(set_aside, self.levels, True, self.workspace)
 
+    def release_unused(self, adjusted: bool) -> None:
+        """Free what only fitting could need, when one last model is being made."""
+        unused = self.levels[1 : self.order - 1] if adjusted and not any(self.prune) else []
+        discard(self.corpus.tokens, *(level.counts for level in unused))
+        self.corpus.tokens = _NOTHING
+        for level in unused:
+            level.counts = _NOTHING
+
     def release(self, order: int) -> None:
         """Free an order's counts, when no model will be made from them again."""
-        level, nothing = self.levels[order - 1], np.empty(0, np.uint32)
-        adjusted = self._known.get("adjusted", [])
+        level, adjusted = self.levels[order - 1], self._known.get("adjusted", [])
         discard(level.counts, *adjusted[order - 1 : order])
-        adjusted[order - 1 : order] = [nothing]
+        adjusted[order - 1 : order] = [_NOTHING]
         self._known.pop(("links", order)).release()
-        level.counts = level.suffixes = nothing
+        level.counts = level.suffixes = _NOTHING
 
     def _once(self, key: Any, work_out: Callable[[], _Value]) -> _Value:
         with self._lock:

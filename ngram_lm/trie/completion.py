@@ -10,9 +10,9 @@ from ngram_lm.runtime.indexing import take
 from ngram_lm.runtime.kernels import F64, U32
 from ngram_lm.runtime.workspace import Workspace
 from ngram_lm.trie.growth import grow_levels, window_lengths
-from ngram_lm.trie.index import Index, locate
 from ngram_lm.trie.level import ABSENT, Level, Run, owners, spell
 from ngram_lm.trie.merge import Source, merge_level
+from ngram_lm.trie.search import Index, locate
 from ngram_lm.trie.tables import TableLevel, Tables
 from ngram_lm.trie.windows import sort_windows
 

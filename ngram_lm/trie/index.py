@@ -1,95 +1,134 @@
 """Finds a context's follower by its word, with one cache line and hardly a branch.
 
-The index has two slots for each n-gram, in lines of sixteen. The followers [a, b) of a context are
-hashed to the lines that cover the slots [2a, 2b), and a slot holds a hash, the tag, plus the
-follower's rank. That gives a guess, which is confirmed on the n-gram's word. About one line in a
-hundred is full and may have lost some followers; there, a binary search settles a wrong guess.
+The index is a hash table in lines of sixteen slots, half of them used. A slot holds a hash of the
+context and the word, the tag, plus the follower's rank. That gives a guess, which is confirmed on
+the n-gram's word. About one line in a hundred is full and may have lost some followers; there, a
+binary search settles a wrong guess.
+
+So that it can be built in parts, each block of n-grams has lines of its own, for the contexts that
+start in it. The index begins with a directory of those.
 """
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.columns import aligned_zeros, dense, spans
+from ngram_lm.runtime.columns import Column, dense, item, spans
 from ngram_lm.runtime.kernels import (
+    I64,
     U8,
     U32,
     Out,
     between,
+    choose,
     kernel,
-    prefetch,
     routine,
     trailing_zeros,
 )
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.trie.level import ABSENT, Level, group
+from ngram_lm.trie.level import Level, group
 
 LINE = 16
 
-_MULTIPLIER = np.uint64(0xD6E8FEB89E3779B1)
+_BLOCK_BITS = 12
+_BLOCKS_AT_A_TIME = 64
+_FOR_CONTEXTS, _FOR_WORDS = np.uint64(0xD6E8FEB86659FD93), np.uint64(0x9E3779B97F4A7C15)
 _LAST_SLOT = np.uint64(1 << LINE - 1)
-_TILE = 256
 
 
-class Index:
-    """Of a level in memory."""
+@dataclass(frozen=True)
+class IndexPlan:
+    level: Level
+    run: int  # A context whose followers share a run of this many n-grams is left out.
+    lines: Column  # The directory: each block's first line, and the end.
+    contexts: Column  # Each block's first context, and the end.
 
-    def __init__(self, level: Level, workspace: Workspace | None = None) -> None:
-        self.starts, self.words = dense(level.starts), dense(level.words)
-        self.slots = aligned_zeros(LINE * -(-2 * len(level) // LINE))
-        workspace = workspace or Workspace()
+    @classmethod
+    def of(cls, level: Level, run: int, workspace: Workspace) -> "IndexPlan":
+        totals = np.zeros((2, (len(level) >> _BLOCK_BITS) + 2), np.int64)
+        jobs = spans(len(level.starts) - 1, 8 * workspace.block)
+        for first, tallies in workspace.run(partial(_tally_blocks, level, run), jobs):
+            totals[:, first + 1 : first + 1 + tallies.shape[1]] += tallies
+        contexts, lines = totals[0], -(-2 * totals[1] // LINE)
+        lines[0] = -(-len(lines) // LINE)
+        return cls(
+            level,
+            run,
+            *(workspace.storage.keep(x.cumsum().astype(np.uint32)) for x in (lines, contexts)),
+        )
 
-        def fill(span: slice) -> None:
-            self.slots[span] = slots_in(level, span)
+    def __len__(self) -> int:
+        return LINE * item(self.lines, len(self.lines) - 1)
 
-        workspace.run(fill, spans(len(self.slots), LINE * workspace.block))
-
-    def find(self, contexts: U32, words: U32) -> U32:
-        """The n-gram for each pair, or ABSENT, as it is for a context that is ABSENT."""
-        contexts, words = np.ascontiguousarray(contexts), np.ascontiguousarray(words)
-        ngrams = np.empty(len(words), np.uint32)
-        _find(self.starts, self.words, self.slots, contexts, words, ngrams)
-        return ngrams
-
-
-def locate(indexes: Sequence[Index], places: U32) -> U32:
-    """The reverse of `level.spell`, with the indexes from order 2 up. Unigram i is word i."""
-    ngrams = places[0] if len(places) else np.zeros(places.shape[1], np.uint32)
-    for index, words in zip(indexes, places[1:]):
-        ngrams = index.find(ngrams, words)
-    return ngrams
+    def __getitem__(self, span: slice) -> U32:
+        """Some whole lines of the index."""
+        lines, slots = self.lines[:], np.zeros(span.stop - span.start, np.uint32)
+        slots[: len(lines[span])] = lines[span]
+        first_line, used = span.start // LINE, np.zeros(len(slots) // LINE, np.uint8)
+        first, last = np.searchsorted(lines, [first_line + 1, first_line + len(used)]).tolist()
+        bounds = self.contexts[max(first - 1, 0) : last + 1].tolist()
+        for start, stop in pairwise([*bounds[:-1:_BLOCKS_AT_A_TIME], bounds[-1]]):
+            starts = self.level.starts_in(slice(start, stop))
+            words = dense(self.level.words, slice(int(starts[0]), int(starts[-1])))
+            _fill(starts, words, self.run, lines, first_line, used, slots)
+        return slots
 
 
-def slots_in(level: Level, span: slice) -> U32:
-    """Some whole lines of a level's index."""
-    ngrams = slice(span.start // 2, min(span.stop // 2, len(level)))
-    starts = level.starts_in(level.contexts_of(ngrams))
-    first, last = int(starts[0]), int(starts[-1])
-    first_line, lines = 2 * first // LINE, -(-2 * last // LINE) - 2 * first // LINE
-    slots, used = np.zeros(LINE * lines, np.uint32), np.zeros(lines, np.uint8)
-    _fill(starts, dense(level.words, slice(first, last)), first_line, used, slots)
-    return slots[span.start - LINE * first_line : span.stop - LINE * first_line]
+def _tally_blocks(level: Level, run: int, contexts: slice) -> tuple[int, I64]:
+    """From which block on; and for each, how many contexts start there and what they list."""
+    starts = level.starts_in(contexts)
+    first, last = (int(start) >> _BLOCK_BITS for start in starts[[0, -2]])
+    tallies = np.zeros((2, last - first + 1), np.int64)
+    _tally(starts, run, *tallies)
+    return first, tallies
 
 
 @routine
-def hashed(first: Any, size: Any, word: Any) -> tuple[Any, Any]:
-    """The line and the tag of a word among `size` followers from `first` on. No tag is 0."""
-    first, size = np.uint64(first), np.uint64(size)
-    mixed = (first << np.uint64(32) | np.uint64(word)) * _MULTIPLIER
-    home = first + (np.uint64(np.uint32(mixed)) * size >> np.uint64(32))
-    return home // np.uint64(LINE // 2), (mixed >> np.uint64(33)) + np.uint64(1)
+def in_one_run(first: Any, size: Any, run: int) -> Any:
+    """`run` is a power of two, or 0 for runs that hold nothing."""
+    return (np.int64(first) & run - 1) + np.int64(size) <= run
 
 
 @kernel
-def _fill(starts: U32, words: U32, first_line: int, used: Out[U8], slots: Out[U32]) -> None:
+def _tally(starts: U32, run: int, contexts: Out[I64], listed: Out[I64]) -> None:
+    first = 0
+    for block in range(len(contexts)):
+        limit, last, total = (starts[0] >> _BLOCK_BITS) + block + 1 << _BLOCK_BITS, first, 0
+        while last < len(starts) - 1 and starts[np.uint64(last)] < limit:
+            start, stop = np.int64(starts[np.uint64(last)]), starts[np.uint64(last + 1)]
+            last, total = (
+                last + 1,
+                total + choose(in_one_run(start, stop - start, run), 0, stop - start),
+            )
+        contexts[block], listed[block], first = last - first, total, last
+
+
+@routine
+def hashed(slots: U32, index: int, first: Any, word: Any) -> tuple[Any, Any]:
+    """The line and the tag of a word among the followers from `first` on. No tag is 0."""
+    block = np.uint64(index + (np.int64(first) >> _BLOCK_BITS))
+    low, high = np.uint64(slots[block]), np.uint64(slots[block + np.uint64(1)])
+    mixed = np.uint64(first) * _FOR_CONTEXTS + np.uint64(word) * _FOR_WORDS
+    line = low + ((mixed >> np.uint64(32)) * (high - low) >> np.uint64(32))
+    return np.int64(line), (np.uint32(mixed) >> 1) + 1
+
+
+@kernel
+def _fill(
+    starts: U32, words: U32, run: int, lines: U32, first_line: int, used: Out[U8], slots: Out[U32]
+) -> None:
     for context in range(len(starts) - 1):
-        first, size = starts[context], starts[context + 1] - starts[context]
-        for i in group(starts, context):
-            line, tag = hashed(first, size, words[i])
-            line -= np.uint64(first_line)
-            slots[np.uint64(LINE) * line + used[line]] = tag + (starts[0] + i - first)
-            used[line] = min(used[line] + 1, LINE - 1)
+        first = starts[context]
+        if not in_one_run(first, starts[context + 1] - first, run):
+            for i in group(starts, context):
+                line, tag = hashed(lines, 0, first, words[i])
+                own = np.uint64(line - first_line)
+                if own < np.uint64(len(used)):
+                    slots[np.uint64(LINE) * own + used[own]] = tag + np.int64(starts[0] + i - first)
+                    used[own] = min(used[own] + 1, LINE - 1)
 
 
 @routine
@@ -112,38 +151,3 @@ def search(listed: U32, start: Any, stride: int, size: Any, word: Any) -> Any:
         middle = (low + high) // 2
         low, high = (middle, high) if listed[start + stride * middle] <= word else (low, middle)
     return low if listed[start + stride * low] == word else -1
-
-
-@routine
-def _followers(starts: U32, context: Any) -> tuple[Any, Any]:
-    if context == ABSENT:
-        return 0, 0
-    first = np.int64(starts[context])
-    return first, starts[np.uint64(context + 1)] - first
-
-
-@kernel
-def _find(
-    starts: U32, listed: U32, slots: U32, contexts: U32, words: U32, ngrams: Out[U32]
-) -> None:
-    """Each pass over a tile prefetches for the next, so that the cache misses overlap."""
-    for tile in range(0, len(words), _TILE):
-        queries = range(np.uint64(tile), np.uint64(min(tile + _TILE, len(words))))
-        for i in queries:
-            prefetch(starts, contexts[i])
-        for i in queries:
-            first, size = _followers(starts, contexts[i])
-            prefetch(slots, LINE * np.int64(hashed(first, size, words[i])[0]))
-        for i in queries:
-            first, size = _followers(starts, contexts[i])
-            ngrams[i] = ABSENT
-            if size:
-                line, tag = hashed(first, size, words[i])
-                is_likely, rank = guess(slots, LINE * np.int64(line), tag, size)
-                ngrams[i] = first + rank if is_likely else ABSENT
-                prefetch(listed, (first + rank) * is_likely)
-        for i in queries:
-            if ngrams[i] != ABSENT and listed[ngrams[i]] != words[i]:
-                first, size = _followers(starts, contexts[i])
-                place = search(listed, first, 1, size, words[i])
-                ngrams[i] = first + place if place >= 0 else ABSENT

@@ -8,8 +8,8 @@ from ngram_lm.runtime.kernels import F32, F64, I64, U32, Bools, Out, kernel
 from ngram_lm.smoothing.learned.features import Features
 from ngram_lm.smoothing.learned.network import whole_tiles
 from ngram_lm.text.lexicon import BOS
-from ngram_lm.trie.index import Index
 from ngram_lm.trie.level import ABSENT
+from ngram_lm.trie.search import Index
 
 _CLUMP = 16
 _DRAWS_A_TOKEN = 1

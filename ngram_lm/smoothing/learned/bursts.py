@@ -4,8 +4,8 @@ import numpy as np
 
 from ngram_lm.runtime.kernels import AHEAD, U32, Bools, Out, kernel, prefetch
 from ngram_lm.smoothing.evidence import Evidence
-from ngram_lm.trie.index import Index
 from ngram_lm.trie.level import ABSENT
+from ngram_lm.trie.search import Index
 
 GAP = 3000  # An n-gram's occurrences are one burst until more tokens than this pass without it.
 
