@@ -97,8 +97,10 @@ class Naive:
     def z(self, h):
         if not h:
             return 1
-        below, lower = self.z(h[1:]), self.distribution(h[1:])
-        return 1 + 0.4 * (below - sum(below * lower.get(w, 0) for w in self.followers[h]))
+        lower = self.distribution(())
+        if counts := h[1:] and self.followers[h[1:]]:  # S comes from the counts, pruned or not.
+            lower = {w: c / sum(counts.values()) for w, c in counts.items()}
+        return 1 + 0.4 * (self.z(h[1:]) - sum(lower.get(w, 0) for w in self.followers[h]))
 
     def discount(self, t, c):
         y = Fraction(t[1], t[1] + 2 * t[2]) if t[1] else 0

@@ -33,6 +33,7 @@ def assert_same(model, twin, test):
 @pytest.mark.parametrize("method", FIXED)
 @given(naive.corpora, naive.corpora, st.integers(1, 5), thresholds, vocabularies)
 @example([["a"]], [["a"], ["b", "a"]], 3, [0], None)
+@example([["a"] * 4], [["a"]], 3, [1], None)
 def test_agrees_with_the_naive_twin(method, corpus, test, order, prune, vocab):
     model = ngram_lm.train(corpus, order, method, prune=prune[:order], vocab=vocab)
     twin = naive.Naive(corpus, order, method, prune[:order], vocab)

@@ -88,15 +88,9 @@ class _Step:
         listed = np.ones(len(lower), np.bool_)
         if self.listed is not None:
             self.listed[run.ngrams] = listed = self.counted.counts[run.ngrams] > self.threshold
-        first, last = (
-            max(x - run.ngrams.start, 0) for x in (self.opening.start, self.opening.stop)
-        )
         starts, counts = self.counted.starts_in(run.contexts), self.counts[run.ngrams]
-        result = self.smoother.estimate(
-            Block(
-                self.order, run.ngrams, starts, counts, lower, listed, slice(first, last), *carried
-            )
-        )
+        columns = starts, counts, lower, listed, run.own(self.opening)
+        result = self.smoother.estimate(Block(self.order, run.ngrams, *columns, *carried))
         self.table.log10_probs[run.ngrams] = log10_of(result.probs, ceiling=0)
         self.table.log10_backoffs[run.contexts] = log10_of(result.backoffs)
         for column, values in zip(self.for_above, (result.probs, result.carried)):

@@ -23,6 +23,10 @@ class Run(NamedTuple):
     contexts: slice
     ngrams: slice
 
+    def own(self, ngrams: slice) -> slice:
+        """Some of the level's n-grams, counted from the run's first."""
+        return slice(*(max(x - self.ngrams.start, 0) for x in (ngrams.start, ngrams.stop)))
+
 
 @dataclass
 class Level:

@@ -48,11 +48,8 @@ class Profiler:
     def fill(self, probs_below: F64, omitted: Collection[str], run: Run) -> None:
         starts, counts = self.level.starts_in(run.contexts), self.counts[run.ngrams]
         lower = probs_below.take(self.level.suffixes[run.ngrams])
-        first, last = (
-            max(x - run.ngrams.start, 0) for x in (self.opening.start, self.opening.stop)
-        )
         listed = np.ones(len(counts), np.bool_)
-        block = Block(self.order, run.ngrams, starts, counts, lower, listed, slice(first, last))
+        block = Block(self.order, run.ngrams, starts, counts, lower, listed, run.own(self.opening))
         released = self.discounts.take(counts, mode="clip")
         self.probs[run.ngrams] = block.interpolate(counts, released).probs
         features = self._statistics(block, run.ngrams) | self._similarities(starts, run.ngrams)
