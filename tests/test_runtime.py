@@ -72,6 +72,11 @@ def test_a_damaged_kernel_is_compiled_again(tiny):
     assert Path("again.nglm").read_bytes() == Path("t.nglm").read_bytes()
 
 
+def test_a_host_that_turns_numba_off(tiny):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").resolve()), "NUMBA_DISABLE_JIT": "1"}
+    assert cli("score", "t.nglm", "t.txt", env=env).stdout == cli("score", "t.nglm", "t.txt").stdout
+
+
 @pytest.mark.parametrize(
     "target",
     [

@@ -1,5 +1,7 @@
 """Turns a kernel into object code, with numba. Only a run that misses the cache imports this."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import numba
@@ -30,7 +32,7 @@ def object_code(kernel: Kernel, name: str) -> bytes:
     hints = get_type_hints(kernel.function, include_extras=True)
     del hints["return"]
     signature = tuple(map(_numba_type, hints.values()))
-    with global_compiler_lock:
+    with global_compiler_lock, _jit_enabled():
         while unregistered_routines:
             register_jitable(forceinline=True, **_OPTIONS)(unregistered_routines.pop())
         compiled = numba.njit(signature, **_OPTIONS)(kernel.function).overloads[signature]
@@ -40,6 +42,16 @@ def object_code(kernel: Kernel, name: str) -> bytes:
         library.add_linking_library(compiled.library)
         _, _, (code, _) = library.serialize_using_object_code()
     return code
+
+
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """A host may set NUMBA_DISABLE_JIT for its own code, but kernels cannot run as Python."""
+    hosts_choice, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
+    try:
+        yield
+    finally:
+        numba.config.DISABLE_JIT = hosts_choice
 
 
 def _numba_type(hint: Any) -> Any:

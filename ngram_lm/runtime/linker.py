@@ -20,6 +20,7 @@ from ngram_lm.runtime.kernels import Kernel
 
 _METH_FASTCALL = 0x80
 _CHECKSUM_BYTES = 8
+_NUMBA_SETTINGS = "BOUNDSCHECK", "CPU_NAME", "CPU_FEATURES", "DEBUGINFO", "ENABLE_AVX", "OPT"
 
 
 class _MethodDef(ctypes.Structure):
@@ -85,7 +86,7 @@ def _object_code(kernel: Kernel, name: str) -> bytes:
 def _cache_folder() -> Path:
     """Named by all that the code depends on: the processor, Python and the kernels' sources."""
     machine = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    settings = [os.environ.get(f"NUMBA_{x}") for x in ("BOUNDSCHECK", "CPU_NAME", "CPU_FEATURES")]
+    settings = [os.environ.get(f"NUMBA_{name}") for name in _NUMBA_SETTINGS]
     digest = xxhash.xxh3_64(str([machine, EXTENSION_SUFFIXES, settings]).encode())
     for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
         source = path.read_bytes()
