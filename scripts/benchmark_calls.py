@@ -94,7 +94,7 @@ def each_context(function, count: int) -> float:
 def warmed(function, text=None) -> float:
     """After the same call on a small model has imported and loaded what it needs."""
     small = ngram_lm.train(lines("test.txt")[:100])
-    function(small, lines("test.txt")[:10])
+    function(small, lines("test.txt")[:100])
     return timed(function, model("ours"), text)
 
 

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
+from operator import length_hint
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -93,7 +94,10 @@ def _read_blocks(path: Path, options: TextOptions, size: int, eager: bool) -> It
 
 def batches(sentences: Iterable[Any], size: int = PASSAGE_BYTES) -> Iterator[Passage]:
     """Python sentences as passages, a row for each."""
-    remaining, count = iter(sentences), 16
+    remaining = iter(sentences)
+    sample = list(islice(remaining, 16))
+    count = min(16 * size // (sum(map(length_hint, sample)) + 16) + 1, 4096)
+    remaining = chain(sample, remaining)
     while batch := list(islice(remaining, count)):
         passages = _join(batch)
         yield from passages
