@@ -1,7 +1,7 @@
 """How a compiled loop is declared. It is compiled, or loaded, when it is first called.
 
 A kernel's annotations are its one signature: arrays are contiguous, and read-only unless marked
-`Out`. Kernels release the GIL, and fill the arrays that they are given.
+`Out`. Kernels fill the arrays that they are given.
 """
 
 from collections.abc import Callable

@@ -41,6 +41,8 @@ _LAST_SLOT = np.uint64(1 << LINE - 1)
 
 @dataclass(frozen=True)
 class IndexPlan:
+    """A level's index, made only for the slices that are asked for."""
+
     level: Level
     run: int  # A context whose followers share a run of this many n-grams is left out.
     lines: Column  # The directory: each block's first line, and the end.
@@ -53,12 +55,9 @@ class IndexPlan:
         for first, tallies in workspace.run(partial(_tally_blocks, level, run), jobs):
             totals[:, first + 1 : first + 1 + tallies.shape[1]] += tallies
         contexts, lines = totals[0], -(-2 * totals[1] // LINE)
-        lines[0] = -(-len(lines) // LINE)
-        return cls(
-            level,
-            run,
-            *(workspace.storage.keep(x.cumsum().astype(np.uint32)) for x in (lines, contexts)),
-        )
+        lines[0] = -(-len(lines) // LINE)  # The directory itself comes first.
+        lines, contexts = (counts.cumsum().astype(np.uint32) for counts in (lines, contexts))
+        return cls(level, run, workspace.storage.keep(lines), workspace.storage.keep(contexts))
 
     def __len__(self) -> int:
         return LINE * item(self.lines, len(self.lines) - 1)
@@ -96,13 +95,13 @@ def in_one_run(first: Any, size: Any, run: int) -> Any:
 def _tally(starts: U32, run: int, contexts: Out[I64], listed: Out[I64]) -> None:
     first = 0
     for block in range(len(contexts)):
-        limit, last, total = (starts[0] >> _BLOCK_BITS) + block + 1 << _BLOCK_BITS, first, 0
+        limit = ((starts[0] >> _BLOCK_BITS) + block + 1) << _BLOCK_BITS
+        last, total = first, 0
         while last < len(starts) - 1 and starts[np.uint64(last)] < limit:
-            start, stop = np.int64(starts[np.uint64(last)]), starts[np.uint64(last + 1)]
-            last, total = (
-                last + 1,
-                total + choose(in_one_run(start, stop - start, run), 0, stop - start),
-            )
+            start = np.int64(starts[np.uint64(last)])
+            size = starts[np.uint64(last + 1)] - start
+            total += choose(in_one_run(start, size, run), 0, size)
+            last += 1
         contexts[block], listed[block], first = last - first, total, last
 
 
