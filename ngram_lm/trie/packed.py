@@ -4,8 +4,8 @@ A node keeps its word, probability, back-off weight and first follower side by s
 cache miss brings all four; at the top order it has just the first two. A node is known by its first
 cell, which is never 0.
 
-Most contexts have all their followers in one cache line. Those are compared at once, and left out of
-the index.
+Most contexts have all their followers in one cache line. Those are compared at once, and left out
+of the index.
 """
 
 from collections.abc import Sequence
