@@ -65,7 +65,7 @@ class Generator:
         elif not prompt or prompt[0] != "<s>":
             prompt = ["<s>", *prompt]
         tokens = phrase_tokens(prompt, self.predictor.tokenizer)
-        state, after = self.predictor.state_after(prompt), new_state()
+        state, after = self.predictor.state_after(tokens), new_state()
         is_plain = sampling == Sampling()
         tokens = [token for token in tokens if token not in ("<s>", "</s>")]
         for _ in range(limit):

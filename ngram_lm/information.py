@@ -46,7 +46,7 @@ def surprisal(p: Distribution, *, base: float = 2) -> float | _Floats | dict[Any
 
 def entropy(p: Distribution, *, base: float = 2) -> float:
     """Return H(p) = -sum p log p, the mean surprisal of a symbol drawn from p."""
-    probabilities = _distribution(list(p.values()) if isinstance(p, Mapping) else p, "p")
+    probabilities = _distribution(p, "p")
     possible = probabilities[probabilities > 0]
     return float(np.sum(possible * _bits(possible))) / _bits_per_unit(base)
 
@@ -81,7 +81,7 @@ def huffman_code(p: Distribution, *, base: int = 2) -> dict[Any, str]:
     """
     if not isinstance(base, int) or not 2 <= base <= 10:
         raise InputError(f"the base of a code must be a whole number from 2 to 10, not {base!r}")
-    weights = _distribution(list(p.values()) if isinstance(p, Mapping) else p, "p")
+    weights = _distribution(p, "p")
     symbols = list(p) if isinstance(p, Mapping) else range(len(weights))
     leaves = np.flatnonzero(weights).tolist()
     heap = list(zip(weights[leaves].tolist(), leaves))
@@ -197,8 +197,8 @@ def _on_support(p: Distribution, q: Distribution) -> tuple[_Floats, _Floats]:
     return truth[truth > 0], model[truth > 0]
 
 
-def _distribution(values: ArrayLike, name: str) -> _Floats:
-    p = _probabilities(values)
+def _distribution(values: Distribution, name: str) -> _Floats:
+    p = _probabilities(list(values.values()) if isinstance(values, Mapping) else values)
     if p.ndim != 1:
         raise InputError(f"{name} must have one dimension, not the shape {p.shape}")
     total = float(p.sum())

@@ -15,7 +15,7 @@ from ngram_lm.text.options import TextOptions
 from ngram_lm.text.passage import Passage, as_rows, encode_lines
 from ngram_lm.text.records import json_passages, table_passages
 from ngram_lm.text.refusals import refuse_other_formats
-from ngram_lm.text.spans import ENDING, PADDING, SEPARATORS, count_tokens
+from ngram_lm.text.spans import ENDING, PADDING, SEPARATORS, count_tokens_and_separators
 from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.unwrap import unwrap
 
@@ -143,7 +143,7 @@ def _join_tokens(batch: list[Any]) -> bytes:
     except TypeError:
         raise InputError("a sentence must be a str or a sequence of str tokens") from None
     # Joining puts one separator after each token, and one for each empty sentence.
-    if count_tokens(text) != (sum(sizes), sum(sizes) + sizes.count(0)):
+    if count_tokens_and_separators(text) != (sum(sizes), sum(sizes) + sizes.count(0)):
         separators = set(SEPARATORS.decode())
         bad = next(t for tokens in batch for t in tokens if not t or separators.intersection(t))
         raise InputError(

@@ -195,8 +195,8 @@ def count_lines(text: bytes) -> int:
 
 
 @kernel
-def count_tokens(text: bytes) -> tuple[int, int]:
-    """The number of tokens that a separator follows, and that of all separators."""
+def count_tokens_and_separators(text: bytes) -> tuple[int, int]:
+    """A token counts only if a separator follows it."""
     tokens, separators, was_separator = 0, 0, True
     for byte in text:
         tokens += is_separator(byte) & (not was_separator)

@@ -26,7 +26,7 @@ from ngram_lm.runtime.kernels import (
     trailing_zeros,
 )
 from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.trie.index import LINE, IndexPlan, guess, hashed, search
+from ngram_lm.trie.index import LINE, IndexPlan, guess, hashed, in_one_run, search
 from ngram_lm.trie.tables import TableLevel
 
 WORD, PROB, BACKOFF, START = range(4)  # The cells of a node.
@@ -126,7 +126,7 @@ def aim(cells: U32, above: Section, context: Any, word: Any) -> tuple[Any, Any, 
     """
     (nodes, index, width), (first, size) = above, followers_of(cells, context)
     (line, tag), followers = hashed(cells, index, first, word), nodes + width * first
-    is_near = followers % LINE + width * size <= LINE
+    is_near = in_one_run(followers, width * size, LINE)
     start = choose(is_near, followers, index + LINE * line)
     return followers, np.int64(size), start, choose(is_near, word, tag)
 
