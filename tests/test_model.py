@@ -47,12 +47,25 @@ def test_a_huge_line_keeps_its_contexts_across_steps(austen, persuasion):
 
 
 def test_a_context_with_very_many_followers():
-    """Some lines of its index overflow, and some tags mislead."""
     words = [f"w{i}" for i in range(140_000)]
     model = ngram_lm.train([f"x {word}" for word in words[::2]] + words, 2)
     scores = model.token_scores(" ".join(f"x {word}" for word in words), eos=False)
     assert [x.order for x in scores[1::2]] == [2, 1] * 70_000
     assert [model.prob(word, "x") for word in words] == approx([10 ** x[1] for x in scores[1::2]])
+
+
+def test_followers_that_full_lines_of_the_index_lost_are_still_scored():
+    """Evenly spaced ids never fill a line, so these followers are drawn at random."""
+    words = np.array([f"w{i}" for i in range(140_000)])
+    follows = np.random.default_rng(0).random(len(words)) < 0.15
+    model = ngram_lm.train([*(f"x {word}" for word in words[follows]), *words.tolist()], 2)
+    index = model._image.cells[model._image.layout[5] :]
+    assert index.reshape(-1, 16)[index[0] :, -1].any()
+    scores = model.token_scores(" ".join(f"x {word}" for word in words), eos=False)[1::2]
+    assert [x.order for x in scores] == (1 + follows).tolist()
+    assert [model.prob(word, "x") for word in words.tolist()] == approx(
+        [10 ** x[1] for x in scores]
+    )
 
 
 def test_a_hash_collision_does_not_merge_words():
