@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from ngram_lm.errors import NgramError, NgramWarning
 
 if TYPE_CHECKING:
+    from ngram_lm.comparing.ranking import Comparison
     from ngram_lm.comparison import compare
     from ngram_lm.counts import Counts, count
     from ngram_lm.evaluator import Evaluation
     from ngram_lm.loader import load
     from ngram_lm.mixture import mix
     from ngram_lm.model import Model
-    from ngram_lm.ranking import Comparison
-    from ngram_lm.scoring.sentence import TokenScore
+    from ngram_lm.querying.sentence import TokenScore
     from ngram_lm.trainer import train
 
 __version__ = "0.1.0"
@@ -34,11 +34,11 @@ __all__ = [
 
 # Imported on first use, so that `import ngram_lm` does not wait for numpy.
 _HOMES = {
-    "Comparison": "ranking",
+    "Comparison": "comparing.ranking",
     "Counts": "counts",
     "Evaluation": "evaluator",
     "Model": "model",
-    "TokenScore": "scoring.sentence",
+    "TokenScore": "querying.sentence",
     "compare": "comparison",
     "count": "counts",
     "load": "loader",

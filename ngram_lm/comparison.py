@@ -12,22 +12,22 @@ from typing import Any
 import numpy as np
 
 from ngram_lm import smoothing as methods
+from ngram_lm.comparing.ranking import Comparison, Result, train_command
 from ngram_lm.counting.corpus import Corpus, WordChoice, set_aside
 from ngram_lm.counting.held_out import blocks_to_set_aside
+from ngram_lm.counting.statistics import Statistics
 from ngram_lm.errors import InputError, OptionError, warn
 from ngram_lm.evaluator import Sentences, Tally, hash_sentences
-from ngram_lm.formats import nglm
-from ngram_lm.formats.output import refuse_overwriting, writing
-from ngram_lm.ranking import Comparison, Result, train_command
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.reading.reader import Text, paths_in, read
 from ngram_lm.scorer import Scorer, warn_if_mostly_unknown
 from ngram_lm.smoothing.estimation import estimate
-from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.storage import nglm
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import EOS, UNK
-from ngram_lm.text.reader import Text, paths_in, read
 from ngram_lm.text.spans import MIXER, Spans
-from ngram_lm.trainer import Recipe
+from ngram_lm.trainer import CountOptions
+from ngram_lm.writing.output import refuse_overwriting, writing
 
 _DEFAULT_ORDERS = range(1, 6)
 _MOST_HELD_OUT = 1_000_000
@@ -51,15 +51,18 @@ def compare(
     Without `test`, blocks of the corpus are held out. `report` names an HTML page to write.
     """
     names, orders = _names(smoothing), _orders(orders)
-    recipe, workspace = Recipe.of(order=orders[-1], **options), Workspace.local(threads, progress)
-    if paths_in(test) and paths_in(test) == paths_in(recipe.dev):
+    counting, workspace = (
+        CountOptions.of(order=orders[-1], **options),
+        Workspace.local(threads, progress),
+    )
+    if paths_in(test) and paths_in(test) == paths_in(counting.dev):
         raise OptionError(
             "--dev and --test are the same text; parameters must be fitted on another"
         )
-    refuse_overwriting([report], [corpus, test, recipe.dev, recipe.vocab])
+    refuse_overwriting([report], [corpus, test, counting.dev, counting.vocab])
     with ExitStack() as stack:
         page = None if report is None else stack.enter_context(writing(Path(report)))
-        comparison = _compare(corpus, test, recipe, names, orders, workspace)
+        comparison = _compare(corpus, test, counting, names, orders, workspace)
         if page is not None:
             page.write(comparison.to_html().encode())
     return comparison
@@ -68,18 +71,18 @@ def compare(
 def _compare(
     corpus: Text,
     test: Text | None,
-    recipe: Recipe,
+    counting: CountOptions,
     names: list[str],
     orders: list[int],
     workspace: Workspace,
 ) -> Comparison:
     notes = []
     if test is None:
-        training, passages = _hold_out(corpus, recipe, workspace)
+        training, passages = _hold_out(corpus, counting, workspace)
         notes.append("No test text was given, so contiguous blocks of the corpus were held out.")
     else:
-        training = recipe.read(corpus, workspace)
-        passages = [passage.spans(training.tokenizer) for passage in read(test, recipe.text)]
+        training = counting.read(corpus, workspace)
+        passages = [passage.spans(training.tokenizer) for passage in read(test, counting.text)]
     if (overlap := _overlap(training, passages)) > _MUCH_OVERLAP:
         warn(
             overlap_note
@@ -88,12 +91,12 @@ def _compare(
         )
         notes.append(f"{overlap_note}.")
 
-    evidence = recipe.count(training, workspace)
+    statistics = counting.count(training, workspace)
     outer, inner = workspace, Workspace()
     if len(training.tokens) > _SMALL_CORPUS:
         outer, inner = Workspace(progress=workspace.progress), Workspace(workspace.threads)
     trial = partial(
-        _try, replace(evidence, workspace=inner), passages, recipe.text.keep_empty_lines
+        _try, replace(statistics, workspace=inner), passages, counting.text.keep_empty_lines
     )
     trials = outer.run(trial, [(name, n) for n in reversed(orders) for name in names], "comparing")
     trials.sort(key=lambda each: (each[0].perplexity_excluding_oov, each[0].order))
@@ -102,7 +105,7 @@ def _compare(
     for name in sorted(set(methods.METHODS) - {*_names(None), *names}):
         notes.append(f"Not tried, as it is slower, but often better: --smoothing {name}.")
     results = [replace(result, p_value=tally.p_value(best_tally)) for result, tally in trials]
-    return Comparison(results, train_command(corpus, recipe, best), notes)
+    return Comparison(results, train_command(corpus, counting, best), notes)
 
 
 def _names(smoothing: Iterable[str] | str | None) -> list[str]:
@@ -117,21 +120,23 @@ def _names(smoothing: Iterable[str] | str | None) -> list[str]:
 def _orders(orders: Iterable[int] | int | None) -> list[int]:
     given = _DEFAULT_ORDERS if orders is None else orders
     chosen = sorted(
-        {Recipe(order).order for order in ([given] if isinstance(given, int) else given)}
+        {CountOptions(order).order for order in ([given] if isinstance(given, int) else given)}
     )
     if not chosen:
         raise OptionError("--orders names no order")
     return chosen
 
 
-def _hold_out(text: Text, recipe: Recipe, workspace: Workspace) -> tuple[Corpus, list[Spans]]:
+def _hold_out(
+    text: Text, counting: CountOptions, workspace: Workspace
+) -> tuple[Corpus, list[Spans]]:
     """Words that occur only in the held-out blocks are unknown, as they would be in new text."""
-    corpus = replace(recipe, min_count=None, max_vocab=None).read(text, workspace)
+    corpus = replace(counting, min_count=None, max_vocab=None).read(text, workspace)
     blocks = blocks_to_set_aside(corpus.tokens, min(len(corpus.tokens) // 10, _MOST_HELD_OUT))
     if not 0 < sum(block.stop - block.start for block in blocks) < len(corpus.tokens) / 2:
         raise InputError("the corpus has too few lines to hold some out; give a --test text")
-    fewest = 0 if recipe.vocab is not None else recipe.min_count
-    rest, held_out = set_aside(corpus, blocks, WordChoice(None, fewest, recipe.max_vocab))
+    fewest = 0 if counting.vocab is not None else counting.min_count
+    rest, held_out = set_aside(corpus, blocks, WordChoice(None, fewest, counting.max_vocab))
     return rest, [Spans.of(held_out)]
 
 
@@ -150,20 +155,20 @@ def _overlap(corpus: Corpus, passages: Sequence[Spans]) -> float:
 
 
 def _try(
-    evidence: Evidence, passages: Sequence[Spans], keep_empty: bool, choice: tuple[str, int]
+    statistics: Statistics, passages: Sequence[Spans], keep_empty: bool, choice: tuple[str, int]
 ) -> tuple[Result, Tally]:
     """Only the figures outlive this call, so memory does not grow with the number of models."""
     name, order = choice
     start = time.perf_counter()
-    tables = estimate(methods.smoother_for(name), evidence.up_to(order))
-    scorer = Scorer(nglm.in_memory(tables, evidence.workspace), tables.tokenizer, keep_empty)
+    tables = estimate(methods.smoother_for(name), statistics.up_to(order))
+    scorer = Scorer(nglm.in_memory(tables, statistics.workspace), tables.tokenizer, keep_empty)
 
     def measure(spans: Spans) -> tuple[Sentences, Any]:
         scored = scorer.score(spans)
         is_known = scored.predicted & (scored.framed.tokens != UNK)
         return Sentences.of(scored), np.bincount(scored.orders[is_known], minlength=order + 1)
 
-    sentences, matched = zip(*evidence.workspace.run(measure, passages))
+    sentences, matched = zip(*statistics.workspace.run(measure, passages))
     tally = Tally(sentences)
     result = Result(
         **vars(tally.evaluation(scorer)),

@@ -10,15 +10,15 @@ import numpy as np
 import xxhash
 
 from ngram_lm.errors import InputError
-from ngram_lm.runtime.kernels import F64, U32, U64, Out, kernel
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.kernels import F64, U32, U64, Out, kernel
+from ngram_lm.querying.sentence import BITS_PER_LOG10
+from ngram_lm.reading.options import TextOptions
+from ngram_lm.reading.passage import Passage
+from ngram_lm.reading.reader import Text
+from ngram_lm.reading.shards import map_passages
 from ngram_lm.scorer import Scored, Scorer, warn_if_mostly_unknown
-from ngram_lm.scoring.sentence import BITS_PER_LOG10
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS
-from ngram_lm.text.options import TextOptions
-from ngram_lm.text.passage import Passage
-from ngram_lm.text.reader import Text
-from ngram_lm.text.shards import map_passages
 from ngram_lm.text.spans import MIXER
 
 _BLOCKS = 256  # The bootstrap resamples between half this many blocks of sentences and this many.

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from ngram_lm.formats.loading import ModelFile
 from ngram_lm.model import Model
-from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.text.options import TextOptions
+from ngram_lm.reading.options import TextOptions
+from ngram_lm.storage.loading import ModelFile
+from ngram_lm.tasks.workspace import Workspace
 
 
 def load(

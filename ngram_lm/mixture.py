@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ngram_lm.editing.mixing import CommonGround, fit_weights, mix_tables
+from ngram_lm.editing.mixing import JointVocabulary, fit_weights, mix_tables
 from ngram_lm.errors import OptionError
-from ngram_lm.formats import nglm
+from ngram_lm.kernels import F64
 from ngram_lm.loader import load
 from ngram_lm.model import Model, scorer_of
-from ngram_lm.runtime.kernels import F64
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.reading.options import TextKeywords, TextOptions
+from ngram_lm.reading.passage import Passage
+from ngram_lm.reading.reader import Text, read
 from ngram_lm.scorer import Scored, Scorer
-from ngram_lm.text.options import TextKeywords, TextOptions
-from ngram_lm.text.passage import Passage
-from ngram_lm.text.reader import Text, read
+from ngram_lm.storage import nglm
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trie.tables import Tables
 
 if TYPE_CHECKING:
@@ -55,27 +55,27 @@ def mixed_tables(
         model if isinstance(model, Model) else load(model, threads=workspace.threads)
         for model in models
     ]
-    scorers, ground = on_common_ground(loaded, options, workspace)
+    scorers, joint = with_joint_vocabulary(loaded, options, workspace)
 
     def score(passage: Passage) -> F64:
-        spans = passage.spans(ground.tokenizer)
+        spans = passage.spans(joint.tokenizer)
         scores = [scorer.score(spans) for scorer in scorers]
-        shared = map(Scored.with_unk_share, scores, ground.log10_unk_shares)
+        shared = map(Scored.with_unk_share, scores, joint.log10_unk_shares)
         return np.array([each.log10_probs[each.predicted] for each in shared])
 
     if shares is None:
         scores = workspace.run(score, read(dev or [], options), "scoring")
         shares = fit_weights(np.concatenate([np.empty((len(loaded), 0)), *scores], axis=1))
-    return mix_tables([scorer.tables for scorer in scorers], shares, ground, workspace)
+    return mix_tables([scorer.tables for scorer in scorers], shares, joint, workspace)
 
 
-def on_common_ground(
+def with_joint_vocabulary(
     models: Sequence[Model], options: TextOptions, workspace: Workspace
-) -> tuple[list[Scorer], CommonGround]:
+) -> tuple[list[Scorer], JointVocabulary]:
     """Scorers that all tokenise alike, and the vocabulary that they have together."""
     scorers = [scorer_of(model).reading(options) for model in models]
-    ground = CommonGround.of([scorer.tables for scorer in scorers], workspace)
-    return [replace(scorer, tokenizer=ground.tokenizer) for scorer in scorers], ground
+    joint = JointVocabulary.of([scorer.tables for scorer in scorers], workspace)
+    return [replace(scorer, tokenizer=joint.tokenizer) for scorer in scorers], joint
 
 
 def _checked(weights: Sequence[float], count: int) -> F64:

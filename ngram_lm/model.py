@@ -6,26 +6,27 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from ngram_lm.errors import InputError
 from ngram_lm.evaluator import Evaluation, evaluate
-from ngram_lm.formats import nglm
-from ngram_lm.formats.loading import LoadedImage, last_reopened
-from ngram_lm.formats.saving import model_writer
-from ngram_lm.generator import Generator, Sampling
-from ngram_lm.predictor import Predictor
-from ngram_lm.runtime.cluster import connect
-from ngram_lm.runtime.kernels import F64
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.kernels import F64
+from ngram_lm.querying.generator import Generator, Sampling
+from ngram_lm.querying.predictor import Predictor
+from ngram_lm.querying.sentence import RowScorer, Rules, TokenScore
+from ngram_lm.reading.options import TextKeywords, TextOptions
+from ngram_lm.reading.reader import Sentence, Text, one_sentence
 from ngram_lm.scorer import Scorer, score_sentences
-from ngram_lm.scoring.sentence import RowScorer, Rules, TokenScore
-from ngram_lm.text.options import TextKeywords, TextOptions
-from ngram_lm.text.reader import Sentence, Text, one_sentence
-from ngram_lm.text.tokenizer import Tokenizer
+from ngram_lm.storage import nglm
+from ngram_lm.storage.loading import LoadedImage, last_reopened
+from ngram_lm.storage.saving import model_writer
+from ngram_lm.tasks.caching import cached_property
+from ngram_lm.tasks.cluster import connect
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.vocabulary import Vocabulary
+from ngram_lm.tokenizing.tokenizer import Tokenizer
 from ngram_lm.trie.tables import Tables
 
 if TYPE_CHECKING:

@@ -3,24 +3,24 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from ngram_lm.arrays.limits import MAX_ORDER
 from ngram_lm.errors import warn
-from ngram_lm.formats.nglm import Image
-from ngram_lm.limits import MAX_ORDER
-from ngram_lm.runtime.kernels import F64, I64, U32, Bools, Out, kernel
-from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.scoring.matching import LIST_CELLS, NO_WORD, match_sentences
+from ngram_lm.kernels import F64, I64, U32, Bools, Out, kernel
+from ngram_lm.querying.matching import LIST_CELLS, NO_WORD, match_sentences
+from ngram_lm.reading.options import TextOptions
+from ngram_lm.reading.passage import Passage
+from ngram_lm.reading.reader import Sentence, batches
+from ngram_lm.storage.nglm import Image
+from ngram_lm.tasks.caching import cached_property
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import BOS, EOS, UNK
-from ngram_lm.text.options import TextOptions
-from ngram_lm.text.passage import Passage
-from ngram_lm.text.reader import Sentence, batches
 from ngram_lm.text.spans import Spans
-from ngram_lm.text.tokenizer import Tokenizer
+from ngram_lm.tokenizing.tokenizer import Tokenizer
 from ngram_lm.trie.tables import Tables
 
 _STEP = 1 << 20

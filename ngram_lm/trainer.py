@@ -9,24 +9,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ngram_lm import smoothing as methods
+from ngram_lm.arrays.limits import MAX_ORDER
 from ngram_lm.counting.corpus import Corpus, WordChoice, read_corpus
 from ngram_lm.counting.counter import count_corpus
 from ngram_lm.counting.held_out import read_held_out
+from ngram_lm.counting.statistics import Statistics
 from ngram_lm.errors import NgramError, OptionError, warn
-from ngram_lm.formats import nglm
-from ngram_lm.formats.output import refuse_overwriting
-from ngram_lm.limits import MAX_ORDER
 from ngram_lm.model import Model, saving
-from ngram_lm.runtime.budget import bounded
-from ngram_lm.runtime.cluster import Cluster, connect
-from ngram_lm.runtime.columns import Storage
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.reading.options import TextKeywords, TextOptions
+from ngram_lm.reading.reader import Text, paths_in
 from ngram_lm.smoothing.estimation import estimate
-from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.smoother import Smoother
-from ngram_lm.text.options import TextKeywords, TextOptions
-from ngram_lm.text.reader import Text, paths_in
+from ngram_lm.storage import nglm
+from ngram_lm.tasks.budget import bounded
+from ngram_lm.tasks.cluster import Cluster, connect
+from ngram_lm.tasks.columns import Allocator
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trie.tables import Tables
+from ngram_lm.writing.output import refuse_overwriting
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -56,19 +56,21 @@ def train(
     **text_options: "Unpack[TextKeywords]",
 ) -> Model:
     """Train on a file, a folder or an iterable of sentences. `output` also saves the model."""
-    recipe = Recipe(order, prune, dev, vocab, min_count, max_vocab, TextOptions(**text_options))
-    means = Means(memory, temp_dir, scheduler, threads, progress)
-    with training(corpus, recipe, smoothing, means, output, hold=True) as (tables, workspace):
-        if workspace.storage.folder is None:
+    counting = CountOptions(
+        order, prune, dev, vocab, min_count, max_vocab, TextOptions(**text_options)
+    )
+    resources = Resources(memory, temp_dir, scheduler, threads, progress)
+    with training(corpus, counting, smoothing, resources, output, hold=True) as (tables, workspace):
+        if workspace.allocator.folder is None:
             return Model(nglm.in_memory(tables, workspace))
         # The mapping outlives the temporary file's name.
-        path = Path(workspace.storage.folder, "model.nglm")
+        path = Path(workspace.allocator.folder, "model.nglm")
         nglm.write(tables, path, "write to the temporary folder (see --temp-dir)", workspace)
         return Model(nglm.parse(nglm.map_file(path), str(path), False, workspace))
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CountOptions:
     """The options that decide what is counted."""
 
     order: int = 3
@@ -94,7 +96,7 @@ class Recipe:
         paths_in(self.dev), paths_in(self.vocab)  # A missing file is found before the work.
 
     @classmethod
-    def of(cls, **options: Any) -> "Recipe":
+    def of(cls, **options: Any) -> "CountOptions":
         """From keywords, among which are the text options."""
         text = {x.name: options.pop(x.name) for x in fields(TextOptions) if x.name in options}
         return cls(**options, text=TextOptions(**text))
@@ -115,14 +117,14 @@ class Recipe:
         choice = WordChoice(self.vocab, self.min_count, self.max_vocab)
         return read_corpus(corpus, self.text, choice, workspace)
 
-    def count(self, corpus: Corpus, workspace: Workspace) -> Evidence:
+    def count(self, corpus: Corpus, workspace: Workspace) -> Statistics:
         dev = None if self.dev is None else read_held_out(self.dev, self.text, corpus)
         levels = count_corpus(corpus, int(self.order), workspace)
-        return Evidence(corpus, levels, int(self.order), workspace, self.thresholds, dev)
+        return Statistics(corpus, levels, int(self.order), workspace, self.thresholds, dev)
 
 
 @dataclass(frozen=True)
-class Means:
+class Resources:
     """The options that decide where the work is done. They never change the model."""
 
     memory: int | str | None = None
@@ -133,7 +135,7 @@ class Means:
 
     @contextmanager
     def workspace(self, bytes_a_token: int, smoother: Smoother) -> Iterator[Workspace]:
-        def refuse() -> Storage:
+        def refuse() -> Allocator:
             raise NgramError(
                 f"{smoother.name} works only on a corpus that fits in this machine's memory,"
                 f" without --memory or --scheduler; use {methods.DEFAULT}, or less text"
@@ -148,31 +150,33 @@ class Means:
             if smoother.needs_memory:
                 workspace.spill = refuse
             if isinstance(workspace, Cluster):
-                workspace.storage = workspace.spill()
-                workspace.require_shared(str(workspace.storage.folder))
+                workspace.allocator = workspace.spill()
+                workspace.require_shared(str(workspace.allocator.folder))
             yield workspace
 
 
 @contextmanager
 def training(
     corpus: Text,
-    recipe: Recipe,
+    counting: CountOptions,
     smoothing: str,
-    means: Means,
+    resources: Resources,
     output: str | os.PathLike[str] | None,
     hold: bool = False,
 ) -> Iterator[tuple[Tables, Workspace]]:
     """The tables, which are saved when the block ends. `hold` leaves memory to pack them."""
     smoother = methods.smoother_for(smoothing)
-    if recipe.dev is not None and not smoother.fits_on_held_out:
+    if counting.dev is not None and not smoother.fits_on_held_out:
         warn(f"{smoother} has nothing to fit on held-out text, so --dev is not used")
-    refuse_overwriting([output], [corpus, recipe.dev, recipe.vocab])
+    refuse_overwriting([output], [corpus, counting.dev, counting.vocab])
     bytes_an_order = _BYTES_TO_COUNT + (hold or smoother.needs_memory) * _BYTES_TO_HOLD
-    bytes_a_token = bytes_an_order * recipe.order + _BYTES_TO_COUNT
+    bytes_a_token = bytes_an_order * counting.order + _BYTES_TO_COUNT
     with ExitStack() as stack:
-        workspace = stack.enter_context(means.workspace(bytes_a_token, smoother))
+        workspace = stack.enter_context(resources.workspace(bytes_a_token, smoother))
         write = None if output is None else stack.enter_context(saving(output, workspace))
-        tables = estimate(smoother, recipe.count(recipe.read(corpus, workspace), workspace), True)
+        tables = estimate(
+            smoother, counting.count(counting.read(corpus, workspace), workspace), True
+        )
         yield replace(tables, is_expendable=write is None), workspace
         if write is not None:
             write(replace(tables, is_expendable=True))

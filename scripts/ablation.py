@@ -6,21 +6,21 @@ python scripts/ablation.py ptb-train.txt ptb-valid.txt
 import argparse
 
 import ngram_lm
-from ngram_lm.smoothing.learned import Learned, Recipe
+from ngram_lm.smoothing.learned import Hyperparameters, Learned
 
 BURSTS = ("burstiness", "context burstiness")
 PROBABILITIES = ("probability", "association", "overlap")
 VECTORS = ("last likeness", "first likeness", "expectedness", "resemblance")
 
-RECIPES = {
-    "everything": Recipe(),
-    "without bursts": Recipe(omitted=BURSTS),
-    "without probabilities": Recipe(omitted=PROBABILITIES),
-    "without word vectors": Recipe(omitted=VECTORS),
-    "counts alone": Recipe(omitted=BURSTS + PROBABILITIES + VECTORS),
-    "no hidden layer": Recipe(hidden=()),
-    "two hidden layers": Recipe(hidden=(32, 32)),
-    "one fold": Recipe(folds=1),
+VARIANTS = {
+    "everything": Hyperparameters(),
+    "without bursts": Hyperparameters(omitted=BURSTS),
+    "without probabilities": Hyperparameters(omitted=PROBABILITIES),
+    "without word vectors": Hyperparameters(omitted=VECTORS),
+    "counts alone": Hyperparameters(omitted=BURSTS + PROBABILITIES + VECTORS),
+    "no hidden layer": Hyperparameters(hidden=()),
+    "two hidden layers": Hyperparameters(hidden=(32, 32)),
+    "one fold": Hyperparameters(folds=1),
 }
 
 
@@ -31,7 +31,7 @@ def main() -> None:
     parser.add_argument("--order", type=int, default=5)
     parser.add_argument("--threads", type=int)
     parser.add_argument("--keep-empty-lines", action="store_true")
-    parser.add_argument("--only", nargs="+", choices=RECIPES, default=RECIPES, metavar="VARIANT")
+    parser.add_argument("--only", nargs="+", choices=VARIANTS, default=VARIANTS, metavar="VARIANT")
     options = parser.parse_args()
     common = {"threads": options.threads, "keep_empty_lines": options.keep_empty_lines}
     counts = ngram_lm.count(options.corpus, options.order, **common)
@@ -43,7 +43,7 @@ def main() -> None:
     print("| Variant | Perplexity | Gain |\n|---|---|---|")
     print(f"| modified Kneser-Ney | {plain:.1f} | |")
     for name in options.only:
-        Learned.recipe = RECIPES[name]
+        Learned.hyperparameters = VARIANTS[name]
         learned = perplexity("learned")
         print(f"| {name} | {learned:.1f} | {1 - learned / plain:.1%} |", flush=True)
 

@@ -1,4 +1,4 @@
-"""Lines up a table's columns on a terminal."""
+"""TextColumn up a table's columns on a terminal."""
 
 import unicodedata
 

@@ -10,10 +10,10 @@ import click
 from ngram_lm.cli import options as shared
 from ngram_lm.cli.messages import tell
 from ngram_lm.errors import InputError
-from ngram_lm.text.options import TextOptions
+from ngram_lm.reading.options import TextOptions
 
 if TYPE_CHECKING:
-    from ngram_lm.runtime.workspace import Workspace
+    from ngram_lm.tasks.workspace import Workspace
     from ngram_lm.trie.tables import Tables
 
 _WORST_NORMALIZATION_ERROR = 1e-3
@@ -22,7 +22,7 @@ _WORST_NORMALIZATION_ERROR = 1e-3
 def _save(output: Path, options: dict[str, Any], make: "Callable[[Workspace], Tables]") -> None:
     """The output is claimed before the work, and the inputs are let go before it is renamed."""
     from ngram_lm.model import saving
-    from ngram_lm.runtime.workspace import Workspace
+    from ngram_lm.tasks.workspace import Workspace
 
     workspace = Workspace.local(**shared.take(options, "threads", "progress"))
     with saving(output, workspace) as write:
@@ -30,7 +30,7 @@ def _save(output: Path, options: dict[str, Any], make: "Callable[[Workspace], Ta
 
 
 def _read(model: Path, options: TextOptions, workspace: "Workspace") -> "Tables":
-    from ngram_lm.formats.loading import ModelFile
+    from ngram_lm.storage.loading import ModelFile
 
     tables = ModelFile(model, options.encoding).tables(workspace)
     return replace(tables, tokenizer=options.applied_to(tables.tokenizer))
@@ -58,8 +58,8 @@ def mix(
     Example:
       ngram-lm mix general.nglm medical.arpa -o mixed.nglm --dev notes.txt
     """
-    from ngram_lm.formats.output import refuse_overwriting
     from ngram_lm.mixture import mixed_tables
+    from ngram_lm.writing.output import refuse_overwriting
 
     def make(workspace: "Workspace") -> "Tables":
         tables = mixed_tables(models, weights, dev, TextOptions(**options), workspace)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from ngram_lm.cli.messages import show_notices
-from ngram_lm.text.options import TOKENIZERS
+from ngram_lm.reading.options import TOKENIZERS
 
 if TYPE_CHECKING:
     from ngram_lm.model import Model

@@ -4,8 +4,8 @@ from typing import Any
 
 import orjson
 
-from ngram_lm.formats.output import writing
-from ngram_lm.text.files import STANDARD_STREAM
+from ngram_lm.reading.files import STANDARD_STREAM
+from ngram_lm.writing.output import writing
 
 
 def print_text(text: str) -> None:

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.cli.tables import Cells, Lines, Record, Table, Values, open_table
+from ngram_lm.cli.tables import Cells, Record, Table, TextColumn, Values, open_table
 from ngram_lm.errors import warn
-from ngram_lm.formats.output import writing
+from ngram_lm.kernels import I64
 from ngram_lm.model import Model, scorer_of
-from ngram_lm.runtime.kernels import I64
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.querying.sentence import BITS_PER_LOG10, RowScorer, Rules, TokenScore
+from ngram_lm.reading.files import is_stream
+from ngram_lm.reading.options import TextOptions
+from ngram_lm.reading.passage import Passage
+from ngram_lm.reading.reader import PASSAGE_BYTES, paths_in, read
 from ngram_lm.scorer import Scored, Scorer, Totals, warn_if_mostly_unknown
-from ngram_lm.scoring.sentence import BITS_PER_LOG10, RowScorer, Rules, TokenScore
-from ngram_lm.text.files import is_stream
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import EOS, UNK, Lexicon
-from ngram_lm.text.options import TextOptions
-from ngram_lm.text.passage import Passage
-from ngram_lm.text.reader import PASSAGE_BYTES, paths_in, read
 from ngram_lm.text.spans import ENDING
+from ngram_lm.writing.output import writing
 
 _BY_ROW = ["line", "log10_prob", "tokens", "oov", "perplexity"]
 _BY_TOKEN = ["line", "position", "token", "log10_prob", "surprisal", "order", "oov"]
@@ -144,6 +144,6 @@ def _token_figures(scored: Scored, sizes: I64) -> tuple[I64, list[Cells]]:
     tokens, log10_probs = scored.framed.tokens[chosen], scored.log10_probs[chosen]
     lexicon = Lexicon(min(len(chosen), 1 << 14))
     ids = np.where(tokens == EOS, EOS, lexicon.add(scored.spans)[scored.framed.origins[chosen]])
-    words = Lines(lexicon.spelling, ids)
+    words = TextColumn(lexicon.spelling, ids)
     surprisals = 0 - log10_probs * BITS_PER_LOG10
     return rows, [positions, words, log10_probs, surprisals, scored.orders[chosen], tokens == UNK]

@@ -13,7 +13,7 @@ import orjson
 
 from ngram_lm.cli.alignment import Alignment
 from ngram_lm.cli.joining import Pieces, join
-from ngram_lm.formats.output import escape_controls, writing
+from ngram_lm.writing.output import escape_controls, writing
 
 _AS_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _FORMULA = tuple("=+-@\t\r")
@@ -34,7 +34,7 @@ class Values(NamedTuple):
     rows: Any = None
 
 
-class Lines(NamedTuple):
+class TextColumn(NamedTuple):
     """A column of strings, as UTF-8 with LF after each."""
 
     text: bytes
@@ -45,7 +45,7 @@ class Record(Values):
     """Further fields for each row of JSON Lines, as dictionaries."""
 
 
-Cells = np.ndarray | Values | Lines
+Cells = np.ndarray | Values | TextColumn
 
 
 class Table:
@@ -72,7 +72,7 @@ class Table:
             return join(prepared, [b"", *[comma] * (len(columns) - 1), ending])
         gaps = [b"{"]
         for name, column in zip(self.names, columns):
-            quote = b'"' * isinstance(column, Lines)
+            quote = b'"' * isinstance(column, TextColumn)
             gaps[-1:] = gaps[-1] + orjson.dumps(name) + b":" + quote, quote + b","
         gaps[-1] = gaps[-1].removesuffix(b",")
         if rest is None:
@@ -81,7 +81,7 @@ class Table:
         return join([*prepared, Pieces.of(tails, rest.rows)], [*gaps, b"}\n"])
 
     def _prepare(self, name: str, column: Cells) -> np.ndarray | Pieces:
-        if isinstance(column, Lines):
+        if isinstance(column, TextColumn):
             return self._lines(column)
         if isinstance(column, Values):
             return Pieces.of(list(map(self._cell, column.values)), column.rows)
@@ -96,7 +96,7 @@ class Table:
             return Pieces.ending_in(b",", text[1:-1] + b"," * bool(len(column)))
         return column
 
-    def _lines(self, column: Lines) -> Pieces:
+    def _lines(self, column: TextColumn) -> Pieces:
         """In JSON, without their quotes."""
         lines, special = Pieces.ending_in(b"\n", *column), np.zeros(256, np.bool_)
         special[list(_SPECIAL_BYTES[self.style])] = True

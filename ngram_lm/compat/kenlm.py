@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ngram_lm.errors import FileError, NgramError
-from ngram_lm.formats.arpa_writer import LOG10_ZERO
-from ngram_lm.formats.loading import ModelFile
-from ngram_lm.runtime.kernels import bound
-from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.scoring.sentence import RowScorer, Rules
-from ngram_lm.scoring.states import CONTEXTS, LENGTH, MATCHED, advance, new_state
+from ngram_lm.kernels import bound
+from ngram_lm.querying.sentence import RowScorer, Rules
+from ngram_lm.querying.states import CONTEXTS, LENGTH, MATCHED, advance, new_state
+from ngram_lm.storage.arpa.writer import LOG10_ZERO
+from ngram_lm.storage.loading import ModelFile
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, UNK
 from ngram_lm.text.spans import ENDING
 

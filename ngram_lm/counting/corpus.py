@@ -7,22 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
+from ngram_lm.arrays.indexing import take
+from ngram_lm.arrays.limits import MAX_COUNT, require_within
 from ngram_lm.counting.numbering import Shard, combine, read_shard
 from ngram_lm.errors import InputError, warn
-from ngram_lm.limits import MAX_COUNT, require_within
-from ngram_lm.runtime.columns import Column, Storage, discard, whole
-from ngram_lm.runtime.indexing import take
-from ngram_lm.runtime.kernels import I64, U32, Bools
-from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.text.files import name_of
+from ngram_lm.kernels import I64, U32, Bools
+from ngram_lm.reading.files import name_of
+from ngram_lm.reading.options import TextOptions
+from ngram_lm.reading.reader import PASSAGE_BYTES, Text, paths_in
+from ngram_lm.reading.refusals import hint_at_raw_prose, refuse_unsegmented
+from ngram_lm.reading.shards import remote_files
+from ngram_lm.tasks.columns import Allocator, Column, discard, whole
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, UNK
-from ngram_lm.text.options import TextOptions
-from ngram_lm.text.reader import PASSAGE_BYTES, Text, paths_in
-from ngram_lm.text.refusals import hint_at_raw_prose, refuse_unsegmented
-from ngram_lm.text.shards import remote_files
 from ngram_lm.text.spans import Spans, concatenate
-from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
+from ngram_lm.tokenizing.tokenizer import Tokenizer
 
 
 @dataclass
@@ -50,7 +50,7 @@ def read_corpus(
     listed = _read_list(choice.listed, options, home)
     paths = paths_in(text)
     if remote := remote_files(text, workspace):
-        task = partial(_read_file, options, workspace.storage, _passage_size(workspace))
+        task = partial(_read_file, options, workspace.allocator, _passage_size(workspace))
         shards = workspace.run(task, remote, "reading")
     else:
         shards = [read_shard(text, options, workspace, _passage_size(workspace))]
@@ -71,10 +71,10 @@ def read_corpus(
     occurrences = _recount(occurrences, kept_ids, len(vocabulary))
     require_within(MAX_COUNT, int(occurrences.max()), "the count of one word", "use less text")
 
-    final_ids = [workspace.storage.keep(kept_ids[sorted_ids[ids]]) for ids in first_ids]
+    final_ids = [workspace.allocator.keep(kept_ids[sorted_ids[ids]]) for ids in first_ids]
     chunks = [(chunk, ids) for shard, ids in zip(shards, final_ids) for chunk in shard.chunks]
     breaks = np.cumsum([0, *(len(chunk) for chunk, _ in chunks)]).tolist()
-    tokens = workspace.storage.column(breaks[-1], np.uint32)
+    tokens = workspace.allocator.column(breaks[-1], np.uint32)
     workspace.run(partial(_renumber, tokens), list(zip(chunks, pairwise(breaks))))
     discard(*(chunk for chunk, _ in chunks))
     return Corpus(vocabulary, options.applied_to(Tokenizer()), tokens, breaks, occurrences)
@@ -114,8 +114,8 @@ def _read_list(text: Text | None, options: TextOptions, workspace: Workspace) ->
     return shard.spelling
 
 
-def _read_file(options: TextOptions, storage: Storage, size: int, path: Path) -> Shard:
-    return read_shard(path, options, Workspace(storage=storage), size)
+def _read_file(options: TextOptions, allocator: Allocator, size: int, path: Path) -> Shard:
+    return read_shard(path, options, Workspace(allocator=allocator), size)
 
 
 def _choose(vocabulary: Vocabulary, occurrences: I64, choice: WordChoice, listed: bytes) -> Bools:

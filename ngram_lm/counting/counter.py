@@ -8,16 +8,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from ngram_lm.arrays.indexing import scatter, take
+from ngram_lm.arrays.windows import sort_windows
 from ngram_lm.counting.corpus import Corpus
-from ngram_lm.runtime.columns import Column, Ramp, Storage, discard, spans
-from ngram_lm.runtime.indexing import scatter, take
-from ngram_lm.runtime.kernels import U32
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.kernels import U32
+from ngram_lm.tasks.columns import Allocator, Column, Ramp, discard, spans
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS
 from ngram_lm.trie.growth import GrownLevel, grow_levels, window_lengths
 from ngram_lm.trie.level import ABSENT, Level
 from ngram_lm.trie.merge import Part, Source, merge_level
-from ngram_lm.trie.windows import sort_windows
 
 _LARGEST_SLICE = 1 << 23  # Tokens. Larger ones would keep the other threads waiting at the end.
 
@@ -30,16 +30,16 @@ class CountLevel(Level):
 
 def count_corpus(corpus: Corpus, order: int, workspace: Workspace) -> list[CountLevel]:
     """One level for each order. The unigrams are the whole vocabulary, so ids index them."""
-    if workspace.storage.folder is None:
+    if workspace.allocator.folder is None:
         levels = count_tokens(corpus.tokens[:], order, workspace)
     else:
-        count = partial(_count_slice, corpus.tokens, order, workspace.storage, workspace.block)
+        count = partial(_count_slice, corpus.tokens, order, workspace.allocator, workspace.block)
         size = min(
             min(len(corpus.tokens), workspace.capacity) // workspace.threads + 1, _LARGEST_SLICE
         )
         slices = workspace.run(count, _slices(corpus.breaks, size), "counting")
         levels = _merge(slices, workspace)
-    return list_every_word(levels, len(corpus.vocabulary), workspace.storage)
+    return list_every_word(levels, len(corpus.vocabulary), workspace.allocator)
 
 
 def count_tokens(
@@ -92,15 +92,15 @@ def _follow(positions: U32, workspace: Workspace) -> tuple[U32, U32]:
     return slots, positions
 
 
-def list_every_word(levels: list[CountLevel], size: int, storage: Storage) -> list[CountLevel]:
+def list_every_word(levels: list[CountLevel], size: int, allocator: Allocator) -> list[CountLevel]:
     """Widen the unigrams to a vocabulary of `size` words."""
     seen, counts = levels[0].words[:], np.zeros(size, np.uint32)
     counts[seen] = levels[0].counts[:]
     ids = np.arange(size + 1, dtype=np.uint32)
     columns = ids[[0, -1]], ids[:-1], counts, np.zeros(size, np.uint32)
-    widened = [CountLevel(*map(storage.keep, columns)), *levels[1:]]
+    widened = [CountLevel(*map(allocator.keep, columns)), *levels[1:]]
     if len(levels) > 1:
-        starts = storage.keep(levels[1].starts[:][np.searchsorted(seen, ids)])
+        starts = allocator.keep(levels[1].starts[:][np.searchsorted(seen, ids)])
         widened[1] = replace(levels[1], starts=starts, suffixes=levels[1].words)
     return widened
 
@@ -112,23 +112,23 @@ def _slices(breaks: list[int], size: int) -> list[slice]:
 
 
 def _count_slice(
-    tokens: Column, order: int, storage: Storage, block: int, span: slice
+    tokens: Column, order: int, allocator: Allocator, block: int, span: slice
 ) -> list[CountLevel]:
     return [
-        CountLevel(*(storage.keep(column[:]) for column in vars(level).values()))
+        CountLevel(*(allocator.keep(column[:]) for column in vars(level).values()))
         for level in count_tokens(tokens[span], order, Workspace(block=block))
     ]
 
 
 def _merge(slices: list[list[CountLevel]], workspace: Workspace) -> list[CountLevel]:
-    storage = workspace.storage
+    allocator = workspace.allocator
     merged: list[CountLevel] = []
     places: list[Column] = [np.zeros(1, np.uint32)] * len(slices)
     for levels in zip(*slices):
         sources = list(map(Source, levels, places))
         union = merge_level(sources, len(merged[-1]) if merged else 1, workspace)
-        suffixes = workspace.run(partial(_place_suffixes, storage), list(zip(levels, places)))
-        sums, links = (storage.column(len(union.level), np.uint32) for _ in range(2))
+        suffixes = workspace.run(partial(_place_suffixes, allocator), list(zip(levels, places)))
+        sums, links = (allocator.column(len(union.level), np.uint32) for _ in range(2))
         total = CountLevel(union.level.starts, union.level.words, sums, links)
         counts = [level.counts for level in levels]
         workspace.run(partial(_add_up, union.places, counts, suffixes, total), union.parts)
@@ -139,9 +139,9 @@ def _merge(slices: list[list[CountLevel]], workspace: Workspace) -> list[CountLe
     return merged
 
 
-def _place_suffixes(storage: Storage, job: tuple[CountLevel, Column]) -> Column:
+def _place_suffixes(allocator: Allocator, job: tuple[CountLevel, Column]) -> Column:
     level, places_below = job
-    return storage.keep(take(places_below[:], level.suffixes[:]))
+    return allocator.keep(take(places_below[:], level.suffixes[:]))
 
 
 def _add_up(

@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
+from ngram_lm.arrays.indexing import sum_by
 from ngram_lm.counting.corpus import Corpus
 from ngram_lm.counting.counter import CountLevel
 from ngram_lm.errors import InputError
-from ngram_lm.runtime.columns import Column
-from ngram_lm.runtime.indexing import sum_by
-from ngram_lm.runtime.kernels import F64, I64, U32
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.kernels import F64, I64, U32
+from ngram_lm.reading.options import TextOptions
+from ngram_lm.reading.reader import Text, read
+from ngram_lm.tasks.columns import Column
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import BOS
-from ngram_lm.text.options import TextOptions
-from ngram_lm.text.reader import Text, read
 from ngram_lm.trie.level import ABSENT, Level, Run
 from ngram_lm.trie.search import Index
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ngram_lm.arrays.indexing import take
+from ngram_lm.arrays.largest import largest
 from ngram_lm.counting.counter import CountLevel
-from ngram_lm.runtime.indexing import take
-from ngram_lm.runtime.kernels import I64, U8, U32, Out, kernel
-from ngram_lm.runtime.largest import largest
+from ngram_lm.kernels import I64, U8, U32, Out, kernel
 from ngram_lm.text.spans import LF, PADDING, SPACE, copy_text
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trie.level import spell

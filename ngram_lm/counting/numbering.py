@@ -6,19 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from ngram_lm.limits import MAX_TOKEN_BYTES, require_within
-from ngram_lm.runtime.columns import Column
-from ngram_lm.runtime.indexing import count_into, take
-from ngram_lm.runtime.kernels import I64, U32
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.arrays.indexing import count_into, take
+from ngram_lm.arrays.limits import MAX_TOKEN_BYTES, require_within
+from ngram_lm.kernels import I64, U32
+from ngram_lm.reading.options import TextOptions
+from ngram_lm.reading.passage import Passage
+from ngram_lm.reading.reader import Text, read
+from ngram_lm.reading.refusals import measure_scripts
+from ngram_lm.tasks.columns import Column
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import Lexicon
-from ngram_lm.text.options import TextOptions
-from ngram_lm.text.passage import Passage
-from ngram_lm.text.reader import Text, read
-from ngram_lm.text.refusals import measure_scripts
 from ngram_lm.text.spans import Spans
-from ngram_lm.text.tokenizer import Tokenizer
+from ngram_lm.tokenizing.tokenizer import Tokenizer
 
 _TOKENS_A_WORD = 2  # A distinct word takes about the memory that counting two tokens does.
 
@@ -44,7 +44,7 @@ def read_shard(text: Text, options: TextOptions, workspace: Workspace, size: int
         ids = _absorb(shard, lexicon, piece)
         total += len(piece.chunks[0])
         workspace.reserve(total + _TOKENS_A_WORD * len(lexicon))
-        shard.chunks.append(workspace.storage.keep(take(ids, piece.chunks[0][:])))
+        shard.chunks.append(workspace.allocator.keep(take(ids, piece.chunks[0][:])))
     return _finished(shard, lexicon)
 
 

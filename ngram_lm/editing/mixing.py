@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ngram_lm.arrays.groups import owners
+from ngram_lm.arrays.indexing import take
+from ngram_lm.arrays.logarithms import from_log10, log10_of
 from ngram_lm.editing.normalization import Linked, normalized
 from ngram_lm.errors import InputError, warn
-from ngram_lm.runtime.indexing import take
-from ngram_lm.runtime.kernels import F32, F64, U32
-from ngram_lm.runtime.logarithms import from_log10, log10_of
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.kernels import F32, F64, U32
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
 from ngram_lm.text.spans import Spans
-from ngram_lm.text.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
+from ngram_lm.tokenizing.tokenizer import Tokenizer
 from ngram_lm.trie.completion import suffix_links, translate, with_suffixes
-from ngram_lm.trie.level import ABSENT, Level, Run, owners
+from ngram_lm.trie.level import ABSENT, Level, Run
 from ngram_lm.trie.merge import Source, merge_level
 from ngram_lm.trie.tables import TableLevel, Tables
 
@@ -25,7 +26,7 @@ _ITERATIONS = 500
 
 
 @dataclass(frozen=True)
-class CommonGround:
+class JointVocabulary:
     """One vocabulary and one tokenizer for several models.
 
     A model's `<unk>` probability is shared evenly among `<unk>` and the words that it lacks.
@@ -36,7 +37,7 @@ class CommonGround:
     log10_unk_shares: list[float]
 
     @classmethod
-    def of(cls, models: Sequence[Tables], workspace: Workspace) -> "CommonGround":
+    def of(cls, models: Sequence[Tables], workspace: Workspace) -> "JointVocabulary":
         lexicon = Lexicon()
         for model in models:
             lexicon.add(Spans.of_lines(model.vocabulary.lines))
@@ -83,16 +84,16 @@ def fit_weights(log10_probs: F64) -> F64:
 
 
 def mix_tables(
-    models: Sequence[Tables], weights: F64, ground: CommonGround, workspace: Workspace
+    models: Sequence[Tables], weights: F64, joint: JointVocabulary, workspace: Workspace
 ) -> Tables:
     """The union of the n-grams, each with the weighted sum of the models' full probabilities."""
     models = [with_suffixes(model, workspace).contiguous(workspace) for model in models]
-    union = _unite(models, ground.vocabulary, workspace)
+    union = _unite(models, joint.vocabulary, workspace)
     links = suffix_links(union, workspace)
-    words = Spans.of_lines(ground.vocabulary.lines)
+    words = Spans.of_lines(joint.vocabulary.lines)
     parts = [
         _Component(model, model.vocabulary.ids(words), share)
-        for model, share in zip(models, ground.log10_unk_shares)
+        for model, share in zip(models, joint.log10_unk_shares)
     ]
     unigrams = np.einsum("i,ij", weights, [from_log10(part.log10_probs) for part in parts])
     unigrams[BOS] = 0
@@ -102,7 +103,7 @@ def mix_tables(
         levels.append(_mix_level(order, level, suffixes, parts, weights, workspace))
     smoothing = "mixture:" + ",".join(f"{weight:.6g}" for weight in weights)
     lists_unk = any(model.lists_unk for model in models)
-    tables = Tables(ground.vocabulary, levels, ground.tokenizer, smoothing, lists_unk)
+    tables = Tables(joint.vocabulary, levels, joint.tokenizer, smoothing, lists_unk)
     return normalized(Linked(tables, links, workspace))
 
 

@@ -6,20 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.indexing import sum_by, take
-from ngram_lm.runtime.kernels import F64, U32, Bools
-from ngram_lm.runtime.logarithms import from_log10, log10_of
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.arrays.groups import owners
+from ngram_lm.arrays.indexing import sum_by, take
+from ngram_lm.arrays.logarithms import from_log10, log10_of
+from ngram_lm.kernels import F64, U32, Bools
 from ngram_lm.smoothing.block import NOTHING
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.trie.completion import suffix_links, with_suffixes
-from ngram_lm.trie.level import Run, owners
+from ngram_lm.trie.level import Run
 from ngram_lm.trie.tables import TableLevel, Tables
 
 _ROUNDING = 1e-6  # A sum of stored probabilities is no more exact than this.
 
 
-class Followers(NamedTuple):
+class FollowerMasses(NamedTuple):
     """A run of contexts h and their followers w."""
 
     contexts: U32  # For each n-gram, counted from the run's first context.
@@ -42,7 +43,7 @@ class Linked:
         tables = with_suffixes(tables, workspace).contiguous(workspace)
         return cls(tables, suffix_links(tables.levels, workspace), workspace)
 
-    def followers(self, order: int, run: Run) -> Followers:
+    def followers(self, order: int, run: Run) -> FollowerMasses:
         level, below = self.tables.levels[order - 1], self.tables.levels[order - 2]
         contexts, size = (
             owners(level.starts_in(run.contexts)),
@@ -54,7 +55,7 @@ class Linked:
             from_log10(take(below.log10_probs[:], self.links[order - 1][run.ngrams])) * is_predicted
         )
         masses = (sum_by(contexts, values, size) for values in (probs, lower))
-        return Followers(contexts, probs, lower, *masses)
+        return FollowerMasses(contexts, probs, lower, *masses)
 
     def context_sums(self, mend: bool = False) -> Iterator[F64]:
         """For each order, the total probability after each context.
@@ -83,7 +84,7 @@ class Linked:
         return sums
 
 
-def _mend(level: TableLevel, run: Run, followers: Followers, room: F64) -> F64:
+def _mend(level: TableLevel, run: Run, followers: FollowerMasses, room: F64) -> F64:
     """Set b(h), and return the mass of the listed followers."""
     spare, is_full = 1 - followers.listed_mass, room < NOTHING
     room = np.maximum(room, NOTHING)

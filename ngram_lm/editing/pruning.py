@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from ngram_lm.arrays.groups import owners
+from ngram_lm.arrays.largest import is_among_largest
+from ngram_lm.arrays.logarithms import from_log10
 from ngram_lm.editing.normalization import Linked, normalized
 from ngram_lm.errors import OptionError
-from ngram_lm.runtime.kernels import F32, F64, Bools
-from ngram_lm.runtime.largest import is_among_largest
-from ngram_lm.runtime.logarithms import from_log10
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.kernels import F32, F64, Bools
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS
-from ngram_lm.trie.level import Run, owners
+from ngram_lm.trie.level import Run
 from ngram_lm.trie.tables import Tables, select
 
 _TINY = 1e-300

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import F32, U32, Bools
-from ngram_lm.runtime.largest import is_among_largest
+from ngram_lm.arrays.largest import is_among_largest
+from ngram_lm.kernels import F32, U32, Bools
+from ngram_lm.reading.passage import Passage
 from ngram_lm.scorer import Scorer
 from ngram_lm.text.lexicon import UNK
-from ngram_lm.text.passage import Passage
 
 
 class Verdicts(NamedTuple):

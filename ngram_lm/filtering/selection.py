@@ -14,19 +14,19 @@ import numpy as np
 
 from ngram_lm.errors import InputError, OptionError, file_errors
 from ngram_lm.filtering.judging import FilterReport, Judge, Verdicts, best_share
-from ngram_lm.formats.output import mirror_paths, refuse_overwriting, writing
+from ngram_lm.kernels import Bools
 from ngram_lm.loader import load
-from ngram_lm.mixture import on_common_ground
+from ngram_lm.mixture import with_joint_vocabulary
 from ngram_lm.model import Model, scorer_of
-from ngram_lm.runtime.cluster import connect
-from ngram_lm.runtime.kernels import Bools
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.reading.files import is_stream
+from ngram_lm.reading.options import TextKeywords, TextOptions
+from ngram_lm.reading.passage import Passage
+from ngram_lm.reading.reader import Text, paths_in, read
+from ngram_lm.reading.shards import map_files, remote_files
 from ngram_lm.scorer import warn_if_mostly_unknown
-from ngram_lm.text.files import is_stream
-from ngram_lm.text.options import TextKeywords, TextOptions
-from ngram_lm.text.passage import Passage
-from ngram_lm.text.reader import Text, paths_in, read
-from ngram_lm.text.shards import map_files, remote_files
+from ngram_lm.tasks.cluster import connect
+from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.writing.output import mirror_paths, refuse_overwriting, writing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -62,8 +62,10 @@ class Selection:
         scorers, shares = [scorer_of(model).reading(options)], [0.0]
         if against is not None:
             general = against if isinstance(against, Model) else load(against, threads=threads)
-            scorers, ground = on_common_ground([model, general], options, Workspace.local(threads))
-            shares = ground.log10_unk_shares
+            scorers, joint = with_joint_vocabulary(
+                [model, general], options, Workspace.local(threads)
+            )
+            shares = joint.log10_unk_shares
         self._judge = Judge(scorers, shares, max_oov, max_perplexity or np.inf)
 
     def __iter__(self) -> Iterator[Any]:

@@ -2,7 +2,7 @@
 
 import math
 
-from ngram_lm.ranking import HEADINGS, SIGNIFICANCE, Comparison, Result
+from ngram_lm.comparing.ranking import HEADINGS, SIGNIFICANCE, Comparison, Result
 from ngram_lm.reports.rendering import render
 
 _CLOSE = 1.75  # The close-up shows perplexities up to this many times the best.

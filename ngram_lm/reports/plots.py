@@ -12,7 +12,7 @@ from matplotlib.colors import TABLEAU_COLORS
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
-from ngram_lm.ranking import Result
+from ngram_lm.comparing.ranking import Result
 
 _WIDTH, _HEIGHT, _LEGEND_ROW = 4.3, 3.5, 0.19  # Inches.
 _FONT_SIZE = 9

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ngram_lm.errors import warn
+from ngram_lm.querying.sentence import TokenScore
 from ngram_lm.reports.rendering import render
-from ngram_lm.scoring.sentence import TokenScore
 
 MOST_TOKENS = 100_000
 # The bits at which each shade after the first begins. They are fixed, so that pages compare.

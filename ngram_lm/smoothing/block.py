@@ -1,13 +1,13 @@
 """What a smoother sees: whole contexts of one order, and the two ways to finish a distribution."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import F64, I64, U32, Bools, Out, kernel
-from ngram_lm.trie.level import group
+from ngram_lm.arrays.groups import group
+from ngram_lm.kernels import F64, I64, U32, Bools, Out, kernel
+from ngram_lm.tasks.caching import cached_property
 
 NOTHING = 1e-12  # Probability mass this small is only rounding error.
 
@@ -15,7 +15,7 @@ NOTHING = 1e-12  # Probability mass this small is only rounding error.
 class Estimate(NamedTuple):
     probs: F64  # p(w|h) for each n-gram.
     backoffs: F64  # b(h) for each context.
-    carried: F64 | None = None  # A value for each n-gram that the next order will need.
+    normalizers: F64 | None = None  # A value for each n-gram that the next order will need.
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Block:
     lower: F64  # p(w|h')
     listed: Bools  # False where count pruning drops hw.
     opening: slice  # The n-grams that begin with <s>.
-    carried: F64 | None = None  # What the order below left for h'w.
+    normalizers: F64 | None = None  # What the order below left for h'w.
 
     def total(self, values: Any) -> F64:
         """For each n-gram, the sum of `values` over its context's followers."""

@@ -4,38 +4,40 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ngram_lm.arrays.logarithms import log10_of
 from ngram_lm.counting.counter import CountLevel
-from ngram_lm.runtime.columns import Column, discard
-from ngram_lm.runtime.logarithms import log10_of
+from ngram_lm.counting.statistics import Statistics
 from ngram_lm.smoothing.block import Block
-from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.smoother import Smoother
+from ngram_lm.tasks.columns import Column, discard
 from ngram_lm.text.lexicon import BOS
 from ngram_lm.trie.level import Run
 from ngram_lm.trie.tables import TableLevel, Tables, select
 
 
-def estimate(smoother: Smoother, evidence: Evidence, last_use: bool = False) -> Tables:
+def estimate(smoother: Smoother, statistics: Statistics, last_use: bool = False) -> Tables:
     """With `last_use`, the counts make room for the probabilities as the work goes on."""
-    smoother.fit(evidence)
-    workspace, storage = evidence.workspace, evidence.workspace.storage
-    unigrams, below = _estimate_unigrams(smoother, evidence)
+    smoother.fit(statistics)
+    workspace, allocator = statistics.workspace, statistics.workspace.allocator
+    unigrams, below = _estimate_unigrams(smoother, statistics)
     if last_use:
-        evidence.release_unused(smoother.adjusts_counts)
-    levels, kept = [unigrams], [storage.keep(evidence.listed_words)]
-    for order, counted in enumerate(evidence.levels[1 : evidence.order], 2):
+        statistics.release_unused(smoother.adjusts_counts)
+    levels, kept = [unigrams], [allocator.keep(statistics.listed_words)]
+    for order, counted in enumerate(statistics.levels[1 : statistics.order], 2):
         size, contexts = len(counted), len(counted.starts) - 1
-        values = storage.column(size, np.float32), storage.column(contexts, np.float32)
+        values = allocator.column(size, np.float32), allocator.column(contexts, np.float32)
         step = _Step(
             smoother,
             order,
             counted,
-            counts=evidence.counts(order, smoother.adjusts_counts),
-            threshold=evidence.threshold(order),
-            opening=evidence.opening(order),
-            from_below=[evidence.links(order).gather(column, workspace) for column in below],
-            for_above=[storage.column(size, np.float64) for _ in below if order < evidence.order],
-            listed=storage.column(size, np.bool_) if any(evidence.prune) else None,
+            counts=statistics.counts(order, smoother.adjusts_counts),
+            threshold=statistics.threshold(order),
+            opening=statistics.opening(order),
+            from_below=[statistics.links(order).gather(column, workspace) for column in below],
+            for_above=[
+                allocator.column(size, np.float64) for _ in below if order < statistics.order
+            ],
+            listed=allocator.column(size, np.bool_) if any(statistics.prune) else None,
             table=TableLevel(counted.starts, counted.words, *values),
         )
         workspace.run(step, counted.runs(workspace), f"smoothing order {order}")
@@ -45,25 +47,29 @@ def estimate(smoother: Smoother, evidence: Evidence, last_use: bool = False) -> 
         kept += [] if step.listed is None else [step.listed]
         del step
         if last_use:
-            evidence.release(order)
-    tables = Tables(evidence.corpus.vocabulary, levels, evidence.corpus.tokenizer, str(smoother))
-    return select(tables, kept, workspace) if any(evidence.prune) else tables
+            statistics.release(order)
+    tables = Tables(
+        statistics.corpus.vocabulary, levels, statistics.corpus.tokenizer, str(smoother)
+    )
+    return select(tables, kept, workspace) if any(statistics.prune) else tables
 
 
-def _estimate_unigrams(smoother: Smoother, evidence: Evidence) -> tuple[TableLevel, list[Column]]:
+def _estimate_unigrams(
+    smoother: Smoother, statistics: Statistics
+) -> tuple[TableLevel, list[Column]]:
     """The words that occur follow the empty context, which backs off to the uniform 1/|V|."""
-    counts, listed = evidence.counts(1, smoother.adjusts_counts)[:], evidence.listed_words
-    seen, uniform = np.flatnonzero(counts), 1 / evidence.vocabulary_size
+    counts, listed = statistics.counts(1, smoother.adjusts_counts)[:], statistics.listed_words
+    seen, uniform = np.flatnonzero(counts), 1 / statistics.vocabulary_size
     starts, lower = np.array([0, len(seen)], np.uint32), np.full(len(seen), uniform)
     result = smoother.estimate(Block(1, seen, starts, counts[seen], lower, listed[seen], slice(0)))
     probs = np.full(len(counts), result.backoffs[0] * uniform)
     probs[seen] = result.probs
     probs[BOS] = probs[~listed] = 0
     for_above = [probs]
-    if result.carried is not None:
+    if result.normalizers is not None:
         for_above.append(np.zeros(len(counts)))
-        for_above[1][seen] = result.carried
-    counted, keep = evidence.levels[0], evidence.workspace.storage.keep
+        for_above[1][seen] = result.normalizers
+    counted, keep = statistics.levels[0], statistics.workspace.allocator.keep
     values = keep(log10_of(probs, ceiling=0)), np.zeros(1, np.float32)
     return TableLevel(counted.starts, counted.words, *values), list(map(keep, for_above))
 
@@ -78,20 +84,20 @@ class _Step:
     counts: Column
     threshold: int
     opening: slice
-    from_below: list[Column]  # For each n-gram, its suffix's probability and carried value.
+    from_below: list[Column]  # For each n-gram, its suffix's probability and normalizers value.
     for_above: list[Column]
     listed: Column | None
     table: TableLevel
 
     def __call__(self, run: Run) -> None:
-        lower, *carried = (column[run.ngrams] for column in self.from_below)
+        lower, *normalizers = (column[run.ngrams] for column in self.from_below)
         listed = np.ones(len(lower), np.bool_)
         if self.listed is not None:
             self.listed[run.ngrams] = listed = self.counted.counts[run.ngrams] > self.threshold
         starts, counts = self.counted.starts_in(run.contexts), self.counts[run.ngrams]
         columns = starts, counts, lower, listed, run.own(self.opening)
-        result = self.smoother.estimate(Block(self.order, run.ngrams, *columns, *carried))
+        result = self.smoother.estimate(Block(self.order, run.ngrams, *columns, *normalizers))
         self.table.log10_probs[run.ngrams] = log10_of(result.probs, ceiling=0)
         self.table.log10_backoffs[run.contexts] = log10_of(result.backoffs)
-        for column, values in zip(self.for_above, (result.probs, result.carried)):
+        for column, values in zip(self.for_above, (result.probs, result.normalizers)):
             column[run.ngrams] = np.asarray(values)

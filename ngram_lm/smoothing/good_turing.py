@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import F64
+from ngram_lm.counting.statistics import Statistics
+from ngram_lm.kernels import F64
 from ngram_lm.smoothing.block import Block
-from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.katz import Katz
 
 _TABULATED = 256  # Ratios for counts below this are looked up; the rare others are computed.
 
 
 class GoodTuring(Katz):
-    def fit(self, evidence: Evidence) -> None:
-        super().fit(evidence)
+    def fit(self, statistics: Statistics) -> None:
+        super().fit(statistics)
         self.slopes = {}
-        for order in evidence.orders:
-            frequencies = evidence.frequencies(order)
+        for order in statistics.orders:
+            frequencies = statistics.frequencies(order)
             if (slope := _slope(frequencies)) < -1 - 1e-9:
                 self.slopes[order], self.ratios[order - 1] = slope, _ratios(frequencies, slope)
 

@@ -7,10 +7,10 @@ logarithmic grid, whose cells are pooled into buckets that hold enough held-out 
 import numpy as np
 
 from ngram_lm.counting.held_out import HeldOut
+from ngram_lm.counting.statistics import Statistics
 from ngram_lm.errors import warn
-from ngram_lm.runtime.kernels import F64, I64, Out, kernel
+from ngram_lm.kernels import F64, I64, Out, kernel
 from ngram_lm.smoothing.block import Block, Estimate
-from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.smoother import Parameter, Smoother
 
 _DEFAULT_WEIGHT = 0.5
@@ -24,10 +24,10 @@ class JelinekMercer(Smoother):
     parameter = Parameter("a weight with 0 <= L < 1", lambda weight: 0 <= weight < 1)
     uses_held_out = True
 
-    def fit(self, evidence: Evidence) -> None:
+    def fit(self, statistics: Statistics) -> None:
         self.weights: F64 | None = None
-        if self.given is None and (held_out := evidence.held_out()):
-            self.weights = _fit_weights(held_out, 1 / evidence.vocabulary_size)
+        if self.given is None and (held_out := statistics.held_out()):
+            self.weights = _fit_weights(held_out, 1 / statistics.vocabulary_size)
         elif self.given is None:
             warn(f"{self.name}: too little text to hold some out; using L = {_DEFAULT_WEIGHT}")
 

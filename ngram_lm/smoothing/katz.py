@@ -4,18 +4,18 @@ from collections import Counter
 
 import numpy as np
 
-from ngram_lm.runtime.indexing import take
-from ngram_lm.runtime.kernels import F64
+from ngram_lm.arrays.indexing import take
+from ngram_lm.counting.statistics import Statistics
+from ngram_lm.kernels import F64
 from ngram_lm.smoothing.block import Block, Estimate
-from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.smoother import Smoother
 
 _LARGEST_DISCOUNTED = 7
 
 
 class Katz(Smoother):
-    def fit(self, evidence: Evidence) -> None:
-        self.ratios = [katz_ratios(evidence.frequencies(order)) for order in evidence.orders]
+    def fit(self, statistics: Statistics) -> None:
+        self.ratios = [katz_ratios(statistics.frequencies(order)) for order in statistics.orders]
 
     def ratios_for(self, block: Block) -> F64:
         """d_c, the share of each count that is kept."""

@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 
+from ngram_lm.arrays.indexing import take
+from ngram_lm.counting.statistics import Statistics
 from ngram_lm.errors import warn
-from ngram_lm.runtime.indexing import take
 from ngram_lm.smoothing.block import Block, Estimate
-from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.smoother import Parameter, Smoother
 
 
@@ -17,16 +17,18 @@ class AbsoluteDiscounting(Smoother):
     parameter = Parameter("a discount with 0 < D <= 1", lambda discount: 0 < discount <= 1)
     fallback: tuple[float, ...] = (0.75,)
 
-    def fit(self, evidence: Evidence) -> None:
+    def fit(self, statistics: Statistics) -> None:
         found = [
             (self.given,)
             if self.given
-            else self.fitted(evidence.frequencies(n, self.adjusts_counts))
-            for n in evidence.orders
+            else self.fitted(statistics.frequencies(n, self.adjusts_counts))
+            for n in statistics.orders
         ]
         # For each order, D by count from 0 on. The last one serves all higher counts.
         self.discounts = [np.array([0, *(each or self.fallback)]) for each in found]
-        failed = [n for n, each in enumerate(found, 1) if not each and len(evidence.levels[n - 1])]
+        failed = [
+            n for n, each in enumerate(found, 1) if not each and len(statistics.levels[n - 1])
+        ]
         if failed:
             warn(
                 f"{self.name}: the counts are too few or too regular to estimate discounts at"

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ngram_lm.counting.held_out import HeldOut
+from ngram_lm.counting.statistics import Statistics
 from ngram_lm.errors import warn
 from ngram_lm.smoothing.block import Block, Estimate
-from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.smoother import Parameter, Smoother
 
 _DEFAULT_K = 0.1
@@ -18,14 +18,14 @@ class Lidstone(Smoother):
     parameter = Parameter("a k with 1e-30 <= k <= 1e30", lambda k: 1e-30 <= k <= 1e30)
     uses_held_out = True
 
-    def fit(self, evidence: Evidence) -> None:
-        self.order, self.size = evidence.order, evidence.vocabulary_size
-        self.k = self.choose_k(evidence)
+    def fit(self, statistics: Statistics) -> None:
+        self.order, self.size = statistics.order, statistics.vocabulary_size
+        self.k = self.choose_k(statistics)
 
-    def choose_k(self, evidence: Evidence) -> float:
+    def choose_k(self, statistics: Statistics) -> float:
         if self.given is not None:
             return self.given
-        if held_out := evidence.held_out():
+        if held_out := statistics.held_out():
             return _most_likely_k(held_out, self.size)
         warn(f"{self.name}: too little text to hold some out; using k = {_DEFAULT_K}")
         return _DEFAULT_K
@@ -44,7 +44,7 @@ class Laplace(Lidstone):
     parameter = None  # type: ignore[assignment]
     uses_held_out = False
 
-    def choose_k(self, evidence: Evidence) -> float:
+    def choose_k(self, statistics: Statistics) -> float:
         return 1
 
 

@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
+from ngram_lm.counting.statistics import Statistics
 from ngram_lm.errors import OptionError
 from ngram_lm.smoothing.block import Block, Estimate
-from ngram_lm.smoothing.evidence import Evidence
 
 
 class Parameter(NamedTuple):
@@ -49,7 +49,7 @@ class Smoother(ABC):
     def __str__(self) -> str:
         return self.name if self.given is None else f"{self.name}:{self.given!r}".removesuffix(".0")
 
-    def fit(self, evidence: Evidence) -> None:  # noqa: B027
+    def fit(self, statistics: Statistics) -> None:  # noqa: B027
         """Set the parameters. Some methods have none."""
 
     @abstractmethod

@@ -6,21 +6,23 @@ p(w|h) = S(w|h)/Z(h), and each order carries its sums Z up to the next.
 
 import numpy as np
 
+from ngram_lm.counting.statistics import Statistics
 from ngram_lm.smoothing.block import Block, Estimate
-from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.smoother import Smoother
 
 _PENALTY = 0.4
 
 
 class StupidBackoff(Smoother):
-    def fit(self, evidence: Evidence) -> None:
-        self.size = evidence.vocabulary_size
+    def fit(self, statistics: Statistics) -> None:
+        self.size = statistics.vocabulary_size
 
     def estimate(self, block: Block) -> Estimate:
-        if block.carried is None:
+        if block.normalizers is None:
             added = self.size / block.followers
             unigrams = block.interpolate(block.counts + added, released=added)
-            return unigrams._replace(carried=np.ones(len(added)))
-        sums = 1 + _PENALTY * block.carried * np.maximum(1 - block.total(block.lower), 0)
-        return block.back_off(block.counts, block.total(block.counts) * sums)._replace(carried=sums)
+            return unigrams._replace(normalizers=np.ones(len(added)))
+        sums = 1 + _PENALTY * block.normalizers * np.maximum(1 - block.total(block.lower), 0)
+        return block.back_off(block.counts, block.total(block.counts) * sums)._replace(
+            normalizers=sums
+        )

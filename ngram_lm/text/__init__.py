@@ -1,1 +1,1 @@
-"""From files and Python objects to tokens and word ids."""
+"""Tokenised UTF-8 text as compiled loops see it: spans, word ids and vocabularies."""

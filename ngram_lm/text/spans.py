@@ -5,25 +5,13 @@ Tokenised text has one form everywhere: ASCII white space or NUL separates token
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import (
-    I64,
-    U8,
-    U32,
-    U64,
-    Out,
-    between,
-    bit_count,
-    kernel,
-    load64,
-    routine,
-    store64,
-    trailing_zeros,
-)
+from ngram_lm.kernels import I64, U8, U32, U64, Out, kernel, routine
+from ngram_lm.kernels.instructions import between, bit_count, load64, store64, trailing_zeros
+from ngram_lm.tasks.caching import cached_property
 
 SEPARATORS = b"\0\t\n\v\f\r "
 LF, CR, SPACE = b"\n\r "

@@ -4,17 +4,17 @@ That order makes ids, and so whole models, independent of who read which text fi
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
 import xxhash
 
-from ngram_lm.runtime.kernels import I64, U8, U32, U64, Bools, Out, kernel
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.arrays.windows import sort_windows
+from ngram_lm.kernels import I64, U8, U32, U64, Bools, Out, kernel
+from ngram_lm.tasks.caching import cached_property
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import EOS, Lexicon, find_ids
 from ngram_lm.text.spans import LF, PADDING, Spans, concatenate, line_ends
-from ngram_lm.trie.windows import sort_windows
 
 
 class Vocabulary(Sequence[str]):

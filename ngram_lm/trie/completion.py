@@ -6,15 +6,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from ngram_lm.runtime.indexing import take
-from ngram_lm.runtime.kernels import F64, U32
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.arrays.groups import owners
+from ngram_lm.arrays.indexing import take
+from ngram_lm.arrays.windows import sort_windows
+from ngram_lm.kernels import F64, U32
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trie.growth import grow_levels, window_lengths
-from ngram_lm.trie.level import ABSENT, Level, Run, owners, spell
+from ngram_lm.trie.level import ABSENT, Level, Run, spell
 from ngram_lm.trie.merge import Source, merge_level
 from ngram_lm.trie.search import Index, locate
 from ngram_lm.trie.tables import TableLevel, Tables
-from ngram_lm.trie.windows import sort_windows
 
 
 def translate(level: Level, contexts: U32, words: U32, into: Level, workspace: Workspace) -> U32:

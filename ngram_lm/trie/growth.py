@@ -11,22 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.columns import spans
-from ngram_lm.runtime.kernels import (
-    AHEAD,
-    U8,
-    U32,
-    U64,
-    Out,
-    bit_count,
-    kernel,
-    load64,
-    prefetch,
-    routine,
-    trailing_zeros,
-)
-from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.trie.windows import Windows
+from ngram_lm.arrays.windows import Windows
+from ngram_lm.kernels import AHEAD, U8, U32, U64, Out, kernel, routine
+from ngram_lm.kernels.instructions import bit_count, load64, prefetch, trailing_zeros
+from ngram_lm.tasks.columns import spans
+from ngram_lm.tasks.workspace import Workspace
 
 _GROUP = 32  # Slots whose bits share a uint64 with the number of bits set before them.
 _REACH = 56  # Bits that one load is sure to bring. It is more than the highest order.

@@ -16,20 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.columns import Column, dense, item, spans
-from ngram_lm.runtime.kernels import (
-    I64,
-    U8,
-    U32,
-    Out,
-    between,
-    choose,
-    kernel,
-    routine,
-    trailing_zeros,
-)
-from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.trie.level import Level, group
+from ngram_lm.arrays.groups import group
+from ngram_lm.kernels import I64, U8, U32, Out, kernel, routine
+from ngram_lm.kernels.instructions import between, choose, trailing_zeros
+from ngram_lm.tasks.columns import Column, dense, item, spans
+from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.trie.level import Level
 
 LINE = 16
 
@@ -57,7 +49,7 @@ class IndexPlan:
         contexts, lines = totals[0], -(-2 * totals[1] // LINE)
         lines[0] = -(-len(lines) // LINE)  # The directory itself comes first.
         lines, contexts = (counts.cumsum().astype(np.uint32) for counts in (lines, contexts))
-        return cls(level, run, workspace.storage.keep(lines), workspace.storage.keep(contexts))
+        return cls(level, run, workspace.allocator.keep(lines), workspace.allocator.keep(contexts))
 
     def __len__(self) -> int:
         return LINE * item(self.lines, len(self.lines) - 1)

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.columns import Column, dense, item, spans
-from ngram_lm.runtime.indexing import take
-from ngram_lm.runtime.kernels import U32, Out, kernel, routine
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.arrays.groups import owners
+from ngram_lm.arrays.indexing import take
+from ngram_lm.kernels import U32, Out, kernel
+from ngram_lm.tasks.columns import Column, dense, item, spans
+from ngram_lm.tasks.workspace import Workspace
 
 ABSENT = 2**32 - 1  # In place of the index of an n-gram that is not listed.
 
@@ -64,31 +65,6 @@ def _cut_into_runs(starts: Column, size: int, span: slice) -> list[Run]:
         Run(slice(span.start + first, span.start + last), slice(*bounds[[first, last]].tolist()))
         for first, last in pairwise(cuts)
     ]
-
-
-@routine
-def group(starts: U32, index: int) -> range:
-    """The items of one of some consecutive groups, counted from the first group's first."""
-    first, last = starts[np.uint64(index)], starts[np.uint64(index + 1)]
-    return range(np.uint64(first - starts[0]), np.uint64(last - starts[0]))
-
-
-def owners(starts: U32) -> U32:
-    """For each item of consecutive groups, its group's number."""
-    groups = np.zeros(int(starts[-1] - starts[0]) + 1, np.uint32)
-    _number_groups(starts, groups)
-    return groups[:-1]
-
-
-@kernel
-def _number_groups(starts: U32, groups: Out[U32]) -> None:
-    """Most groups are tiny. Marking their starts and carrying the marks on needs no branch."""
-    for index in range(len(starts)):
-        groups[np.uint64(starts[index] - starts[0])] = index
-    current = groups[0]
-    for i in range(len(groups)):
-        current = max(current, groups[i])
-        groups[i] = current
 
 
 def spell_run(levels: Sequence[Level], ngrams: slice) -> U32:

@@ -7,12 +7,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from ngram_lm.limits import MAX_NGRAMS, require_within
-from ngram_lm.runtime.columns import Column, Storage, dense, discard
-from ngram_lm.runtime.indexing import take
-from ngram_lm.runtime.kernels import I64, U32, U64, Out, kernel
-from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.trie.level import Level, owners
+from ngram_lm.arrays.groups import owners
+from ngram_lm.arrays.indexing import take
+from ngram_lm.arrays.limits import MAX_NGRAMS, require_within
+from ngram_lm.kernels import I64, U32, U64, Out, kernel
+from ngram_lm.tasks.columns import Allocator, Column, dense, discard
+from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.trie.level import Level
 
 _SAMPLES_A_PART = 16
 
@@ -41,10 +42,10 @@ class Union:
 
 
 def merge_level(sources: Sequence[Source], contexts: int, workspace: Workspace) -> Union:
-    storage = workspace.storage
+    allocator = workspace.allocator
     size = max(workspace.part // 8, 1)
     step = max(size // (_SAMPLES_A_PART * len(sources)), 1)
-    keys, samples = zip(*workspace.run(partial(_make_keys, storage, step), sources, "merging"))
+    keys, samples = zip(*workspace.run(partial(_make_keys, allocator, step), sources, "merging"))
 
     by_ngrams = np.sort(np.concatenate(samples))[:: max(size // step, 1)]
     by_contexts = np.array([*range(0, contexts, size), contexts], np.uint64) << np.uint64(32)
@@ -55,7 +56,7 @@ def merge_level(sources: Sequence[Source], contexts: int, workspace: Workspace) 
         for (low, high), (starts, stops) in zip(pairwise(cuts.tolist()), pairwise(bounds))
     ]
 
-    ranks = [storage.column(len(column), np.uint32) for column in keys]
+    ranks = [allocator.column(len(column), np.uint32) for column in keys]
     ends = np.cumsum([0, *workspace.run(partial(_rank, keys, ranks), parts, "merging")]).tolist()
     fix = "use a lower order or a limited vocabulary"
     require_within(MAX_NGRAMS, ends[-1], "the number of n-grams of one order", fix)
@@ -64,20 +65,20 @@ def merge_level(sources: Sequence[Source], contexts: int, workspace: Workspace) 
         for part, own in zip(parts, pairwise(ends))
     ]
 
-    level = Level(storage.column(contexts + 1, np.uint32), storage.column(ends[-1], np.uint32))
+    level = Level(allocator.column(contexts + 1, np.uint32), allocator.column(ends[-1], np.uint32))
     level.starts[contexts:] = np.array(ends[-1:])
-    places = [storage.column(len(column), np.uint32) for column in keys]
+    places = [allocator.column(len(column), np.uint32) for column in keys]
     workspace.run(partial(_fill, keys, ranks, level, places), parts, "merging")
     discard(*keys, *ranks)
     return Union(level, places, parts)
 
 
-def _make_keys(storage: Storage, step: int, source: Source) -> tuple[Column, U64]:
+def _make_keys(allocator: Allocator, step: int, source: Source) -> tuple[Column, U64]:
     halves = np.empty((len(source.level), 2), np.uint32)
     halves[:, 0] = source.level.words[:]
     halves[:, 1] = take(dense(source.contexts), owners(dense(source.level.starts)))
     keys = halves.view(np.uint64).ravel()
-    return storage.keep(keys), keys[::step].copy()
+    return allocator.keep(keys), keys[::step].copy()
 
 
 def _search(cuts: U64, keys: Column) -> I64:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.columns import aligned_zeros, dense, spans
-from ngram_lm.runtime.kernels import U32, Out, choose, kernel, prefetch, routine
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.kernels import U32, Out, kernel, routine
+from ngram_lm.kernels.instructions import choose, prefetch
+from ngram_lm.tasks.columns import aligned_zeros, dense, spans
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trie.index import LINE, IndexPlan, guess, hashed, search
 from ngram_lm.trie.level import ABSENT, Level
 

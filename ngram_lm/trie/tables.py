@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from ngram_lm.runtime.columns import Column, dense, whole
-from ngram_lm.runtime.workspace import Workspace
-from ngram_lm.text.tokenizer import Tokenizer
+from ngram_lm.tasks.columns import Column, dense, whole
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.vocabulary import Vocabulary
+from ngram_lm.tokenizing.tokenizer import Tokenizer
 from ngram_lm.trie.level import Level, Run
 
 
@@ -53,9 +53,9 @@ class Tables:
 
 def select(tables: Tables, kept: Sequence[Column], workspace: Workspace) -> Tables:
     """Just the kept n-grams, with their values unchanged. Their prefixes must be kept too."""
-    storage = workspace.storage
+    allocator = workspace.allocator
     vocabulary, ids = tables.vocabulary.subset(kept[0][:])
-    new_ids = storage.keep(ids)
+    new_ids = allocator.keep(ids)
     levels = []
     for level, *masks in zip(tables.levels, [np.ones(1, np.bool_), *kept], kept):
         runs = level.runs(workspace)
@@ -63,10 +63,10 @@ def select(tables: Tables, kept: Sequence[Column], workspace: Workspace) -> Tabl
         offsets = np.cumsum([(0, 0), *sizes], axis=0).tolist()
         contexts, ngrams = offsets[-1]
         selected = TableLevel(
-            storage.column(contexts + 1, np.uint32),
-            storage.column(ngrams, np.uint32),
-            storage.column(ngrams, np.float32),
-            storage.column(contexts, np.float32),
+            allocator.column(contexts + 1, np.uint32),
+            allocator.column(ngrams, np.uint32),
+            allocator.column(ngrams, np.float32),
+            allocator.column(contexts, np.float32),
         )
         selected.starts[contexts:] = np.array([ngrams])
         copy = partial(_copy_kept, level, selected, masks, new_ids)

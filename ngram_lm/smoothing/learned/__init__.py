@@ -1,6 +1,6 @@
 """Modified Kneser-Ney, with each n-gram's kept and released mass rescaled by a small network."""
 
 from ngram_lm.smoothing.learned.method import Learned
-from ngram_lm.smoothing.learned.training import Recipe
+from ngram_lm.smoothing.learned.training import Hyperparameters
 
-__all__ = ["Learned", "Recipe"]
+__all__ = ["Hyperparameters", "Learned"]

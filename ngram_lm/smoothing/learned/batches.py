@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import F32, F64, I64, U32, Bools, Out, kernel
+from ngram_lm.kernels import F32, F64, I64, U32, Bools, Out, kernel
 from ngram_lm.smoothing.learned.features import Features
 from ngram_lm.smoothing.learned.network import whole_tiles
 from ngram_lm.text.lexicon import BOS
@@ -16,7 +16,7 @@ _DRAWS_A_TOKEN = 1
 
 
 @dataclass(frozen=True)
-class Followers:
+class FollowerSample:
     """One order of a batch: the followers of its tokens' contexts, or a weighted sample of them."""
 
     inputs: F32
@@ -30,7 +30,7 @@ class Followers:
 
 @dataclass(frozen=True)
 class Batch:
-    orders: list[Followers]
+    orders: list[FollowerSample]
     uniform: float
 
 
@@ -38,7 +38,7 @@ class Batcher:
     """Finds the n-grams of a held-out text among those that have features."""
 
     def __init__(self, features: Features, tokens: U32) -> None:
-        self.features, self.uniform = features, 1 / features.evidence.vocabulary_size
+        self.features, self.uniform = features, 1 / features.statistics.vocabulary_size
         self.contexts, self.ngrams = [np.zeros(len(tokens), np.uint32)], []
         for level in features.levels:
             self.ngrams.append(Index(level).find(self.contexts[-1], tokens))
@@ -58,12 +58,12 @@ class Batcher:
     def batch(self, draws: int, positions: I64) -> Batch:
         """A context with more followers than `draws`, and a few for each token, is sampled."""
         random = np.random.default_rng(positions[0])
-        orders = self.features.evidence.orders
+        orders = self.features.statistics.orders
         return Batch([self._followers(n, positions, draws, random) for n in orders], self.uniform)
 
     def _followers(
         self, order: int, positions: I64, draws: int, random: np.random.Generator
-    ) -> Followers:
+    ) -> FollowerSample:
         features, level = self.features, self.features.levels[order - 1]
         targets, counts = self.ngrams[order - 1][positions], features.counts[order - 1]
         contexts, token_contexts, uses = np.unique(
@@ -91,10 +91,10 @@ class Batcher:
         ngrams, owners, weights = ngrams[:size], owners[:size], weights[:size]
         counts = counts.take(ngrams)
         discounts = features.discounts[order - 1].take(counts, mode="clip")
-        listed = level.counts[:].take(ngrams) > features.evidence.threshold(order)
+        listed = level.counts[:].take(ngrams) > features.statistics.threshold(order)
         seen = np.flatnonzero(targets != ABSENT)
         seen_as = np.searchsorted(ngrams, targets[seen])
-        return Followers(
+        return FollowerSample(
             features.inputs(order, ngrams, contexts[owners], whole_tiles(size)),
             weights * np.array([counts - discounts, discounts]),
             listed,

@@ -2,23 +2,24 @@
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import AHEAD, U32, Bools, Out, kernel, prefetch
-from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.counting.statistics import Statistics
+from ngram_lm.kernels import AHEAD, U32, Bools, Out, kernel
+from ngram_lm.kernels.instructions import prefetch
 from ngram_lm.trie.level import ABSENT
 from ngram_lm.trie.search import Index
 
 GAP = 3000  # An n-gram's occurrences are one burst until more tokens than this pass without it.
 
 
-def count_bursts(evidence: Evidence) -> list[U32]:
+def count_bursts(statistics: Statistics) -> list[U32]:
     """For each order and n-gram, how many bursts it occurs in.
 
     That is its count less its repeats. An n-gram can be repeated only where both of its shorter
     parts are, so ever fewer positions have to be looked up.
     """
-    tokens = evidence.corpus.tokens[:]
+    tokens = statistics.corpus.tokens[:]
     ngrams, ends, bursts = tokens, np.arange(len(tokens), dtype=np.uint32), []
-    for order, level in enumerate(evidence.levels[: evidence.order], 1):
+    for order, level in enumerate(statistics.levels[: statistics.order], 1):
         if order > 1:
             ngrams = Index(level).find(ngrams, tokens.take(ends))
         bursts.append(level.counts[:].copy())

@@ -6,18 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import (
-    AHEAD,
-    F32,
-    U32,
-    Out,
-    kernel,
-    load64,
-    prefetch,
-    routine,
-    store64,
-)
-from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.counting.statistics import Statistics
+from ngram_lm.kernels import AHEAD, F32, U32, Out, kernel, routine
+from ngram_lm.kernels.instructions import load64, prefetch, store64
 from ngram_lm.smoothing.learned.bursts import count_bursts
 from ngram_lm.smoothing.learned.profiles import PROFILE, STEP, Profiler, discounts
 from ngram_lm.smoothing.learned.vectors import I8, Vectors
@@ -28,18 +19,18 @@ INPUTS = 4 * PROFILE
 class Features:
     """The profiles of all the n-grams of a counted text."""
 
-    def __init__(self, evidence: Evidence, omitted: Collection[str] = ()) -> None:
-        self.evidence, self.levels = evidence, evidence.levels[: evidence.order]
-        self.counts = [evidence.counts(order, adjusted=True)[:] for order in evidence.orders]
-        self.discounts = [discounts(evidence, order) for order in evidence.orders]
-        workspace = evidence.workspace
+    def __init__(self, statistics: Statistics, omitted: Collection[str] = ()) -> None:
+        self.statistics, self.levels = statistics, statistics.levels[: statistics.order]
+        self.counts = [statistics.counts(order, adjusted=True)[:] for order in statistics.orders]
+        self.discounts = [discounts(statistics, order) for order in statistics.orders]
+        workspace = statistics.workspace
         tasks: list[Any] = [
             partial(Vectors, self.levels, workspace),
-            partial(count_bursts, evidence),
+            partial(count_bursts, statistics),
         ]
         vectors, bursts = workspace.run(lambda task: task(), tasks)
         profilers = workspace.run(
-            lambda order: Profiler(evidence, vectors, order, bursts[order - 1]), evidence.orders
+            lambda order: Profiler(statistics, vectors, order, bursts[order - 1]), statistics.orders
         )
         self.profiles = [np.zeros((1, PROFILE), np.int8)]  # By order, from the empty context on.
         probs = np.array([1 / (len(self.levels[0]) - 1)])

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import I64, U32, Bools
+from ngram_lm.kernels import I64, U32, Bools
 from ngram_lm.text.lexicon import BOS, UNK
 
 FOLDS = 10

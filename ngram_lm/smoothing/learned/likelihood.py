@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import F32, F64
-from ngram_lm.smoothing.learned.batches import Batch, Followers
+from ngram_lm.kernels import F32, F64
+from ngram_lm.smoothing.learned.batches import Batch, FollowerSample
 from ngram_lm.smoothing.learned.network import Network
 
 _TRACE = 1e-30  # Released by every context, so that one with no followers passes p(w|h') on.
@@ -31,7 +31,7 @@ def rescale(order: int, masses: F64, factors: F32) -> F64:
 class _Interpolation:
     """One order's step from p(w|h') to p(w|h)."""
 
-    def __init__(self, order: int, followers: Followers, factors: F32, lower: F64) -> None:
+    def __init__(self, order: int, followers: FollowerSample, factors: F32, lower: F64) -> None:
         self.order, self.followers, self.lower = order, followers, lower
         self.masses = rescale(order, followers.masses, factors)
         self.kept = self.masses[0] * followers.listed

@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from ngram_lm.arrays.groups import owners
+from ngram_lm.counting.statistics import Statistics
 from ngram_lm.errors import warn
-from ngram_lm.runtime.columns import spans
-from ngram_lm.runtime.kernels import F32
+from ngram_lm.kernels import F32
 from ngram_lm.smoothing.block import Block, Estimate
-from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.kneser_ney import ModifiedKneserNey
 from ngram_lm.smoothing.learned.features import Features
 from ngram_lm.smoothing.learned.likelihood import rescale
 from ngram_lm.smoothing.learned.network import Network, whole_tiles
-from ngram_lm.smoothing.learned.training import Recipe, Trainer
-from ngram_lm.trie.level import owners
+from ngram_lm.smoothing.learned.training import Hyperparameters, Trainer
+from ngram_lm.tasks.columns import spans
 
 _ROWS = 1 << 13  # N-grams that pass through the network at a time.
 
@@ -21,20 +21,20 @@ class Learned(ModifiedKneserNey):
     uses_held_out = True
     needs_memory = True
     compared_by_default = False
-    recipe = Recipe()
+    hyperparameters = Hyperparameters()
 
-    def fit(self, evidence: Evidence) -> None:
-        super().fit(evidence)
+    def fit(self, statistics: Statistics) -> None:
+        super().fit(statistics)
         self.factors: list[F32] = []  # For each order and n-gram, f1 and f2.
-        trainer = Trainer(evidence, self.recipe)
+        trainer = Trainer(statistics, self.hyperparameters)
         trainer.train_on_folds()
-        features = trainer.features(evidence)
-        if evidence.dev is not None:
-            trainer.train_on_dev(features, evidence.dev)
+        features = trainer.features(statistics)
+        if statistics.dev is not None:
+            trainer.train_on_dev(features, statistics.dev)
         if trainer.has_passed:
-            self.factors = [_factors(trainer.network, features, n) for n in evidence.orders]
+            self.factors = [_factors(trainer.network, features, n) for n in statistics.orders]
         else:
-            text = "text held out of the corpus" if evidence.dev is None else "--dev text"
+            text = "text held out of the corpus" if statistics.dev is None else "--dev text"
             warn(
                 f"{self.name}: the {text} has too few new sentences, or shows no clear gain;"
                 " using modified-kneser-ney"
@@ -59,5 +59,5 @@ def _factors(network: Network, features: Features, order: int) -> F32:
         inputs = features.inputs(order, ngrams, contexts[span], whole_tiles(len(ngrams)))
         factors[span] = network.forward(order, inputs)[0][: len(ngrams)]
 
-    features.evidence.workspace.run(fill, spans(len(level), _ROWS))
+    features.statistics.workspace.run(fill, spans(len(level), _ROWS))
     return factors

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import F32
+from ngram_lm.kernels import F32
 
 # Rows are multiplied a tile at a time. BLAS does not share so small a product among threads, so
 # its rounding does not depend on how many it has.

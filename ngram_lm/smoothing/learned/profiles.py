@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.indexing import count_into
-from ngram_lm.runtime.kernels import F32, F64, U32, Out, kernel
+from ngram_lm.arrays.indexing import count_into
+from ngram_lm.counting.statistics import Statistics
+from ngram_lm.kernels import F32, F64, U32, Out, kernel
 from ngram_lm.smoothing.block import Block
-from ngram_lm.smoothing.evidence import Evidence
 from ngram_lm.smoothing.kneser_ney import ModifiedKneserNey
 from ngram_lm.smoothing.learned.vectors import Vectors
 from ngram_lm.trie.level import Run, spell_run
@@ -17,32 +17,32 @@ PROFILE = 16
 STEP = 1 / 16  # What 1 in such a byte stands for.
 
 
-def discounts(evidence: Evidence, order: int) -> F64:
+def discounts(statistics: Statistics, order: int) -> F64:
     """D by count, as modified Kneser-Ney finds it, but with no warning about a mere fold."""
     method = ModifiedKneserNey("")
-    return np.array([0, *(method.fitted(evidence.frequencies(order, True)) or method.fallback)])
+    return np.array([0, *(method.fitted(statistics.frequencies(order, True)) or method.fallback)])
 
 
 class Profiler:
     """Fills in one order's profiles, and its Kneser-Ney probabilities for the next order."""
 
-    def __init__(self, evidence: Evidence, vectors: Vectors, order: int, bursts: U32) -> None:
-        self.order, self.level, self.vectors = order, evidence.levels[order - 1], vectors
-        self.counts, self.discounts = evidence.counts(order, True), discounts(evidence, order)
+    def __init__(self, statistics: Statistics, vectors: Vectors, order: int, bursts: U32) -> None:
+        self.order, self.level, self.vectors = order, statistics.levels[order - 1], vectors
+        self.counts, self.discounts = statistics.counts(order, True), discounts(statistics, order)
         size = len(self.level)
         self.profiles, self.probs = np.zeros((size, PROFILE), np.int8), np.empty(size)
         self.bursts = bursts
         self.lone_extensions = np.zeros(size, np.uint32)  # How many vhw have a count of 1.
-        if order < evidence.order:
-            is_lone = evidence.counts(order + 1, True)[:] == 1
+        if order < statistics.order:
+            is_lone = statistics.counts(order + 1, True)[:] == 1
             count_into(
-                evidence.levels[order].suffixes[:].compress(is_lone), 0, self.lone_extensions
+                statistics.levels[order].suffixes[:].compress(is_lone), 0, self.lone_extensions
             )
-        self.opening = evidence.opening(order)
+        self.opening = statistics.opening(order)
         # Further apart, the first word says too little about the last to be worth the time.
         self.relates_ends = order in (2, 3) and size > 0
         if self.relates_ends:
-            self.firsts = spell_run(evidence.levels[:order], slice(0, size))[0].copy()
+            self.firsts = spell_run(statistics.levels[:order], slice(0, size))[0].copy()
             self.first_likeness = _likeness_by(self.level.suffixes[:], self.firsts, vectors)
 
     def fill(self, probs_below: F64, omitted: Collection[str], run: Run) -> None:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ngram_lm.counting.counter import count_corpus
-from ngram_lm.runtime.columns import spans
-from ngram_lm.runtime.kernels import F64, I64, U32
-from ngram_lm.smoothing.evidence import Evidence
+from ngram_lm.counting.statistics import Statistics
+from ngram_lm.kernels import F64, I64, U32
 from ngram_lm.smoothing.learned.batches import Batcher
 from ngram_lm.smoothing.learned.features import INPUTS, Features
 from ngram_lm.smoothing.learned.folds import FOLDS, predicted, reserve, split
 from ngram_lm.smoothing.learned.likelihood import Likelihood
 from ngram_lm.smoothing.learned.network import Network
+from ngram_lm.tasks.columns import spans
 
 _STEPS = 200  # For each held-out text, as far as the batch sizes allow.
 _SMALLEST_BATCH, _LARGEST_BATCH = 256, 2048
@@ -27,7 +27,7 @@ _TRAINING_DRAWS, _CHECKING_DRAWS = 16, 256
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
     """The choices that the ablation varies."""
 
     hidden: tuple[int, ...] = (32,)  # The widths of the hidden layers.
@@ -36,29 +36,33 @@ class Recipe:
 
 
 class Trainer:
-    def __init__(self, evidence: Evidence, recipe: Recipe) -> None:
-        self.evidence, self.recipe, self.tokens = evidence, recipe, evidence.corpus.tokens[:]
-        self.network = Network(evidence.order, (INPUTS, *recipe.hidden))
+    def __init__(self, statistics: Statistics, hyperparameters: Hyperparameters) -> None:
+        self.statistics, self.hyperparameters, self.tokens = (
+            statistics,
+            hyperparameters,
+            statistics.corpus.tokens[:],
+        )
+        self.network = Network(statistics.order, (INPUTS, *hyperparameters.hidden))
         self.random = np.random.default_rng(0)
         self.gains = np.zeros(0)  # In ln p over Kneser-Ney, for each token of the check.
 
     def train_on_folds(self) -> None:
         """Leave out a tenth of the corpus at a time, and predict it from the rest."""
-        folds = range(min(max(_MOST_RECOUNTED // len(self.tokens), 1), self.recipe.folds))
-        for fold in self.evidence.workspace.shown(folds, folds, "learning discounts"):
+        folds = range(min(max(_MOST_RECOUNTED // len(self.tokens), 1), self.hyperparameters.folds))
+        for fold in self.statistics.workspace.shown(folds, folds, "learning discounts"):
             counted, held_out = split(self.tokens, _STRIDE * fold % FOLDS)
             if len(counted) and len(held_out):
                 rates = _RATE * (1 - fold / len(folds)), _RATE * (1 - (fold + 1) / len(folds))
-                is_checked = fold == folds[-1] and self.evidence.dev is None
-                features = self.features(_recounted(self.evidence, counted))
+                is_checked = fold == folds[-1] and self.statistics.dev is None
+                features = self.features(_recounted(self.statistics, counted))
                 self._train(features, held_out, rates, is_checked)
                 del features  # Before the next fold's are made.
 
     def train_on_dev(self, features: Features, dev: U32) -> None:
         self._train(features, dev, (_DEV_RATE, 0), is_checked=True)
 
-    def features(self, evidence: Evidence) -> Features:
-        return Features(evidence, self.recipe.omitted)
+    def features(self, statistics: Statistics) -> Features:
+        return Features(statistics, self.hyperparameters.omitted)
 
     @property
     def has_passed(self) -> bool:
@@ -71,7 +75,7 @@ class Trainer:
         self, features: Features, held_out: U32, rates: tuple[float, float], is_checked: bool
     ) -> None:
         """One pass, while the learning rate falls from the first of the rates to the second."""
-        batcher, counted = Batcher(features, held_out), features.evidence.corpus.tokens[:]
+        batcher, counted = Batcher(features, held_out), features.statistics.corpus.tokens[:]
         trained = predicted(held_out, counted)
         if is_checked:
             trained, checked = reserve(trained, held_out, counted)
@@ -85,7 +89,7 @@ class Trainer:
             self.gains = self._gains(batcher, checked)
 
     def _gains(self, batcher: Batcher, positions: I64) -> F64:
-        untrained, gains = Network(self.evidence.order, (INPUTS,)), np.empty(len(positions))
+        untrained, gains = Network(self.statistics.order, (INPUTS,)), np.empty(len(positions))
         for span in spans(len(positions), _LARGEST_BATCH):
             batch = batcher.batch(_CHECKING_DRAWS, positions[span])
             ours, theirs = (Likelihood(each, batch).probs for each in (self.network, untrained))
@@ -93,10 +97,10 @@ class Trainer:
         return gains
 
 
-def _recounted(whole: Evidence, tokens: U32) -> Evidence:
-    """The evidence of a part of the corpus, over the whole vocabulary."""
+def _recounted(whole: Statistics, tokens: U32) -> Statistics:
+    """The statistics of a part of the corpus, over the whole vocabulary."""
     workspace = replace(whole.workspace, progress=False)
     occurrences = np.bincount(tokens, minlength=len(whole.corpus.vocabulary))
     corpus = replace(whole.corpus, tokens=tokens, breaks=[0, len(tokens)], occurrences=occurrences)
     levels = count_corpus(corpus, whole.order, workspace)
-    return Evidence(corpus, levels, whole.order, workspace, whole.prune)
+    return Statistics(corpus, levels, whole.order, workspace, whole.prune)

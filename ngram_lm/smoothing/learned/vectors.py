@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ngram_lm.counting.counter import CountLevel
-from ngram_lm.runtime.kernels import F32, I64, U32, Out, kernel
-from ngram_lm.runtime.workspace import Workspace
+from ngram_lm.kernels import F32, I64, U32, Out, kernel
+from ngram_lm.tasks.workspace import Workspace
 
 I8: TypeAlias = NDArray[np.int8]
 

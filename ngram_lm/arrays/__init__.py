@@ -1,0 +1,1 @@
+"""Helpers for flat arrays: indexing, grouping, sorting and logarithms."""

@@ -1,0 +1,82 @@
+"""Random access by uint32 indices. numpy would widen them first, and does not prefetch."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ngram_lm.kernels import AHEAD, F64, U32, U64, Out, kernel, routine
+from ngram_lm.kernels.instructions import prefetch
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def take(values: _Array, indices: U32, out: Any = None) -> _Array:
+    """`values[indices]`, for items of 4 or 8 bytes. An index past the end takes the last one."""
+    out = np.empty(len(indices), values.dtype) if out is None else out
+    loop, kind = (_take_narrow, np.uint32) if values.itemsize == 4 else (_take_wide, np.uint64)
+    loop(values.view(kind), indices, out.view(kind))
+    return out
+
+
+@routine
+def _take(values: Any, indices: U32, out: Any) -> None:
+    last = np.uint64(len(values) - 1)
+    for i in range(len(indices)):
+        prefetch(values, indices[np.uint64(min(i + 2 * AHEAD, len(indices) - 1))])
+        out[i] = values[min(np.uint64(indices[i]), last)]
+
+
+@kernel
+def _take_narrow(values: U32, indices: U32, out: Out[U32]) -> None:
+    _take(values, indices, out)
+
+
+@kernel
+def _take_wide(values: U64, indices: U32, out: Out[U64]) -> None:
+    _take(values, indices, out)
+
+
+@kernel
+def scatter(values: U32, places: U32, target: Out[U32]) -> None:
+    for i in range(len(places)):
+        prefetch(target, places[np.uint64(min(i + 2 * AHEAD, len(places) - 1))])
+        target[places[i]] = values[i]
+
+
+@kernel
+def count_into(items: U32, lowest: int, counts: Out[U32]) -> None:
+    for i in range(len(items)):
+        prefetch(counts, items[np.uint64(min(i + 2 * AHEAD, len(items) - 1))] - lowest)
+        counts[np.uint64(items[i] - lowest)] += 1
+
+
+def sum_by(groups: U32, values: F64, size: int) -> F64:
+    sums = np.zeros(size)
+    _add_by(groups, values, sums)
+    return sums
+
+
+@kernel
+def _add_by(groups: U32, values: F64, sums: Out[F64]) -> None:
+    for i in range(len(groups)):
+        sums[groups[i]] += values[i]
+
+
+def place_in_groups(groups: U32, count: int) -> tuple[U32, U32]:
+    """A stable counting sort: where each item goes, and the bounds of the groups."""
+    places, bounds = np.empty_like(groups), np.zeros(count + 2, np.uint32)
+    _place_in_groups(groups, bounds, places)
+    return places, bounds[:-1]
+
+
+@kernel
+def _place_in_groups(groups: U32, bounds: Out[U32], places: Out[U32]) -> None:
+    """`bounds` holds the cursors, shifted so as to end as the bounds."""
+    for group in groups:
+        bounds[group + 2] += 1
+    for i in range(2, len(bounds)):
+        bounds[i] += bounds[i - 1]
+    for i in range(len(groups)):
+        places[i] = bounds[groups[i] + 1]
+        bounds[groups[i] + 1] += 1

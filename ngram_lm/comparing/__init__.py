@@ -1,0 +1,1 @@
+"""Rankings of models, and how they read."""

@@ -1,0 +1,71 @@
+"""How a compiled loop is declared. It is compiled, or loaded, when it is first called.
+
+A kernel's annotations are its one signature: arrays are contiguous, and read-only unless marked
+`Out`. Kernels fill the arrays that they are given. An argument may be a named tuple of arrays and
+numbers, with routines as its methods. If the first is annotated with a protocol, the kernel is
+compiled for each such class that it is called with.
+"""
+
+from collections.abc import Callable
+from functools import partial, update_wrapper
+from typing import Annotated, Any, Protocol, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ngram_lm.kernels.instructions import routines
+
+_T = TypeVar("_T")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+Out: TypeAlias = Annotated[_T, "writable"]
+Bools: TypeAlias = NDArray[np.bool_]
+U8: TypeAlias = NDArray[np.uint8]
+U32: TypeAlias = NDArray[np.uint32]
+U64: TypeAlias = NDArray[np.uint64]
+I64: TypeAlias = NDArray[np.int64]
+F32: TypeAlias = NDArray[np.float32]
+F64: TypeAlias = NDArray[np.float64]
+
+AHEAD = 16  # How many items ahead a loop prefetches.
+
+
+class Kernel:
+    def __init__(self, function: Callable[..., Any], is_brief: bool) -> None:
+        self.function, self.is_brief = function, is_brief
+        first_hint = next(iter(function.__annotations__.values()))
+        self.is_generic = Protocol in getattr(first_hint, "__bases__", ())
+        self._compiled: dict[tuple[type, ...], Callable[..., Any]] = {}
+        update_wrapper(self, function)
+
+    def compiled(self, first_class: type = object) -> Callable[..., Any]:
+        kinds = (first_class,) if self.is_generic else ()
+        if kinds not in self._compiled:
+            from ngram_lm.kernels.linker import link
+
+            self._compiled[kinds] = link(self.function, kinds, self.is_brief)
+        return self._compiled[kinds]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(type(arguments[0]))(*arguments)
+
+
+def kernel(function: _Function) -> _Function:
+    """A compiled function that Python calls."""
+    return cast(_Function, Kernel(function, is_brief=False))
+
+
+def brief_kernel(function: _Function) -> _Function:
+    """One for a word or a sentence. It keeps the GIL, which takes longer than that to pass on."""
+    return cast(_Function, Kernel(function, is_brief=True))
+
+
+def routine(function: _Function) -> _Function:
+    """A function, or a method of a named tuple, that is compiled into each kernel that calls it."""
+    routines.add(function)
+    return function
+
+
+def bound(function: Callable[..., _T], *arguments: Any) -> Callable[..., _T]:
+    """A kernel with its first arguments filled in. A call of it runs no Python code at all."""
+    return partial(cast(Kernel, function).compiled(type(arguments[0])), *arguments)

@@ -1,0 +1,90 @@
+"""Turns a kernel into object code, with numba. Only a run that misses the cache imports this."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+import numba
+from numba import types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import overload_method, register_jitable
+
+from ngram_lm.kernels.entry import entry_module
+from ngram_lm.kernels.instructions import routines
+
+# Without numba's allocator (`_nrt`) and wrappers, the code needs nothing of numba's to run.
+_OPTIONS = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "no_cpython_wrapper": True,
+}
+_PLAIN_TYPES = {
+    int: types.int64,
+    float: types.float64,
+    bool: types.boolean,
+    bytes: numba.typeof(b""),
+}
+
+
+_registered: set[Any] = set()  # Routines, and the names of those that are methods.
+
+
+def object_code(
+    function: Callable[..., Any], kinds: tuple[type, ...], name: str, keeps_gil: bool
+) -> bytes:
+    """The function, behind an entry point of this name that CPython can call."""
+    hints = get_type_hints(function, include_extras=True)
+    del hints["return"]
+    signature = tuple(map(_numba_type, [*kinds, *list(hints.values())[len(kinds) :]]))
+    with global_compiler_lock, _jit_enabled():
+        _register_routines()
+        compiled = numba.njit(signature, **_OPTIONS)(function).overloads[signature]
+        library = compiled.target_context.codegen().create_library(name)
+        library.enable_object_caching()
+        library.add_ir_module(entry_module(compiled, name, keeps_gil))
+        library.add_linking_library(compiled.library)
+        _, _, (code, _) = library.serialize_using_object_code()
+    return code
+
+
+def _register_routines() -> None:
+    for routine in routines - _registered:
+        if "." not in routine.__qualname__:
+            register_jitable(forceinline=True, **_OPTIONS)(routine)
+        elif routine.__name__ not in _registered:
+            _register_method(routine.__name__)
+            _registered.add(routine.__name__)
+        _registered.add(routine)
+
+
+def _register_method(name: str) -> None:
+    """Which class's method is called is settled when the caller is compiled."""
+    options = _OPTIONS | {"forceinline": True}
+
+    @overload_method(types.BaseNamedTuple, name, strict=False, jit_options=options)
+    def choose(self: Any, *arguments: Any) -> Any:
+        return getattr(self.instance_class, name)
+
+
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """A host may set NUMBA_DISABLE_JIT for its own code, but kernels cannot run as Python."""
+    hosts_choice, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
+    try:
+        yield
+    finally:
+        numba.config.DISABLE_JIT = hosts_choice
+
+
+def _numba_type(hint: Any) -> Any:
+    if hint in _PLAIN_TYPES:
+        return _PLAIN_TYPES[hint]
+    if hasattr(hint, "_fields"):
+        fields = get_type_hints(hint, include_extras=True).values()
+        return types.BaseTuple.from_types(list(map(_numba_type, fields)), hint)
+    writable = get_origin(hint) is Annotated
+    element = hint
+    while arguments := get_args(element):
+        element = arguments[0] if get_origin(element) is Annotated else arguments[-1]
+    return types.Array(numba.from_dtype(element), 1, "C", readonly=not writable)

@@ -1,0 +1,55 @@
+"""Digests of code, by which the cache knows a kernel.
+
+They are taken from the functions in memory, not from their files. So they describe exactly what
+numba would compile, even if the package was upgraded after it was imported.
+"""
+
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from ngram_lm.kernels.instructions import routines
+
+_PACKAGE = __name__.partition(".")[0]
+
+
+def fingerprint(*values: Any) -> str:
+    """Of some functions, classes and constants, and of all in this package that they refer to."""
+    return xxhash.xxh3_64_hexdigest("\n".join(_describe(values, set())).encode())
+
+
+def _describe(value: Any, seen: set[Any]) -> Iterator[str]:
+    if isinstance(value, CodeType):
+        yield f"{value.co_code.hex()} {value.co_names} {value.co_varnames}"
+        yield from _describe(value.co_consts, seen)
+    elif isinstance(value, tuple | list):
+        yield f"{len(value)} items"
+        for item in value:
+            yield from _describe(item, seen)
+    elif isinstance(value, FunctionType | type):
+        yield f"{value.__module__}.{value.__qualname__}"
+        if value.__module__.partition(".")[0] == _PACKAGE and value not in seen:
+            seen.add(value)
+            yield from _describe(_parts(value), seen)
+    elif isinstance(value, np.ndarray):
+        yield f"{value.dtype} {value.tobytes().hex()}"
+    elif isinstance(value, frozenset):
+        yield str(sorted(map(repr, value)))
+    else:
+        yield value.__name__ if isinstance(value, ModuleType) else repr(value)
+
+
+def _parts(value: FunctionType | type) -> list[Any]:
+    hints = list(value.__annotations__.items())
+    if isinstance(value, type):
+        return [
+            hints,
+            [x for x in vars(value).values() if isinstance(x, FunctionType) and x in routines],
+        ]
+    code, namespace = value.__code__, value.__globals__
+    used = [namespace[name] for name in code.co_names if name in namespace]
+    # A routine's annotations are for the reader alone.
+    return [code, value.__defaults__, used, [] if value in routines else hints]

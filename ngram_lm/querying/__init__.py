@@ -1,0 +1,1 @@
+"""Scoring, predicting and generating, each written once for every storage."""

@@ -1,0 +1,45 @@
+"""Applies a task to every passage of a text, on threads or on a cluster's workers."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import TypeVar
+
+from ngram_lm.reading.files import is_stream
+from ngram_lm.reading.options import TextOptions
+from ngram_lm.reading.passage import Passage
+from ngram_lm.reading.reader import Text, paths_in, read
+from ngram_lm.tasks.cluster import Cluster
+from ngram_lm.tasks.workspace import Workspace
+
+_Result = TypeVar("_Result")
+
+
+def remote_files(text: Text, workspace: Workspace) -> list[Path]:
+    """The text's files, if a cluster's workers can read them for themselves."""
+    paths = paths_in(text) if isinstance(workspace, Cluster) else None
+    if not paths or any(map(is_stream, paths)):
+        return []
+    workspace.require_shared(paths[0])
+    return [path.absolute() for path in paths]
+
+
+def map_passages(
+    task: Callable[[Passage], _Result], text: Text, options: TextOptions, workspace: Workspace
+) -> Iterator[_Result]:
+    if paths := remote_files(text, workspace):
+        return chain.from_iterable(map_files(task, paths, options, workspace))
+    return workspace.at_home().stream(task, read(text, options), "scoring")
+
+
+def map_files(
+    task: Callable[[Passage], _Result], paths: list[Path], options: TextOptions, cluster: Workspace
+) -> Iterator[list[_Result]]:
+    return cluster.stream(partial(_map_file, task, options), paths, "scoring")
+
+
+def _map_file(
+    task: Callable[[Passage], _Result], options: TextOptions, path: Path
+) -> list[_Result]:
+    return list(map(task, read(path, options)))

@@ -1,1 +1,0 @@
-"""Where and how work runs: compiled kernels, threads, temporary files and clusters."""

@@ -1,1 +1,0 @@
-"""The compiled loops that score: batches, single sentences and single words."""

@@ -1,0 +1,139 @@
+"""Parses the lines of an ARPA section, in a compiled loop."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ngram_lm.errors import InputError
+from ngram_lm.kernels import F32, U32, Out, kernel, routine
+from ngram_lm.kernels.instructions import load64, trailing_zeros
+from ngram_lm.storage.arpa.writer import LOG10_ZERO
+from ngram_lm.text.spans import LF, Spans
+
+_PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b"+-.09e"
+_INF, _INFINITY = (np.uint64(int.from_bytes(x, "little")) for x in (b"inf", b"infinity"))
+_EACH_BYTE = np.uint64(0x0101010101010101)
+_WRONG_LENGTH, _BAD_PROB, _BAD_BACKOFF = 1, 2, 3
+
+
+@dataclass(frozen=True)
+class Section:
+    """Some consecutive lines of n-grams of one order."""
+
+    order: int
+    first_line: int
+    text: bytes
+
+
+@dataclass(frozen=True)
+class Entries:
+    words: Spans  # The n-grams' words, end to end.
+    log10_probs: F32
+    log10_backoffs: F32  # NaN where a line has none.
+    lines: U32
+
+
+def parse_section(section: Section, name: str) -> Entries:
+    spans = Spans.of(section.text)
+    most = len(spans) // (section.order + 2) + 1
+    values, lines = np.empty(2 * most, np.float32), np.empty(most, np.uint32)
+    rows, fault = _parse(spans.text, spans.starts, spans.ends, section.order, values, lines)
+    if fault:
+        line = section.text.split(b"\n")[lines[rows]].decode(errors="replace")
+        cause = {
+            _WRONG_LENGTH: f"a {section.order}-gram's line has a log probability, {section.order}"
+            " word(s) and perhaps a back-off weight",
+            _BAD_PROB: "the log probability is NaN or not a number",
+            _BAD_BACKOFF: "a word too many, or a back-off weight that is NaN or not a number",
+        }[fault]
+        raise InputError(f"{name}, line {section.first_line + lines[rows]}: {cause}: {line[:80]!r}")
+    probs, backoffs = values[: 2 * rows].reshape(-1, 2).T.copy()
+    lines = lines[:rows] + np.uint32(section.first_line)
+    return Entries(spans[: rows * section.order], probs, backoffs, lines)
+
+
+@kernel
+def _parse(
+    text: bytes,
+    starts: Out[U32],
+    ends: Out[U32],
+    order: int,
+    values: Out[F32],
+    lines: Out[U32],
+) -> tuple[int, int]:
+    """Takes the numbers out of the spans, in place. Returns the rows done, and any fault."""
+    row = line = first = kept = 0
+    while first < len(starts):
+        end = first
+        while text[starts[np.uint64(end)]] != LF:
+            end += 1
+        lines[row] = line
+        if end > first:
+            if not order + 1 <= end - first <= order + 2:
+                return row, _WRONG_LENGTH
+            for column in range(end - first - order):
+                field = first + column * (order + 1)
+                values[2 * row + 1] = math.nan
+                value = _number(text, np.int64(starts[field]), np.int64(ends[field]))
+                if not value < 1e38:
+                    return row, _BAD_PROB + column
+                values[2 * row + column] = value if value > LOG10_ZERO else -math.inf
+            for i in range(first + 1, first + order + 1):
+                to, source = np.uint64(kept), np.uint64(i)
+                starts[to], ends[to] = starts[source], ends[source]
+                kept += 1
+            row += 1
+        first, line = end + 1, line + 1
+    return row, 0
+
+
+@routine
+def _eight_digits(text: bytes, position: int) -> tuple[Any, int]:
+    """Up to eight digits, as if zeros made up the rest, and how many there are. No branches."""
+    digits = load64(text, position) ^ _EACH_BYTE * np.uint64(_ZERO)
+    others = ((digits + _EACH_BYTE * np.uint64(0x76)) | digits) & _EACH_BYTE * np.uint64(0x80)
+    count = trailing_zeros(others) >> 3
+    digits &= ((others & (~others + np.uint64(1))) >> np.uint64(7)) - np.uint64(1)
+    digits = (digits * np.uint64(10) + (digits >> np.uint64(8))) & np.uint64(0x00FF00FF00FF00FF)
+    digits = (digits * np.uint64(100) + (digits >> np.uint64(16))) & np.uint64(0x0000FFFF0000FFFF)
+    return (digits * np.uint64(10_000) + (digits >> np.uint64(32))) & np.uint64(0xFFFFFFFF), count
+
+
+@routine
+def _whole_number(text: bytes, position: int) -> tuple[float, float, int]:
+    """A sign, the value of the digits after it, and the position after them."""
+    sign = -1.0 if text[position] == _MINUS else 1.0
+    position += (text[position] == _MINUS) | (text[position] == _PLUS)
+    value = 0.0
+    while _ZERO <= text[position] <= _NINE:
+        value = 10 * value + (text[position] - _ZERO)
+        position += 1
+    return sign, value, position
+
+
+@routine
+def _number(text: bytes, start: Any, end: Any) -> float:
+    """A decimal number or an infinity; NaN for anything else."""
+    sign, value, position = _whole_number(text, start)
+    has_digits = position > start and text[position - 1] >= _ZERO
+    if text[position] == _POINT:
+        position, scale, count = position + 1, 1.0, 8
+        while count == 8:
+            digits, count = _eight_digits(text, position)
+            scale *= 1e-8
+            value += np.int64(digits) * scale
+            position += count
+            has_digits |= count > 0
+    if position < end and has_digits and text[position] | 0x20 == _E:
+        exponent_sign, exponent, position = _whole_number(text, position + 1)
+        has_digits = text[position - 1] <= _NINE and text[position - 1] >= _ZERO
+        value *= 10.0 ** (exponent_sign * exponent)
+    if not has_digits:
+        word = load64(text, position) | _EACH_BYTE * np.uint64(0x20)
+        is_short = end - position == 3 and word & np.uint64(0xFFFFFF) == _INF
+        return (
+            sign * math.inf if is_short or (end - position == 8 and word == _INFINITY) else math.nan
+        )
+    return sign * value if position == end else math.nan

@@ -1,0 +1,1 @@
+"""The default layout of `.nglm`: exact values, and an index for speed."""
