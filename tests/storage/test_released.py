@@ -1,0 +1,43 @@
+"""Files that version 0.1.0 wrote, with the scores that it gave. They stay as they are for good."""
+
+import json
+import lzma
+
+import pytest
+from conftest import ROOT, write
+
+import ngram_lm
+
+FOLDER = ROOT / "tests" / "data" / "released"
+RECORDED = json.loads((FOLDER / "scores.json").read_text(encoding="utf-8"))
+
+pytestmark = pytest.mark.filterwarnings("error:.*train it again")
+
+
+def released(name):
+    content = lzma.decompress((FOLDER / f"{name}.nglm.xz").read_bytes())
+    return ngram_lm.load(write(f"{name}.nglm", content))
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_sentences_score_exactly_as_they_did(name):
+    model, scores = released(name), RECORDED[name]["scores"]
+    assert model.ngrams == RECORDED[name]["ngrams"]
+    assert {text: model.score(text) for text in scores} == scores
+    assert model.score_batch(list(scores)).tolist() == list(scores.values())
+
+
+@pytest.mark.parametrize("name", [name for name in RECORDED if RECORDED[name]["corpus"]])
+def test_every_ngram_of_the_corpus_is_found(name):
+    file, size = RECORDED[name]["corpus"]
+    lines = (ROOT / "corpora" / file).read_text(encoding="utf-8").split("\n")
+    corpus = [line for line in lines if line.strip()][:size]
+    total = released(name).evaluate(corpus).log10_prob
+    assert total == pytest.approx(RECORDED[name]["total"], rel=1e-12)
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_saving_again_changes_no_score(name):
+    released(name).save("again.nglm")
+    model, scores = ngram_lm.load("again.nglm"), RECORDED[name]["scores"]
+    assert {text: model.score(text) for text in scores} == scores
