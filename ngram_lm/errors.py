@@ -1,13 +1,56 @@
-"""What the library raises and warns of."""
+"""What the library raises and warns of.
+
+A message spells an option as the command line does: `--tokenizer words`. A Python caller is shown
+the keyword, `tokenizer="words"`. Text in quotes or backticks is shown as it is.
+"""
 
 import errno
+import math
 import os
+import re
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+SWITCHES = (  # The options that take no value.
+    *("bos", "eos", "lowercase", "split-sentences", "unwrap", "keep-empty-lines", "ids"),
+    *("skip-bad-records", "spell-oov", "compact", "classes", "cache", "counts", "check"),
+    "closed-vocabulary",
+)
+_OPTION = r"""(?x)
+    `[^`]*` | (?<!\w)'[^']*' | "[^"]*"
+    | (?<![^\s(])--(?P<no>no-)?(?P<switch>%s)(?![\w-])(?P<gap>[ ](?=--))?
+    | (?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*)
+      (?:[ ](?:
+          (?P<bare>[A-Z]+ | \d+(?:\.\d+)?)(?![\w%%-]|[.,:]\d)
+          | (?P<quoted>\d[\w%%]*(?:[.,:]\w+)* | [a-z]+(?:-\w+)+ | [\w./-]+\.(?:model|json)
+            | whitespace | exact | words | chars | ccnet | learned | katz | lidstone | mle)(?!\w)
+      )(?P<space>[ ](?=--))?)?
+"""
+
+shows_flags = False  # The `ngram-lm` process turns this on.
 
 
-class NgramError(Exception):
+def _as_keyword(option: re.Match[str]) -> str:
+    if not (name := option["switch"] or option["name"]):
+        return option[0]
+    if option["switch"]:
+        value = str(not option["no"])
+    else:
+        value = f'"{option["quoted"]}"' if option["quoted"] else option["bare"] or ""
+    return f"{name.replace('-', '_')}={value}" + ", " * bool(option["gap"] or option["space"])
+
+
+class _Message(Exception):
+    def __str__(self) -> str:
+        text = super().__str__()
+        return text if shows_flags else re.sub(_OPTION % "|".join(SWITCHES), _as_keyword, text)
+
+
+class NgramError(_Message):
     """Something is wrong with the user's text, model, files or options."""
 
 
@@ -27,12 +70,41 @@ class MissingFileError(FileError, FileNotFoundError):
     """A file or folder that does not exist."""
 
 
-class NgramWarning(UserWarning):
+class NgramWarning(_Message, UserWarning):
     """The work went ahead, but its result may not be what the user expects."""
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, NgramWarning, stacklevel=2)
+    """Points at the line that called the package. Python shows a text once for each such line."""
+    frame: FrameType | None = sys._getframe()
+    depth = outermost = 0
+    while frame is not None:
+        depth += 1
+        if frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+            outermost = depth
+        frame = frame.f_back
+    warnings.warn(NgramWarning(message), stacklevel=outermost + 1)
+
+
+def real_number(value: Any, name: str, least: float = -math.inf, most: float = math.inf) -> float:
+    """An option as a `float`, from any type of number. `name` is the option, as in `--top-p`."""
+    try:
+        number = math.nan if isinstance(value, str | bytes | bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if math.isnan(number):
+        raise OptionError(f"{name} must be a number, not {value!r:.40}")
+    if not least <= number <= most:
+        bounds = f"at least {least:,}" if most == math.inf else f"from {least:,} to {most:,}"
+        raise OptionError(f"{name} must be {bounds}, not {value}")
+    return number
+
+
+def whole_number(value: Any, name: str, least: float = -math.inf, most: float = math.inf) -> int:
+    """An option as an `int`. A numpy integer will do, and so will 2.0."""
+    if not real_number(value, name, least, most).is_integer():
+        raise OptionError(f"{name} must be a whole number, not {value}")
+    return int(value)
 
 
 @contextmanager

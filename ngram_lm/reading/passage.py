@@ -32,7 +32,7 @@ def encode_lines(lines: Iterable[str]) -> bytes:
 
 @dataclass(frozen=True)
 class Passage:
-    """Consecutive rows of one input. A row is a line, a record or a Python sentence."""
+    """Consecutive rows of the input. A row is a line, a record or a Python sentence."""
 
     content: bytes | Callable[[], bytes]  # The text, or what parses it if it is needed.
     original: bytes | list[Any]  # The rows as they were given: a block of lines, or a list.
@@ -41,6 +41,17 @@ class Passage:
     is_tokenized: bool = False
     header: bytes = b""  # A table's first row.
     cells: list[dict[str, str]] | None = None  # A table's rows, parsed.
+    # A document is a record, a line with an id, or else a file or an iterable of sentences.
+    document_starts: Sequence[int] = ()  # The rows at which one begins.
+    ids: list[str] | None = None  # Each row's first word, under `--ids`. The text is without it.
+    # Parses each record's fields other than its text, as values that JSON can hold.
+    other_fields: Callable[[], list[dict[str, Any]]] | None = None
+    joined: Sequence["Passage"] = ()  # Small files share a passage; these are their own.
+
+    @property
+    def parts(self) -> Sequence["Passage"]:
+        """The same rows, as a passage for each `source`."""
+        return self.joined or (self,)
 
     @property
     def text(self) -> bytes:

@@ -46,8 +46,19 @@ def read(
     """Passages of about `size` bytes; if `eager`, of what a pipe holds when it is read."""
     if (paths := paths_in(text)) is not None:
         for path in paths:
-            yield from _read_file(path, options, size, eager)
-        return
+            passages = _read_file(path, options, size, eager)
+            yield from _as_document(passages) if options.field is None else passages
+    else:
+        yield from _as_document(_read_items(text, options, size, eager))
+
+
+def _as_document(passages: Iterator[Passage]) -> Iterator[Passage]:
+    for first in islice(passages, 1):
+        yield first if first.document_starts else replace(first, document_starts=(0,))
+    yield from passages
+
+
+def _read_items(text: Text, options: TextOptions, size: int, eager: bool) -> Iterator[Passage]:
     items: Any = text.sents() if hasattr(text, "sents") else text  # An NLTK corpus reader.
     if isinstance(items, list | tuple) and items and all(map(_names_a_file, items)):
         raise InputError(

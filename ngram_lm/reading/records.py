@@ -1,9 +1,11 @@
 """Takes the documents out of JSON Lines, CSV and TSV."""
 
 import csv
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from operator import itemgetter
+from typing import Any
 
 import orjson
 
@@ -22,7 +24,14 @@ def json_passages(blocks: Iterable[Lines], name: str, options: TextOptions) -> I
         if any(map(bytes.isspace, originals)):
             lines = [line for line, original in zip(lines, originals) if original.strip()]
             originals = list(filter(bytes.strip, originals))
-        yield Passage(partial(_parse, originals, lines, name, options), originals, name, lines)
+        text, starts = partial(_parse, originals, lines, name, options), range(len(lines))
+        others = partial(_without, options.field, originals)
+        yield Passage(text, originals, name, lines, document_starts=starts, other_fields=others)
+
+
+def _without(field: str | None, records: list[Any]) -> list[dict[str, Any]]:
+    parsed = (json.loads(each) if isinstance(each, bytes) else each for each in records)
+    return [{name: value for name, value in each.items() if name != field} for each in parsed]
 
 
 def _parse(originals: list[bytes], lines: Sequence[int], name: str, options: TextOptions) -> bytes:
@@ -71,7 +80,16 @@ def table_passages(
             if used >= size:
                 break
         text = _as_rows(list(map(itemgetter(options.field), fields)), options)
-        yield Passage(text, originals, name, lines, header=header, cells=fields)
+        yield Passage(
+            text,
+            originals,
+            name,
+            lines,
+            header=header,
+            cells=fields,
+            document_starts=range(len(lines)),
+            other_fields=partial(_without, options.field, fields),
+        )
         if used < size:
             return
 

@@ -71,12 +71,12 @@ def test_a_folder_is_its_visible_files_in_order():
 def test_encodings_are_named_and_never_guessed(encoding, text):
     path = write("encoded.txt", text.encode(encoding))
     assert outcome(path, encoding=encoding) == outcome(write("clean.txt", text))
-    with pytest.raises(NgramError, match=r"encoded\.txt.*--encoding"):
+    with pytest.raises(NgramError, match=r"encoded\.txt.*encoding="):
         ngram_lm.train(path)
 
 
 def test_utf16_of_plain_letters_does_not_pass_for_utf8():
-    with pytest.raises(NgramError, match="--encoding"):
+    with pytest.raises(NgramError, match="encoding="):
         ngram_lm.train(write("a.txt", "the cat\nsat\n".encode("utf-16-le")))
 
 
@@ -133,7 +133,7 @@ def test_stored_options_apply_and_can_be_overridden():
     )
     assert model.evaluate(["Go ON. Be off."]).sentences == 2
     assert model.evaluate(["Go ON. Be off."], split_sentences=False).sentences == 1
-    with pytest.warns(NgramWarning, match="--tokenizer words --lowercase --split-sentences"):
+    with pytest.warns(NgramWarning, match='"words", lowercase=True, split_sentences=True'):
         model.save("m.arpa")
 
 
@@ -161,17 +161,17 @@ def test_fields(name, content):
     [
         ("a.txt", "", {}, "no words in a.txt"),
         ("a.txt", "\n \n", {"keep_empty_lines": True}, "no words"),
-        ("a.txt", b"a\nb \xe9\n", {}, "a.txt, line 2.*--encoding"),
+        ("a.txt", b"a\nb \xe9\n", {}, "a.txt, line 2.*encoding="),
         ("a.txt", b"\x81", {"encoding": "gb18030"}, "a.txt is not gb18030"),
         (
             "a.txt",
             "床前明月光，疑是地上霜。\n" + "a few words of plain English too",
             {},
-            "--tokenizer chars",
+            'tokenizer="chars"',
         ),
-        ("a.txt", "これは日本語の文章です。\n", {}, "--tokenizer chars"),
-        ("a.txt", '{"id": 1, "text": "a"}\n', {}, "'id', 'text' with --field"),
-        ("a.csv", "id,text\n", {}, "--field"),
+        ("a.txt", "これは日本語の文章です。\n", {}, 'tokenizer="chars"'),
+        ("a.txt", '{"id": 1, "text": "a"}\n', {}, "'id', 'text' with field="),
+        ("a.csv", "id,text\n", {}, "field="),
         ("a.txt", "\\data\\\nngram 1=2\n", {"tokenizer": "exact"}, "`mix`.*`convert`"),
         ("a.txt", '{"text": "a"}\n{"body": "b"}\n', {"field": "text"}, "line 2.*'body'"),
         ("a.txt", '{"text": "a"}\n\n{"text": "b\n', {"field": "text"}, "line 3: not a JSON"),
@@ -208,9 +208,9 @@ def test_long_tokens_and_lines_work():
 
 
 def test_warnings_name_the_likely_cause(tiny):
-    with pytest.warns(NgramWarning, match="--tokenizer words"):
+    with pytest.warns(NgramWarning, match='tokenizer="words"'):
         ngram_lm.train(ROOT / "corpora/persuasion.txt")
-    with pytest.warns(NgramWarning, match="100% of the words.*--lowercase"):
+    with pytest.warns(NgramWarning, match="100% of the words.*lowercase=True"):
         tiny.evaluate(["A B"])
     with pytest.warns(NgramWarning, match="token lists are taken as they are"):
         ngram_lm.train([["A"]], lowercase=True)
