@@ -1,6 +1,6 @@
 """Reads a training text, once, into a column of word ids."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 from ngram_lm.arrays.indexing import take
 from ngram_lm.arrays.limits import MAX_COUNT, require_within
 from ngram_lm.counting.numbering import Shard, combine, read_shard
+from ngram_lm.counting.word_list import WordList, read_word_list
 from ngram_lm.errors import InputError, warn
 from ngram_lm.kernels import I64, U32, Bools
 from ngram_lm.reading.files import name_of
@@ -20,7 +21,7 @@ from ngram_lm.reading.shards import remote_files
 from ngram_lm.tasks.columns import Allocator, Column, discard, whole
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, UNK
-from ngram_lm.text.spans import Spans, concatenate
+from ngram_lm.text.spans import concatenate
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 
@@ -32,6 +33,7 @@ class Corpus:
     tokens: Column  # <s> w1 ... wm </s> <s> ...
     breaks: list[int]  # Some offsets between sentences, from 0 to the end.
     occurrences: I64  # Of each word.
+    unk_spelling: str | None = None  # As the `--vocab` file writes `<unk>`, if that is otherwise.
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,10 @@ class WordChoice:
 def read_corpus(
     text: Text, options: TextOptions, choice: WordChoice, workspace: Workspace
 ) -> Corpus:
-    home = workspace.at_home()
-    listed = _read_list(choice.listed, options, home)
+    home, tokenizer = workspace.at_home(), options.applied_to(Tokenizer())
+    listed = None
+    if choice.listed is not None:
+        listed = read_word_list(choice.listed, tokenizer, options.encoding)
     paths = paths_in(text)
     if remote := remote_files(text, workspace):
         task = partial(_read_file, options, workspace.allocator, _passage_size(workspace))
@@ -55,7 +59,7 @@ def read_corpus(
     else:
         shards = [read_shard(text, options, workspace, _passage_size(workspace))]
 
-    whole_text, first_ids = combine(shards, listed)
+    whole_text, first_ids = combine(shards, listed.spelling if listed else b"")
     if not whole_text.occurrences[UNK] and not whole_text.occurrences[EOS + 1 :].any():
         raise InputError(f"there are no words in {_describe(text, paths)}")
     if options.tokenizer is None:
@@ -77,7 +81,8 @@ def read_corpus(
     tokens = workspace.allocator.column(breaks[-1], np.uint32)
     workspace.run(partial(_renumber, tokens), list(zip(chunks, pairwise(breaks))))
     discard(*(chunk for chunk, _ in chunks))
-    return Corpus(vocabulary, options.applied_to(Tokenizer()), tokens, breaks, occurrences)
+    unk_spelling = listed.unk_spelling if listed else None
+    return Corpus(vocabulary, tokenizer, tokens, breaks, occurrences, unk_spelling)
 
 
 def set_aside(corpus: Corpus, blocks: list[slice], choice: WordChoice) -> tuple[Corpus, bytes]:
@@ -89,7 +94,7 @@ def set_aside(corpus: Corpus, blocks: list[slice], choice: WordChoice) -> tuple[
     words = concatenate(corpus.vocabulary.spelling, bounds[held], bounds[held + 1])
     text = words.replace(b"\n", b" ").replace(b" </s> ", b"\n")
     occurrences = corpus.occurrences - np.bincount(held, minlength=len(corpus.vocabulary))
-    vocabulary, ids = corpus.vocabulary.subset(_choose(corpus.vocabulary, occurrences, choice, b""))
+    vocabulary, ids = corpus.vocabulary.subset(_choose(corpus.vocabulary, occurrences, choice))
     rest, occurrences = ids.take(tokens[~is_held]), _recount(occurrences, ids, len(vocabulary))
     return Corpus(vocabulary, corpus.tokenizer, rest, [0, len(rest)], occurrences), text
 
@@ -104,25 +109,17 @@ def _describe(text: Text, paths: list[Path] | None) -> str:
     return name_of(paths[0]) if len(paths) == 1 else f"the input, which has {len(paths)} files"
 
 
-def _read_list(text: Text | None, options: TextOptions, workspace: Workspace) -> bytes:
-    if text is None:
-        return b""
-    plain = replace(options, field=None, unwrap=False, split_sentences=False)
-    shard = read_shard(text, plain, workspace, PASSAGE_BYTES)
-    if len(shard.occurrences) == EOS + 1:
-        raise InputError("there are no words in the --vocab list")
-    return shard.spelling
-
-
 def _read_file(options: TextOptions, allocator: Allocator, size: int, path: Path) -> Shard:
     return read_shard(path, options, Workspace(allocator=allocator), size)
 
 
-def _choose(vocabulary: Vocabulary, occurrences: I64, choice: WordChoice, listed: bytes) -> Bools:
+def _choose(
+    vocabulary: Vocabulary, occurrences: I64, choice: WordChoice, listed: WordList | None = None
+) -> Bools:
     kept = occurrences >= (1 if choice.min_count is None else choice.min_count)
     if listed:
-        kept[:] = False
-        kept[vocabulary.ids(Spans.of_lines(listed))] = True
+        kept = listed.among(vocabulary)
+        _check_coverage(vocabulary, occurrences, listed, kept)
     if choice.max_size is not None:
         by_frequency = np.argsort(-occurrences[EOS + 1 :], kind="stable") + EOS + 1
         kept[by_frequency[choice.max_size :]] = False
@@ -130,6 +127,19 @@ def _choose(vocabulary: Vocabulary, occurrences: I64, choice: WordChoice, listed
     if not kept[EOS + 1 :].any() and len(kept) > EOS + 1:
         raise InputError(f"no word occurs {choice.min_count} times; lower --min-count")
     return kept
+
+
+def _check_coverage(
+    vocabulary: Vocabulary, occurrences: I64, listed: WordList, kept: Bools
+) -> None:
+    unlisted = occurrences[~kept].sum() / max(occurrences[EOS + 1 :].sum(), 1)
+    if unlisted > 0.5:
+        starts, ends = (
+            vocabulary.bounds[:-1][occurrences > 0],
+            vocabulary.bounds[1:][occurrences > 0],
+        )
+        listed.require_some_of(concatenate(vocabulary.spelling, starts, ends), "the corpus")
+        warn(f"{unlisted:.0%} of the corpus is words that the --vocab list does not have")
 
 
 def _recount(occurrences: I64, new_ids: U32, size: int) -> I64:
