@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ngram_lm.mixture import mix
     from ngram_lm.model import Model
     from ngram_lm.querying.sentence import TokenScore
+    from ngram_lm.querying.states import States
     from ngram_lm.trainer import train
 
 __version__ = "0.1.0"
@@ -24,6 +25,7 @@ __all__ = [
     "Model",
     "NgramError",
     "NgramWarning",
+    "States",
     "TokenScore",
     "compare",
     "count",
@@ -38,6 +40,7 @@ _HOMES = {
     "Counts": "counts",
     "Evaluation": "evaluator",
     "Model": "model",
+    "States": "querying.states",
     "TokenScore": "querying.sentence",
     "compare": "comparison",
     "count": "counts",

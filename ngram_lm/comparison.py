@@ -18,10 +18,12 @@ from ngram_lm.counting.held_out import blocks_to_set_aside
 from ngram_lm.counting.statistics import Statistics
 from ngram_lm.errors import InputError, OptionError, warn
 from ngram_lm.evaluator import Sentences, Tally, hash_sentences
+from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.reader import Text, paths_in, read
-from ngram_lm.scorer import Scorer, warn_if_mostly_unknown
+from ngram_lm.scorer import scorer_for, warn_if_mostly_unknown
 from ngram_lm.smoothing.estimation import estimate
-from ngram_lm.storage import nglm
+from ngram_lm.storage.layouts import pack
+from ngram_lm.storage.loading import in_memory
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import EOS, UNK
@@ -161,7 +163,8 @@ def _try(
     name, order = choice
     start = time.perf_counter()
     tables = estimate(methods.smoother_for(name), statistics.up_to(order))
-    scorer = Scorer(nglm.in_memory(tables, statistics.workspace), tables.tokenizer, keep_empty)
+    storage = in_memory(pack(tables, statistics.workspace), statistics.workspace)
+    scorer = scorer_for(storage, TextOptions(keep_empty_lines=keep_empty))
 
     def measure(spans: Spans) -> tuple[Sentences, Any]:
         scored = scorer.score(spans)
@@ -175,7 +178,7 @@ def _try(
         smoothing=name,
         order=order,
         ngrams=sum(tables.ngrams),
-        bytes=scorer.image.cells.nbytes,
+        bytes=storage.data.nbytes,
         seconds=time.perf_counter() - start,
         p_value=1.0,
         matched_orders=np.sum(matched, axis=0)[1:].tolist(),

@@ -14,7 +14,8 @@ from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.phrases import phrase_tokens
 from ngram_lm.reading.reader import Sentence, Text
 from ngram_lm.smoothing.estimation import estimate
-from ngram_lm.storage import nglm
+from ngram_lm.storage.layouts import pack
+from ngram_lm.storage.loading import in_memory
 from ngram_lm.tasks.caching import cached_property
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.vocabulary import Vocabulary
@@ -95,7 +96,7 @@ class Counts:
         if dev is not None:
             statistics = statistics.with_dev(read_held_out(dev, counting.text, statistics.corpus))
         tables = estimate(methods.smoother_for(smoothing), statistics)
-        return Model(nglm.in_memory(tables, statistics.workspace))
+        return Model(in_memory(pack(tables, statistics.workspace), statistics.workspace))
 
 
 def count(

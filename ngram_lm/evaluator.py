@@ -11,12 +11,13 @@ import xxhash
 
 from ngram_lm.errors import InputError
 from ngram_lm.kernels import F64, U32, U64, Out, kernel
+from ngram_lm.querying.scoring import Scored, Scorer
 from ngram_lm.querying.sentence import BITS_PER_LOG10
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import Passage
 from ngram_lm.reading.reader import Text
 from ngram_lm.reading.shards import map_passages
-from ngram_lm.scorer import Scored, Scorer, warn_if_mostly_unknown
+from ngram_lm.scorer import warn_if_mostly_unknown
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.text.spans import MIXER
@@ -45,14 +46,14 @@ class Evaluation:
 
 
 def evaluate(scorer: Scorer, text: Text, options: TextOptions, workspace: Workspace) -> Evaluation:
-    tally = Tally(map_passages(partial(_measure, scorer), text, options, workspace))
+    tally = Tally(map_passages(partial(scorer.stream, _measure), text, options, workspace))
     evaluation = tally.evaluation(scorer)
     warn_if_mostly_unknown(evaluation.oov, evaluation.words)
     return evaluation
 
 
-def _measure(scorer: Scorer, passage: Passage) -> "Sentences":
-    return Sentences.of(scorer(passage))
+def _measure(passage: Passage, scored: Scored) -> "Sentences":
+    return Sentences.of(scored)
 
 
 class Sentences(NamedTuple):
@@ -161,16 +162,16 @@ def _perplexity(mean_log10_prob: float) -> float:
 
 
 def _describe(scorer: Scorer) -> str:
-    tokenizer, vocabulary = scorer.tokenizer, scorer.image.tables.vocabulary
+    tokenizer, keep_empty, bos, eos, spell_oov = scorer.settings
     switches = {
         "lowercase": tokenizer.lowercase,
         "split": tokenizer.split_sentences,
-        "empty": scorer.keep_empty,
-        "bos": scorer.bos,
-        "eos": scorer.eos,
-    }
+        "empty": keep_empty,
+        "bos": bos,
+        "eos": eos,
+    } | ({"spelled": True} if spell_oov else {})
     settings = "|".join(f"{name}:{'yes' if on else 'no'}" for name, on in switches.items())
-    return f"tokenizer:{tokenizer.name}|{settings}|vocab:{vocabulary.digest}"
+    return f"tokenizer:{tokenizer.name}|{settings}|vocab:{scorer.storage.vocabulary_digest}"
 
 
 def hash_sentences(tokens: U32, origins: U32, keys: U64) -> U64:

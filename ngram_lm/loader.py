@@ -13,6 +13,7 @@ def load(
     path: str | os.PathLike[str],
     *,
     verify: bool = True,
+    copy: bool = False,
     tokenizer: str | None = None,
     lowercase: bool | None = None,
     split_sentences: bool | None = None,
@@ -22,8 +23,9 @@ def load(
 ) -> Model:
     """Open an `.nglm` or ARPA file. Text options replace the stored ones.
 
-    `verify=False` skips the checksum of a file that you trust. `encoding` is an ARPA file's.
+    `verify=False` skips the checksum. `copy=True` reads a file of any size into memory, where it
+    is safe from whatever then happens to the file. `encoding` is an ARPA file's.
     """
     options = TextOptions(tokenizer, lowercase, split_sentences, encoding=encoding)
-    image = ModelFile(Path(path), encoding, verify).image(Workspace.local(threads, progress))
-    return Model(image, options.applied_to(image.tables.tokenizer))
+    storage = ModelFile(Path(path), encoding, verify, copy).open(Workspace.local(threads, progress))
+    return Model(storage.described(tokenizer=options.applied_to(storage.description.tokenizer)))

@@ -2,21 +2,22 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ngram_lm.editing.mixing import JointVocabulary, fit_weights, mix_tables
+from ngram_lm.editing.mixing import fit_weights, mix_tables, tokenizing_alike
 from ngram_lm.errors import OptionError
 from ngram_lm.kernels import F64
 from ngram_lm.loader import load
-from ngram_lm.model import Model, scorer_of
+from ngram_lm.model import Model
+from ngram_lm.querying.scoring import Scored
 from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.passage import Passage
 from ngram_lm.reading.reader import Text, read
-from ngram_lm.scorer import Scored, Scorer
-from ngram_lm.storage import nglm
+from ngram_lm.scorer import scorer_for
+from ngram_lm.storage.layouts import pack
+from ngram_lm.storage.loading import in_memory
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trie.tables import Tables
 
@@ -29,6 +30,7 @@ def mix(
     weights: Sequence[float] | None = None,
     *,
     dev: Text | None = None,
+    compact: bool = False,
     threads: int | None = None,
     progress: bool = False,
     **text_options: "Unpack[TextKeywords]",
@@ -36,7 +38,7 @@ def mix(
     """One normalised back-off model. Its `smoothing` tells the weights."""
     workspace = Workspace.local(threads, progress)
     tables = mixed_tables(models, weights, dev, TextOptions(**text_options), workspace)
-    return Model(nglm.in_memory(tables, workspace))
+    return Model(in_memory(pack(tables, workspace, compact), workspace))
 
 
 def mixed_tables(
@@ -55,27 +57,19 @@ def mixed_tables(
         model if isinstance(model, Model) else load(model, threads=workspace.threads)
         for model in models
     ]
-    scorers, joint = with_joint_vocabulary(loaded, options, workspace)
+    storages, joint = tokenizing_alike([model.storage for model in loaded], options, workspace)
+    scorers = [scorer_for(storage, options) for storage in storages]
 
     def score(passage: Passage) -> F64:
         spans = passage.spans(joint.tokenizer)
         scores = [scorer.score(spans) for scorer in scorers]
-        shared = map(Scored.with_unk_share, scores, joint.log10_unk_shares)
+        shared = map(Scored.with_oov_costs, scores, joint.log10_unk_shares)
         return np.array([each.log10_probs[each.predicted] for each in shared])
 
     if shares is None:
         scores = workspace.run(score, read(dev or [], options), "scoring")
         shares = fit_weights(np.concatenate([np.empty((len(loaded), 0)), *scores], axis=1))
-    return mix_tables([scorer.tables for scorer in scorers], shares, joint, workspace)
-
-
-def with_joint_vocabulary(
-    models: Sequence[Model], options: TextOptions, workspace: Workspace
-) -> tuple[list[Scorer], JointVocabulary]:
-    """Scorers that all tokenise alike, and the vocabulary that they have together."""
-    scorers = [scorer_of(model).reading(options) for model in models]
-    joint = JointVocabulary.of([scorer.tables for scorer in scorers], workspace)
-    return [replace(scorer, tokenizer=joint.tokenizer) for scorer in scorers], joint
+    return mix_tables([each.tables(workspace) for each in storages], shares, joint, workspace)
 
 
 def _checked(weights: Sequence[float], count: int) -> F64:

@@ -3,9 +3,8 @@
 import os
 import random
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -15,19 +14,21 @@ from ngram_lm.evaluator import Evaluation, evaluate
 from ngram_lm.kernels import F64
 from ngram_lm.querying.generator import Generator, Sampling
 from ngram_lm.querying.predictor import Predictor
-from ngram_lm.querying.sentence import RowScorer, Rules, TokenScore
+from ngram_lm.querying.scoring import Scored, Scorer
+from ngram_lm.querying.sentence import Conventions, SentenceScorer, TokenScore
+from ngram_lm.querying.states import States
 from ngram_lm.reading.options import TextKeywords, TextOptions
-from ngram_lm.reading.reader import Sentence, Text, one_sentence
-from ngram_lm.scorer import Scorer, score_sentences
-from ngram_lm.storage import nglm
-from ngram_lm.storage.loading import LoadedImage, last_reopened
-from ngram_lm.storage.saving import model_writer
+from ngram_lm.reading.reader import Sentence, Text, batches, one_sentence
+from ngram_lm.scorer import score_sentences, scorer_for
+from ngram_lm.storage.base import Storage
+from ngram_lm.storage.layouts import pack
+from ngram_lm.storage.loading import detached, in_memory, last_reopened
+from ngram_lm.storage.saving import Writer, model_writer
 from ngram_lm.tasks.caching import cached_property
 from ngram_lm.tasks.cluster import connect
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing.tokenizer import Tokenizer
-from ngram_lm.trie.tables import Tables
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -39,51 +40,56 @@ _models: "weakref.WeakSet[Model]" = weakref.WeakSet()
 
 
 class Model:
-    """An immutable back-off model. Make one with `train`, `load` or `mix`."""
+    """An immutable language model. Make one with `train`, `load` or `mix`."""
 
-    def __init__(self, image: nglm.Image, tokenizer: Tokenizer | None = None) -> None:
-        self._image = image
-        self._tokenizer = tokenizer or image.tables.tokenizer
-        self._path = image.file.path if isinstance(image, LoadedImage) else None
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
         _models.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self._image, self._tokenizer)
+        return Model, (self.storage,)
 
     @property
     def order(self) -> int:
-        return self._image.tables.order
+        return self.storage.order
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return self._image.tables.vocabulary
+        return self.storage.vocabulary
 
-    @property
+    @cached_property
     def tokenizer(self) -> Tokenizer:
-        return self._tokenizer
+        return self.storage.description.tokenizer
 
     @property
     def smoothing(self) -> str | None:
         """The method, if the model's file names one."""
-        return self._image.tables.smoothing
+        return self.storage.description.smoothing
 
     @property
     def ngrams(self) -> list[int]:
         """How many are listed, by order."""
-        return self._image.tables.ngrams
+        return list(self.storage.ngrams)
 
     def __repr__(self) -> str:
-        return (
-            f"<Model: order {self.order}, {self.smoothing or 'ARPA'}, {sum(self.ngrams):,} n-grams>"
-        )
+        method = self.smoothing or "method not stated"
+        return f"<Model: order {self.order}, {method}, {sum(self.ngrams):,} n-grams>"
 
-    def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
+    def score(
+        self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
+    ) -> float:
         """log10 P(sentence)."""
-        return self._row_scorer.total(one_sentence(sentence, self._tokenizer), bos, eos)
+        if spell_oov:
+            return self._scored(sentence, bos, eos, spell_oov).totals().log10_prob.item()
+        return self._sentence_scorer.total(one_sentence(sentence, self.tokenizer), bos, eos)
 
-    @cached_property
-    def _row_scorer(self) -> RowScorer:
-        return RowScorer(self._image, Rules())
+    def token_scores(
+        self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
+    ) -> list[TokenScore]:
+        """The terms of `score`, one for each predicted token."""
+        if spell_oov:
+            return self._scored(sentence, bos, eos, spell_oov).token_scores()[0]
+        return self._sentence_scorer.token_scores(one_sentence(sentence, self.tokenizer), bos, eos)
 
     def score_batch(
         self,
@@ -91,20 +97,25 @@ class Model:
         bos: bool = True,
         eos: bool = True,
         *,
+        spell_oov: bool = False,
         threads: int | None = None,
         progress: bool = False,
     ) -> F64:
         """`score` for each sentence, on all cores."""
         if isinstance(sentences, str | os.PathLike):
             raise InputError("score_batch takes a list of sentences; for one sentence use score")
-        scorer = Scorer(self._image, self._tokenizer, True, bos, eos)
+        scorer = self._scorer_of_sentences(bos, eos, spell_oov)
         return score_sentences(scorer, sentences, Workspace.local(threads, progress))
 
-    def token_scores(
-        self, sentence: Sentence, bos: bool = True, eos: bool = True
-    ) -> list[TokenScore]:
-        """The terms of `score`, one for each predicted token."""
-        return self._row_scorer.token_scores(one_sentence(sentence, self._tokenizer), bos, eos)
+    @cached_property
+    def _sentence_scorer(self) -> SentenceScorer:
+        return SentenceScorer(self.storage, Conventions(self.storage.description.has_eos))
+
+    def _scorer_of_sentences(self, bos: bool, eos: bool, spell_oov: bool) -> Scorer:
+        return scorer_for(self.storage, TextOptions(keep_empty_lines=True), bos, eos, spell_oov)
+
+    def _scored(self, sentence: Sentence, bos: bool, eos: bool, spell_oov: bool) -> Scored:
+        return self._scorer_of_sentences(bos, eos, spell_oov)(next(batches([sentence])))
 
     def evaluate(
         self,
@@ -112,6 +123,7 @@ class Model:
         *,
         bos: bool = True,
         eos: bool = True,
+        spell_oov: bool = False,
         threads: int | None = None,
         scheduler: Any = None,
         progress: bool = False,
@@ -119,12 +131,13 @@ class Model:
     ) -> Evaluation:
         """Entropy and perplexity of a file, a folder or an iterable of sentences."""
         options = TextOptions(**text_options)
+        scorer = scorer_for(self.storage, options, bos, eos, spell_oov)
         with connect(scheduler, threads, progress) as workspace:
-            return evaluate(scorer_of(self).reading(options, bos, eos), text, options, workspace)
+            return evaluate(scorer, text, options, workspace)
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self._image, self._tokenizer)
+        return Predictor(self.storage)
 
     @cached_property
     def _generator(self) -> Generator:
@@ -143,6 +156,17 @@ class Model:
     ) -> list[tuple[str, float]]:
         """The k likeliest next words that start with `prefix`, with their probabilities."""
         return self._predictor.predict(context, k, prefix)
+
+    def start(self, count: int = 1, bos: bool = True) -> States:
+        """That many states for `advance`: after `<s>`, or with no context at all."""
+        return self._predictor.start(count, bos)
+
+    def advance(self, states: States, words: Any) -> tuple[F64, States]:
+        """log10 P(word | state) for each state, and the states after those words.
+
+        The words are tokens, or ids in the vocabulary's order. A single one goes to every state.
+        """
+        return self._predictor.advance(states, words)
 
     @overload
     def generate(self, prompt: Sentence = "", *, sentences: None = None, **options: Any) -> str: ...
@@ -165,17 +189,19 @@ class Model:
         draw = partial(self._generator.generate, prompt, sampling, max_tokens, rng)
         return draw() if sentences is None else [draw() for _ in range(sentences)]
 
-    def filter(self, text: Text, **options: Any) -> "Selection":
+    def filter(self, text: Text, *, against: Any = None, **options: Any) -> "Selection":
         """The lines, records or sentences that fit the model best. `Selection` has the options."""
         from ngram_lm.filtering.selection import Selection
 
-        return Selection(self, text, **options)
+        general = against.storage if isinstance(against, Model) else against
+        return Selection(self.storage, text, against=general, **options)
 
     def prune(
         self,
         threshold: float | None = None,
         *,
         max_ngrams: int | None = None,
+        compact: bool = False,
         threads: int | None = None,
         progress: bool = False,
     ) -> "Model":
@@ -183,56 +209,62 @@ class Model:
         from ngram_lm.editing.pruning import prune
 
         workspace = Workspace.local(threads, progress)
-        pruned = prune(scorer_of(self).tables, threshold, max_ngrams, workspace)
-        return Model(nglm.in_memory(pruned, workspace))
+        pruned = prune(self.storage.tables(workspace), threshold, max_ngrams, workspace)
+        return Model(in_memory(pack(pruned, workspace, compact), workspace))
 
     def info(self, check: bool = False, *, threads: int | None = None) -> dict[str, Any]:
         """The fields of `info --json`."""
-        tokenizer = asdict(self._tokenizer)
-        image = self._image
-        size = image.file_bytes if isinstance(image, LoadedImage) else image.cells.nbytes
+        storage, tokenizer = self.storage, self.tokenizer.as_dict()
+        arpa_bytes = storage.origin.arpa_bytes
         info = {
             "order": self.order,
             "ngrams": self.ngrams,
             "smoothing": self.smoothing,
+            "parameters": storage.description.parameters,
             "tokenizer": tokenizer.pop("name"),
             **tokenizer,
-            "bytes": size,
+            "bos": storage.description.has_bos,
+            "eos": storage.description.has_eos,
+            "layout": storage.layout if arpa_bytes is None else "arpa",
+            "bytes": arpa_bytes or storage.data.nbytes,
         }
         if check:
             from ngram_lm.editing.normalization import max_normalization_error
 
-            error = max_normalization_error(self._image.tables, Workspace.local(threads))
+            workspace = Workspace.local(threads)
+            error = max_normalization_error(storage.tables(workspace), workspace)
             info["max_normalization_error"] = error
         return info
 
     def save(
-        self, path: str | os.PathLike[str], *, threads: int | None = None, progress: bool = False
+        self,
+        path: str | os.PathLike[str],
+        *,
+        compact: bool = False,
+        threads: int | None = None,
+        progress: bool = False,
     ) -> None:
         """Write `.nglm`, `.arpa`, or `.arpa` with a compression suffix."""
-        with saving(path, Workspace.local(threads, progress)) as write:
-            write(scorer_of(self).tables)
+        workspace = Workspace.local(threads, progress)
+        with saving(path, workspace, compact) as write:
+            write(self.storage.tables(workspace))
 
     def _release_file(self) -> None:
-        self._image = replace(self._image, cells=self._image.cells.copy())
-        for view_holder in ("_row_scorer", "_predictor", "_generator"):
-            vars(self).pop(view_holder, None)
-
-
-def scorer_of(model: Model) -> Scorer:
-    """What a model is made of, for the package's own use."""
-    return Scorer(model._image, model._tokenizer)
+        storage = detached(self.storage)
+        vars(self).clear()
+        self.storage = storage
 
 
 @contextmanager
 def saving(
-    path: str | os.PathLike[str], workspace: Workspace
-) -> Iterator[Callable[[Tables], None]]:
+    path: str | os.PathLike[str], workspace: Workspace, compact: bool = False
+) -> Iterator[Writer]:
     """`model_writer`, and on Windows the release of our own mappings of the file it replaces."""
-    with model_writer(path, workspace) as write:
+    with model_writer(path, workspace, compact) as write:
         yield write
         if _MAPPED_FILES_ARE_LOCKED:
             last_reopened.clear()
             for model in list(_models):
-                if model._path and model._path.resolve() == Path(path).resolve():
+                source = model.storage.origin.path
+                if source and source.resolve() == Path(path).resolve():
                     model._release_file()

@@ -1,12 +1,11 @@
 """From a corpus to a model: read, count, smooth, pack."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from numbers import Integral
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ngram_lm import smoothing as methods
 from ngram_lm.arrays.limits import MAX_ORDER
@@ -20,7 +19,9 @@ from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.reader import Text, paths_in
 from ngram_lm.smoothing.estimation import estimate
 from ngram_lm.smoothing.smoother import Smoother
-from ngram_lm.storage import nglm
+from ngram_lm.storage.layouts import pack
+from ngram_lm.storage.loading import in_memory, in_temporary_file
+from ngram_lm.storage.saving import Writer
 from ngram_lm.tasks.budget import bounded
 from ngram_lm.tasks.cluster import Cluster, connect
 from ngram_lm.tasks.columns import Allocator
@@ -48,6 +49,7 @@ def train(
     min_count: int | None = None,
     max_vocab: int | None = None,
     output: str | os.PathLike[str] | None = None,
+    compact: bool = False,
     memory: int | str | None = None,
     temp_dir: str | os.PathLike[str] | None = None,
     scheduler: Any = None,
@@ -60,13 +62,15 @@ def train(
         order, prune, dev, vocab, min_count, max_vocab, TextOptions(**text_options)
     )
     resources = Resources(memory, temp_dir, scheduler, threads, progress)
-    with training(corpus, counting, smoothing, resources, output, hold=True) as (tables, workspace):
+    with training(corpus, counting, smoothing, resources, output, compact, hold=True) as job:
+        tables, workspace = job.estimate(), job.workspace
+        if job.write is not None:
+            job.write(tables)
+        packed = pack(tables, workspace, compact)
+        del tables  # So that each level is freed once it is packed.
         if workspace.allocator.folder is None:
-            return Model(nglm.in_memory(tables, workspace))
-        # The mapping outlives the temporary file's name.
-        path = Path(workspace.allocator.folder, "model.nglm")
-        nglm.write(tables, path, "write to the temporary folder (see --temp-dir)", workspace)
-        return Model(nglm.parse(nglm.map_file(path), str(path), False, workspace))
+            return Model(in_memory(packed, workspace))
+        return Model(in_temporary_file(packed, workspace.allocator.folder, workspace))
 
 
 @dataclass(frozen=True)
@@ -155,6 +159,12 @@ class Resources:
             yield workspace
 
 
+class Job(NamedTuple):
+    estimate: Callable[[], Tables]
+    write: Writer | None  # If there is an output.
+    workspace: Workspace
+
+
 @contextmanager
 def training(
     corpus: Text,
@@ -162,9 +172,10 @@ def training(
     smoothing: str,
     resources: Resources,
     output: str | os.PathLike[str] | None,
+    compact: bool = False,
     hold: bool = False,
-) -> Iterator[tuple[Tables, Workspace]]:
-    """The tables, which are saved when the block ends. `hold` leaves memory to pack them."""
+) -> Iterator[Job]:
+    """Checks the options and claims the output. `hold` leaves memory to keep the model there."""
     smoother = methods.smoother_for(smoothing)
     if counting.dev is not None and not smoother.fits_on_held_out:
         warn(f"{smoother} has nothing to fit on held-out text, so --dev is not used")
@@ -173,10 +184,10 @@ def training(
     bytes_a_token = bytes_an_order * counting.order + _BYTES_TO_COUNT
     with ExitStack() as stack:
         workspace = stack.enter_context(resources.workspace(bytes_a_token, smoother))
-        write = None if output is None else stack.enter_context(saving(output, workspace))
-        tables = estimate(
-            smoother, counting.count(counting.read(corpus, workspace), workspace), True
-        )
-        yield replace(tables, is_expendable=write is None), workspace
-        if write is not None:
-            write(replace(tables, is_expendable=True))
+        write = None if output is None else stack.enter_context(saving(output, workspace, compact))
+
+        def make_tables() -> Tables:
+            statistics = counting.count(counting.read(corpus, workspace), workspace)
+            return estimate(smoother, statistics, True)
+
+        yield Job(make_tables, write, workspace)

@@ -37,8 +37,10 @@ def train(corpus: tuple[Path, ...], output: Path, smoothing: str, **options: Any
     resources = Resources(
         **shared.take(options, "memory", "temp_dir", "scheduler", "threads", "progress")
     )
-    with training(corpus, CountOptions.of(**options), smoothing, resources, output) as (tables, _):
-        sizes = tables.ngrams
+    compact = options.pop("compact")
+    with training(corpus, CountOptions.of(**options), smoothing, resources, output, compact) as job:
+        assert job.write is not None
+        sizes = job.write(job.estimate())
     if resources.progress:
         tell(f"wrote {output}: order {len(sizes)}, {sizes[0]:,} words, {sum(sizes):,} n-grams")
 

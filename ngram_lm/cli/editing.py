@@ -1,7 +1,6 @@
 """The commands that take a model as a whole: mix, prune, convert and info."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,15 +24,15 @@ def _save(output: Path, options: dict[str, Any], make: "Callable[[Workspace], Ta
     from ngram_lm.tasks.workspace import Workspace
 
     workspace = Workspace.local(**shared.take(options, "threads", "progress"))
-    with saving(output, workspace) as write:
-        write(replace(make(workspace), is_expendable=True))
+    with saving(output, workspace, options.pop("compact")) as write:
+        write(make(workspace))
 
 
 def _read(model: Path, options: TextOptions, workspace: "Workspace") -> "Tables":
     from ngram_lm.storage.loading import ModelFile
 
     tables = ModelFile(model, options.encoding).tables(workspace)
-    return replace(tables, tokenizer=options.applied_to(tables.tokenizer))
+    return tables.described(tokenizer=options.applied_to(tables.description.tokenizer))
 
 
 @click.command()
@@ -64,7 +63,7 @@ def mix(
     def make(workspace: "Workspace") -> "Tables":
         tables = mixed_tables(models, weights, dev, TextOptions(**options), workspace)
         if dev is not None:
-            tell(f"fitted weights: {str(tables.smoothing).partition(':')[2]}")
+            tell(f"fitted weights: {str(tables.description.smoothing).partition(':')[2]}")
         return tables
 
     refuse_overwriting([output], [dev])

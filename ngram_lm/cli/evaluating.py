@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 @shared.model
 @shared.text
 @shared.markers
+@shared.spell_oov
 @shared.as_json
 @shared.reading
 @shared.scheduler

@@ -23,6 +23,11 @@ from ngram_lm.cli.messages import tell
 @click.option(
     "-o", "--output", default="-", metavar="FILE|DIR", help="DIR gets a file for each input."
 )
+@click.option(
+    "--spell-oov/--no-spell-oov",
+    default=None,
+    help="Unknown words also pay for their spelling. Default: if the model was trained with <unk>.",
+)
 @shared.reading_lines
 @shared.scheduler
 @shared.running

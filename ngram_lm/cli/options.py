@@ -50,12 +50,15 @@ corpus = click.argument("corpus", nargs=-1, required=True, type=PATH)
 text = click.argument("text", nargs=-1, type=PATH, callback=lambda _c, _o, x: x or (Path("-"),))
 order = click.option("-n", "--order", default=3, show_default=True, help="The longest n-gram.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-model_output = click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=PATH,
-    help="NAME.nglm, NAME.arpa or NAME.arpa.gz (or .bz2, .xz, .zst); - prints ARPA.",
+model_output = together(
+    click.option(
+        "-o",
+        "--output",
+        required=True,
+        type=PATH,
+        help="NAME.nglm, NAME.arpa or NAME.arpa.gz (or .bz2, .xz, .zst); - prints ARPA.",
+    ),
+    click.option("--compact", is_flag=True, help="A much smaller .nglm file, with rounded values."),
 )
 table_format = click.option(
     "--format",
@@ -71,6 +74,9 @@ running = together(
     click.option(
         "-q", "--quiet", "progress", is_flag=True, callback=_progress, help="No progress."
     ),
+)
+spell_oov = click.option(
+    "--spell-oov", is_flag=True, help="Unknown words also pay for their spelling."
 )
 markers = together(
     click.option("--bos/--no-bos", default=True, help="Start each sentence with <s>."),

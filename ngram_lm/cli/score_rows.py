@@ -12,16 +12,16 @@ import numpy as np
 from ngram_lm.cli.tables import Cells, Record, Table, TextColumn, Values, open_table
 from ngram_lm.errors import warn
 from ngram_lm.kernels import I64
-from ngram_lm.model import Model, scorer_of
-from ngram_lm.querying.sentence import BITS_PER_LOG10, RowScorer, Rules, TokenScore
+from ngram_lm.model import Model
+from ngram_lm.querying.scoring import Scored, Totals
+from ngram_lm.querying.sentence import BITS_PER_LOG10
 from ngram_lm.reading.files import is_stream
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import Passage
 from ngram_lm.reading.reader import PASSAGE_BYTES, paths_in, read
-from ngram_lm.scorer import Scored, Scorer, Totals, warn_if_mostly_unknown
+from ngram_lm.scorer import scorer_for, warn_if_mostly_unknown
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import EOS, UNK, Lexicon
-from ngram_lm.text.spans import ENDING
 from ngram_lm.writing.output import writing
 
 _BY_ROW = ["line", "log10_prob", "tokens", "oov", "perplexity"]
@@ -38,12 +38,13 @@ def write_scores(
     style: str,
     bos: bool,
     eos: bool,
+    spell_oov: bool,
     threads: int | None,
     progress: bool,
     **text_options: Any,
 ) -> None:
     options, paths = TextOptions(**text_options), paths_in(text) or []
-    scorer = scorer_of(model).reading(options, bos, eos)
+    scorer = scorer_for(model.storage, options, bos, eos, spell_oov)
     # Threads would read ahead, and so keep someone at a pipe waiting for the last answer.
     is_live = any(map(is_stream, paths))
     with ExitStack() as stack:
@@ -59,29 +60,24 @@ def write_scores(
         rows = _Rows(table, by_token, len(paths) > 1, options.field)
         rows.begin(first)
 
-        def score(passage: Passage) -> tuple[Passage, Totals, memoryview]:
-            scored = scorer(passage)
+        def render(passage: Passage, scored: Scored) -> tuple[Passage, Scored, Totals, memoryview]:
             totals = scored.totals()
-            return passage, totals, rows.render(passage, scored, totals)
+            return passage, scored, totals, rows.render(passage, scored, totals)
 
         workspace = Workspace.local(
             1 if is_live else threads, progress and table.style != "aligned"
         )
         oov = words = 0
-        for passage, totals, rendered in workspace.stream(score, chain(first, passages), "scoring"):
+        for passage, scored, totals, rendered in scorer.stream(
+            render, chain(first, passages), workspace
+        ):
             table.write(rendered)
             oov, words = oov + totals.oov.sum(), words + totals.words.sum()
             if page is not None and not page.is_cut:
-                page.add(passage.source, passage.lines, _token_scores(scorer, passage))
+                page.add(passage.source, passage.lines, scored.token_scores())
         if page is not None:
             page_file.write(page.to_html().encode())
     warn_if_mostly_unknown(oov, words)
-
-
-def _token_scores(scorer: Scorer, passage: Passage) -> list[list[TokenScore]]:
-    score = RowScorer(scorer.image, Rules(scorer.keep_empty)).token_scores
-    rows = passage.tokenized(scorer.tokenizer).split(b"\n")[:-1]
-    return [score(row + ENDING, scorer.bos, scorer.eos) for row in rows]
 
 
 @dataclass

@@ -15,6 +15,7 @@ from ngram_lm.cli import options as shared
 @shared.table_format
 @click.option("-o", "--output", type=shared.PATH, default="-", metavar="FILE", help="Write here.")
 @shared.markers
+@shared.spell_oov
 @shared.report
 @shared.reading_lines
 @shared.running

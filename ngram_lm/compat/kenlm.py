@@ -1,5 +1,6 @@
 """The API of the `kenlm` package, on our scorer. `register()` lets `import kenlm` find it."""
 
+import math
 import os
 import sys
 from collections.abc import Iterator
@@ -8,18 +9,23 @@ from functools import total_ordering
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ngram_lm.errors import FileError, NgramError
-from ngram_lm.kernels import bound
-from ngram_lm.querying.sentence import RowScorer, Rules
-from ngram_lm.querying.states import CONTEXTS, LENGTH, MATCHED, advance, new_state
+import numpy as np
+
+from ngram_lm.arrays.limits import MAX_ORDER
+from ngram_lm.errors import FileError, InputError, NgramError
+from ngram_lm.kernels import I64, Out, bound, brief_kernel
+from ngram_lm.querying.sentence import Conventions, SentenceScorer
+from ngram_lm.querying.stepping import step
 from ngram_lm.storage.arpa.writer import LOG10_ZERO
 from ngram_lm.storage.loading import ModelFile
+from ngram_lm.storage.lookups import Lookups
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, UNK
 from ngram_lm.text.spans import ENDING
 
 _FLOOR = float(LOG10_ZERO)  # KenLM takes an ARPA file's -99 at its word.
 _UNLISTED_UNK = -100.0
+_MODEL, _MATCHED, _NODES = range(3)
 
 
 def register() -> None:
@@ -42,7 +48,7 @@ class ARPALoadComplain(IntEnum):
 
 
 class Config:
-    """Accepted for compatibility. Models are always mapped, and load without printing."""
+    """The two methods that read copy a model of any size into memory. Loading prints nothing."""
 
     def __init__(self) -> None:
         self.load_method = LoadMethod.POPULATE_OR_READ
@@ -63,10 +69,10 @@ class State:
     __slots__ = ("_cells",)
 
     def __init__(self) -> None:
-        self._cells = new_state()
+        self._cells = np.zeros(_NODES + MAX_ORDER, np.int64)
 
     def _key(self) -> bytes:
-        return self._cells[LENGTH : CONTEXTS + self._cells.item(LENGTH)].tobytes()
+        return self._cells[_NODES:].tobytes().rstrip(b"\0")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, State) and self._key() == other._key()
@@ -83,24 +89,37 @@ class State:
         return copy
 
 
+@brief_kernel
+def _base_score(lookups: Lookups, model: int, state: I64, word: int, after: Out[I64]) -> float:
+    """NaN for another model's state."""
+    if state[_MODEL] not in (0, model):
+        return math.nan
+    if after[_MODEL] != model:
+        after[:] = 0
+    result = step(lookups, _FLOOR, state[_NODES:], word, after[_NODES:])
+    after[_MODEL], after[_MATCHED] = model, result.order
+    return result.log10_prob
+
+
 class Model:
-    """Opens ARPA and `.nglm` files. Text is split at ASCII white space and not normalised."""
+    """Opens any model's file. Text is split at ASCII white space and not normalised."""
 
     def __init__(self, path: str | bytes | os.PathLike[str], config: Config | None = None) -> None:
         self.path = os.fsencode(os.path.abspath(path))
+        copy = config is not None and config.load_method >= LoadMethod.READ
         try:
-            image = ModelFile(Path(os.fsdecode(path))).image(Workspace.local())
+            storage = ModelFile(Path(os.fsdecode(path)), copy=copy).open(Workspace.local())
+            lookups, description = storage.lookups, storage.description
         except NgramError as error:
             raise FileError(f"Cannot read model '{os.fsdecode(path)}' ({error})") from error
-        words = image.tables.vocabulary
-        self.order = image.tables.order
-        self._ids: dict[Any, int] = words.id_of
-        self._unk_penalty = 0.0 if image.tables.lists_unk else _UNLISTED_UNK - _FLOOR
-        self._advance = bound(advance, image.cells, image.layout, _FLOOR)
-        self._beginning = new_state()
+        self.order = storage.order
+        self._ids: dict[Any, int] = storage.vocabulary.id_of
+        self._unk_penalty = 0.0 if description.lists_unk else _UNLISTED_UNK - _FLOOR
+        self._advance = bound(_base_score, lookups, hash(storage.checksum) | 1)
+        self._beginning = State()._cells
         self._advance(self._beginning, BOS, self._beginning)
-        self._beginning[LENGTH] = min(self.order - 1, 1)
-        self._rows = RowScorer(image, Rules(True, True, _FLOOR, self._unk_penalty))
+        conventions = Conventions(description.has_eos, True, _FLOOR, self._unk_penalty)
+        self._rows = SentenceScorer(storage, conventions)
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
         return self._rows.total(_as_bytes(sentence) + ENDING, bos, eos)
@@ -111,23 +130,25 @@ class Model:
     def full_scores(
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
-        _, log10_probs, _, orders, oov = self._rows.columns(_as_bytes(sentence) + ENDING, bos, eos)
-        return zip(log10_probs, orders, oov)
+        scores = self._rows.token_scores(_as_bytes(sentence) + ENDING, bos, eos)
+        return ((score.log10_prob, score.order, score.oov) for score in scores)
 
     def BeginSentenceWrite(self, state: State) -> None:
         state._cells[...] = self._beginning
 
     def NullContextWrite(self, state: State) -> None:
-        state._cells[LENGTH] = 0
+        state._cells[:] = 0
 
     def BaseScore(self, in_state: State, word: str, out_state: State) -> float:
         word_id = self._ids.get(word) or self._id(word)
         log10_prob = self._advance(in_state._cells, word_id, out_state._cells)
+        if log10_prob != log10_prob:
+            raise InputError("this State comes from another model")
         return log10_prob if word_id else log10_prob + self._unk_penalty
 
     def BaseFullScore(self, in_state: State, word: str, out_state: State) -> FullScoreReturn:
         log10_prob = self.BaseScore(in_state, word, out_state)
-        return FullScoreReturn(log10_prob, out_state._cells.item(MATCHED), word not in self)
+        return FullScoreReturn(log10_prob, out_state._cells.item(_MATCHED), word not in self)
 
     def __contains__(self, word: str | bytes) -> bool:
         return self._id(word) != UNK

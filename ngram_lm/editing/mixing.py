@@ -11,12 +11,15 @@ from ngram_lm.arrays.logarithms import from_log10, log10_of
 from ngram_lm.editing.normalization import Linked, normalized
 from ngram_lm.errors import InputError, warn
 from ngram_lm.kernels import F32, F64, U32
+from ngram_lm.reading.options import TextOptions
+from ngram_lm.storage.base import Storage
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 from ngram_lm.trie.completion import suffix_links, translate, with_suffixes
+from ngram_lm.trie.description import Description
 from ngram_lm.trie.level import ABSENT, Level, Run
 from ngram_lm.trie.merge import Source, merge_level
 from ngram_lm.trie.tables import TableLevel, Tables
@@ -37,7 +40,7 @@ class JointVocabulary:
     log10_unk_shares: list[float]
 
     @classmethod
-    def of(cls, models: Sequence[Tables], workspace: Workspace) -> "JointVocabulary":
+    def of(cls, models: Sequence[Storage], workspace: Workspace) -> "JointVocabulary":
         lexicon = Lexicon()
         for model in models:
             lexicon.add(Spans.of_lines(model.vocabulary.lines))
@@ -52,15 +55,24 @@ class JointVocabulary:
         return cls(vocabulary, _common_tokenizer(models, vocabulary), shares)
 
 
-def _common_tokenizer(models: Sequence[Tables], vocabulary: Vocabulary) -> Tokenizer:
-    tokenizers = {model.tokenizer for model in models}
+def tokenizing_alike(
+    models: Sequence[Storage], options: TextOptions, workspace: Workspace
+) -> tuple[list[Storage], JointVocabulary]:
+    """The models with one tokenizer, and the vocabulary that they have together."""
+    models = [x.described(tokenizer=options.applied_to(x.description.tokenizer)) for x in models]
+    joint = JointVocabulary.of(models, workspace)
+    return [model.described(tokenizer=joint.tokenizer) for model in models], joint
+
+
+def _common_tokenizer(models: Sequence[Storage], vocabulary: Vocabulary) -> Tokenizer:
+    tokenizers = {model.description.tokenizer for model in models}
     if len(tokenizers) == 1:
         return tokenizers.pop()
     alike = {
         replace(each, name="whitespace") if each.name == "exact" else each for each in tokenizers
     }
     if len(alike) > 1:
-        flags = "; ".join(model.tokenizer.flags for model in models)
+        flags = "; ".join(model.description.tokenizer.flags for model in models)
         raise InputError(
             f"the models tokenise differently ({flags}); train them alike, or name the text"
             " options that an ARPA file could not store"
@@ -102,8 +114,8 @@ def mix_tables(
     for order, (level, suffixes) in enumerate(zip(union[1:], links[1:]), 2):
         levels.append(_mix_level(order, level, suffixes, parts, weights, workspace))
     smoothing = "mixture:" + ",".join(f"{weight:.6g}" for weight in weights)
-    lists_unk = any(model.lists_unk for model in models)
-    tables = Tables(joint.vocabulary, levels, joint.tokenizer, smoothing, lists_unk)
+    lists_unk = any(model.description.lists_unk for model in models)
+    tables = Tables(joint.vocabulary, levels, Description(smoothing, joint.tokenizer, lists_unk))
     return normalized(Linked(tables, links, workspace))
 
 

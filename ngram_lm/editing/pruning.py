@@ -1,7 +1,5 @@
 """Entropy pruning (Stolcke 1998): drop the n-grams whose loss changes the model least."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ngram_lm.arrays.groups import owners
@@ -36,8 +34,8 @@ def prune(
     else:
         kept = _costliest(costs, max_ngrams - len(tables.vocabulary))
     pruned = select(linked.tables, [np.ones(len(tables.vocabulary), np.bool_), *kept], workspace)
-    smoothing = f"{(tables.smoothing or 'unknown').removesuffix(', pruned')}, pruned"
-    return normalized(Linked.of(replace(pruned, smoothing=smoothing), workspace))
+    smoothing = f"{(tables.description.smoothing or 'unknown').removesuffix(', pruned')}, pruned"
+    return normalized(Linked.of(pruned.described(smoothing=smoothing), workspace))
 
 
 def _costs(linked: Linked) -> list[F32]:

@@ -1,5 +1,6 @@
 """Decides which records to keep, and counts them."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from ngram_lm.arrays.largest import is_among_largest
 from ngram_lm.kernels import F32, U32, Bools
+from ngram_lm.querying.scoring import Scorer
 from ngram_lm.reading.passage import Passage
-from ngram_lm.scorer import Scorer
+from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import UNK
 
 
@@ -28,15 +30,18 @@ class Judge:
     max_oov: float
     max_perplexity: float
 
+    def stream(self, passages: Iterable[Passage], workspace: Workspace) -> Iterator[Verdicts]:
+        return workspace.stream(self, passages, "scoring")
+
     def __call__(self, passage: Passage) -> Verdicts:
-        spans = passage.spans(self.scorers[0].tokenizer)
+        spans = passage.spans(self.scorers[0].settings.tokenizer)
         scored, *others = (scorer.score(spans) for scorer in self.scorers)
         totals = scored.totals()
         values, oov = totals.log10_perplexity, totals.oov
         with np.errstate(invalid="ignore", over="ignore"):
             for general in others:
                 own, other = (
-                    each.with_unk_share(share).totals().log10_perplexity
+                    each.with_oov_costs(share).totals().log10_perplexity
                     for each, share in zip((scored, general), self.log10_unk_shares)
                 )
                 values = np.where(own == np.inf, np.inf, own - other)

@@ -5,6 +5,7 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from itertools import chain, compress
 from pathlib import Path
@@ -12,18 +13,18 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from ngram_lm.errors import InputError, OptionError, file_errors
+from ngram_lm.editing.mixing import tokenizing_alike
+from ngram_lm.errors import InputError, OptionError, file_errors, warn
 from ngram_lm.filtering.judging import FilterReport, Judge, Verdicts, best_share
 from ngram_lm.kernels import Bools
-from ngram_lm.loader import load
-from ngram_lm.mixture import with_joint_vocabulary
-from ngram_lm.model import Model, scorer_of
 from ngram_lm.reading.files import is_stream
 from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.passage import Passage
 from ngram_lm.reading.reader import Text, paths_in, read
 from ngram_lm.reading.shards import map_files, remote_files
-from ngram_lm.scorer import warn_if_mostly_unknown
+from ngram_lm.scorer import has_trained_unk, scorer_for, warn_if_mostly_unknown
+from ngram_lm.storage.base import Storage
+from ngram_lm.storage.loading import ModelFile
 from ngram_lm.tasks.cluster import connect
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.writing.output import mirror_paths, refuse_overwriting, writing
@@ -43,13 +44,14 @@ class Selection:
 
     def __init__(
         self,
-        model: Model,
+        storage: Storage,
         text: Text,
         *,
         max_perplexity: float | None = None,
         keep: float | None = None,
-        against: Model | str | os.PathLike[str] | None = None,
+        against: Storage | str | os.PathLike[str] | None = None,
         max_oov: float = 0.5,
+        spell_oov: bool | None = None,
         threads: int | None = None,
         scheduler: Any = None,
         progress: bool = False,
@@ -59,13 +61,19 @@ class Selection:
         _check(max_perplexity, keep, max_oov, options)
         self._text, self._keep, self.report = text, keep, FilterReport()
         self._connect = partial(connect, scheduler, threads, progress)
-        scorers, shares = [scorer_of(model).reading(options)], [0.0]
+        storages, shares, workspace = [storage], [0.0], Workspace.local(threads)
         if against is not None:
-            general = against if isinstance(against, Model) else load(against, threads=threads)
-            scorers, joint = with_joint_vocabulary(
-                [model, general], options, Workspace.local(threads)
+            if not isinstance(against, Storage):
+                against = ModelFile(Path(against)).open(workspace)
+            storages, joint = tokenizing_alike([storage, against], options, workspace)
+            shares, options = joint.log10_unk_shares, replace(options, tokenizer=None)
+        if spell_oov is None and (spell_oov := any(map(has_trained_unk, storages))):
+            warn(
+                "this model was trained with <unk>, which would make junk look likely, so unknown"
+                " words also pay for their spelling, as with --spell-oov"
             )
-            shares = joint.log10_unk_shares
+        scorers = [scorer_for(each, options, spell_oov=bool(spell_oov)) for each in storages]
+        shares = [0.0] * len(scorers) if spell_oov else shares
         self._judge = Judge(scorers, shares, max_oov, max_perplexity or np.inf)
 
     def __iter__(self) -> Iterator[Any]:
@@ -116,7 +124,7 @@ class Selection:
     ) -> Iterator[Judged]:
         sources = [_Rereadable(each, self._options, spools) for each in inputs]
         if is_remote:
-            verdicts = list(map_files(self._judge, inputs, self._options, workspace))
+            verdicts = list(map_files(self._judge.stream, inputs, self._options, workspace))
         else:
             stream = workspace.at_home().stream
             verdicts = [list(stream(self._judge, each.first_pass(), "scoring")) for each in sources]

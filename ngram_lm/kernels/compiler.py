@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import FunctionType
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import numba
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import overload_method, register_jitable
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
+from numba.extending import lower_builtin, register_jitable
 
 from ngram_lm.kernels.entry import entry_module
 from ngram_lm.kernels.instructions import routines
@@ -27,7 +29,7 @@ _PLAIN_TYPES = {
 }
 
 
-_registered: set[Any] = set()  # Routines, and the names of those that are methods.
+_registered: set[Any] = set()  # The routines and methods that numba knows of.
 
 
 def object_code(
@@ -50,21 +52,36 @@ def object_code(
 
 def _register_routines() -> None:
     for routine in routines - _registered:
-        if "." not in routine.__qualname__:
-            register_jitable(forceinline=True, **_OPTIONS)(routine)
-        elif routine.__name__ not in _registered:
-            _register_method(routine.__name__)
-            _registered.add(routine.__name__)
+        register_jitable(forceinline=True, **_OPTIONS)(routine)
         _registered.add(routine)
 
 
-def _register_method(name: str) -> None:
-    """Which class's method is called is settled when the caller is compiled."""
-    options = _OPTIONS | {"forceinline": True}
+@infer_getattr
+class _Methods(AttributeTemplate):  # type: ignore[misc]
+    """Makes `owner.method(...)` a plain call of the routine in the named tuple's own class."""
 
-    @overload_method(types.BaseNamedTuple, name, strict=False, jit_options=options)
-    def choose(self: Any, *arguments: Any) -> Any:
-        return getattr(self.instance_class, name)
+    key = types.BaseNamedTuple
+
+    def generic_resolve(self, owner: Any, name: str) -> Any:
+        routine = vars(owner.instance_class).get(name)
+        if not (isinstance(routine, FunctionType) and routine in routines):
+            return None
+        function = self.context.resolve_value_type(routine)
+
+        def generic(template: Any, arguments: Any, keywords: Any) -> Any:
+            return function.get_call_type(self.context, (owner, *arguments), keywords).as_method()
+
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            plain = function.get_call_type(self.context, signature.args, {})
+            call = context.get_function(function, plain)
+            context.add_linking_libs(getattr(call, "libs", ()))
+            return call(builder, values)
+
+        if (routine, owner) not in _registered:
+            lower_builtin((routine, owner), types.VarArg(types.Any))(lower)
+            _registered.add((routine, owner))
+        members = {"key": (routine, owner), "generic": generic}
+        return types.BoundFunction(type("Template", (AbstractTemplate,), members), owner)
 
 
 @contextmanager

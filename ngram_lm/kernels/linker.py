@@ -32,16 +32,14 @@ _new_function = ctypes.PYFUNCTYPE(
 )(("PyCFunction_NewEx", ctypes.pythonapi))
 _definitions: dict[str, _MethodDef] = {}
 _lock = threading.Lock()
-if hasattr(
-    os, "register_at_fork"
-):  # A fork waits, or its child could inherit a held lock.
+if hasattr(os, "register_at_fork"):  # A fork waits, or its child could inherit a held lock.
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
 
 
 def link(function: Callable[..., Any], kinds: Kinds, is_brief: bool) -> Callable[..., Any]:
-    """`kinds` has the class of the first argument, if the function takes any class of a protocol."""
+    """`kinds` has the class of the first argument, if its annotation is a protocol."""
     name = f"{function.__module__}.{function.__name__}.{fingerprint(function, kinds, is_brief)}"
     with _lock:
         if name not in _definitions:

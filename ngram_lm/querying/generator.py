@@ -11,13 +11,11 @@ import numpy as np
 
 from ngram_lm.arrays.largest import is_among_largest, largest
 from ngram_lm.errors import OptionError
-from ngram_lm.kernels import F64, I64
-from ngram_lm.querying.predictor import Predictor, followers
-from ngram_lm.querying.states import MATCHED, new_state
+from ngram_lm.kernels import F64, I64, U32
+from ngram_lm.querying.predictor import Predictor
 from ngram_lm.reading.phrases import phrase_tokens
 from ngram_lm.reading.reader import Sentence
 from ngram_lm.text.lexicon import BOS, EOS, UNK
-from ngram_lm.trie.tables import TableLevel
 
 _TRIES = 100
 
@@ -56,8 +54,8 @@ class Sampling:
 
 class Generator:
     def __init__(self, predictor: Predictor) -> None:
-        self.predictor, self.levels = predictor, predictor.image.tables.levels
-        self._cumulative = lru_cache(1 << 13)(partial(_running_sums, self.levels))
+        self.predictor, self.words = predictor, predictor.storage.vocabulary.words
+        self._running_sums = lru_cache(1 << 13)(partial(_running_sums, predictor))
 
     def generate(self, prompt: Sentence, sampling: Sampling, limit: int, rng: random.Random) -> str:
         if isinstance(prompt, str):
@@ -65,17 +63,17 @@ class Generator:
         elif not prompt or prompt[0] != "<s>":
             prompt = ["<s>", *prompt]
         tokens = phrase_tokens(prompt, self.predictor.tokenizer)
-        state, after = self.predictor.state_after(tokens), new_state()
+        state, after = self.predictor.state_after(tokens), self.predictor.empty_state()
         is_plain = sampling == Sampling()
         tokens = [token for token in tokens if token not in ("<s>", "</s>")]
         for _ in range(limit):
             word = self._draw_quickly(state, after, rng) if is_plain else None
             if word is None:
                 word = self._draw(state, sampling, rng)
-                self.predictor.advance(state, word, after)
+                self.predictor.step(state, word, after)
             if word == EOS:
                 break
-            tokens.append(self.predictor.vocabulary.words[word])
+            tokens.append(self.words[word])
             state, after = after, state
         return self.predictor.tokenizer.join(tokens)
 
@@ -93,27 +91,27 @@ class Generator:
         Draw an order by the mass that it lists, and a follower there. The word stands unless a
         longer context lists it too, for then it has its chance at that order.
         """
-        runs = list(self.predictor.runs(state))
-        sums = [self._cumulative(*run[:3]) for run in runs]
-        masses = list(accumulate(run[3] * each.item(-1) for run, each in zip(runs, sums)))
+        contexts, nodes = self.predictor.contexts(state), state.tolist()
+        lists = [self._running_sums(tuple(nodes[: order - 1])) for order, _ in contexts]
+        masses = list(accumulate(x.weight * sums.item(-1) for x, (_, sums) in zip(contexts, lists)))
         for _ in range(_TRIES if 0 < masses[-1] < math.inf else 0):
             chosen = bisect_right(masses, rng.random() * masses[-1])
-            order, first = runs[chosen][:2]
-            rank = _pick(sums[chosen], rng) - 1
-            word = self.levels[order - 1].words[:].item(first + rank)
-            self.predictor.advance(state, word, after)
-            if after[MATCHED] == order:
+            words, sums = lists[chosen]
+            word = words.item(_pick(sums, rng) - 1)
+            if self.predictor.step(state, word, after) == contexts[chosen].order:
                 return int(word)
         return None
 
 
-def _running_sums(levels: list[TableLevel], order: int, first: int, last: int) -> F64:
-    """Of some followers' probabilities, from 0. `<unk>` and `<s>` have no share."""
-    words, probs = followers(levels[order - 1], first, last)
+def _running_sums(predictor: Predictor, nodes: tuple[int, ...]) -> tuple[U32, F64]:
+    """A context's followers, and the sums of their probabilities from 0, less `<unk>` and `<s>`."""
+    state = predictor.empty_state()
+    state[: len(nodes)] = nodes
+    words, probs = predictor.followers(state, len(nodes) + 1)
     sums = np.zeros(len(probs) + 1)
     skipped = bisect_right(words[:2].tolist(), BOS)
     np.add.accumulate(probs[skipped:], out=sums[skipped + 1 :])
-    return sums
+    return words.copy(), sums
 
 
 def _pick(cumulative: F64, rng: random.Random) -> int:

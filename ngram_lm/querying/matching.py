@@ -1,187 +1,126 @@
-"""Scores a run of tokens one order at a time.
+"""The back-off rule for a run of tokens, one order at a time.
 
-The tokens whose match can still grow are kept in a list, and all of them are extended by one
-word: first each reads a cache line of the index or of followers, then the node that it names. Every
-step prefetches for the next, so the cache misses of a whole list overlap. Whether an n-gram is
-listed cannot be predicted, so an entry is always written, and then counted or not.
+The tokens whose match can still grow are kept in a list, and all of them are extended by one word,
+so the cache misses of a whole list overlap.
 
 A node adds its back-off weight to the next token at once; a longer match there overwrites the sum.
-Lists run backwards through the text, so that the next token already has its own probability.
+Lists run backwards through the text, so that the next token already has its own probability, and
+its own node, which is the suffix of the n-gram to look for there.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ngram_lm.arrays.limits import MAX_ORDER
 from ngram_lm.kernels import F64, I64, U32, Out, kernel, routine
-from ngram_lm.kernels.instructions import as_float, choose, prefetch
-from ngram_lm.storage.fast.nodes import (
-    BACKOFF,
-    HAS_GAPS,
-    ORDER,
-    PROB,
-    Section,
-    aim,
-    look,
-    prefetch_node,
-    section,
-    settle,
-)
-from ngram_lm.text.lexicon import EOS
+from ngram_lm.kernels.instructions import choose, on_stack
+from ngram_lm.querying.searches import ENTRY, ENTRY_CELLS, append, narrow_all, read_entry
+from ngram_lm.storage.lookups import Lookups
+from ngram_lm.text.lexicon import BOS, EOS
 
 NO_WORD = -1
-TILE = 512  # Tokens at a time. What is prefetched for them must stay in the cache.
-LIST_CELLS = 5 * TILE  # The int64s of a list.
 
-# An entry: a token's position; its context's first follower and their number; and where to look
-# and for what, until the node that was suggested takes the place of those.
-_FOLLOWERS, _SIZE, _START, _SOUGHT, _ENTRY = map(np.uint64, range(1, 6))
-_NODE = _START
+_TILE = 512  # Tokens at a time. What is prefetched for them must stay in the cache.
+_LIST_CELLS = ENTRY_CELLS * _TILE
+_STEP = 1 << 20
 _ONE = np.uint64(1)
 
 
-@routine
-def _enlist(
-    cells: U32,
-    above: Section,
-    context: Any,
-    tokens: U32,
-    position: Any,
-    may_grow: bool,
-    entries: I64,
-    at: Any,
-) -> Any:
-    """Like the steps below, returns where the list ends."""
-    followers, size, start, sought = aim(cells, above, context, tokens[position])
-    may_grow &= size != 0
-    prefetch(cells, choose(may_grow, start, 0))
-    entries[at], entries[at + _FOLLOWERS], entries[at + _SIZE] = position, followers, size
-    entries[at + _START], entries[at + _SOUGHT] = start, sought
-    return at + _ENTRY * np.uint64(may_grow)
+class Rules(NamedTuple):
+    last_word: int  # No n-gram reaches past this word, and the token after it gets no useful score.
+    no_context: int  # No n-gram starts at this word.
+    floor: float  # A listed log10 probability or back-off weight counts as at least this.
+
+
+class Matches(NamedTuple):
+    """Three columns, with an entry for each token."""
+
+    tokens: U32
+    log10_probs: Out[F64]
+    orders: Out[U32]
 
 
 @routine
-def _begin(
-    cells: U32,
-    layout: I64,
-    tokens: U32,
-    stop: int,
-    mute: int,
-    floor: float,
-    log10_probs: F64,
-    orders: U32,
-    entries: I64,
-) -> Any:
-    """Read the unigrams, and list them as the next tokens' contexts."""
-    (nodes, _, width), above = section(layout, 1), section(layout, 2)
-    last, kept = np.uint64(len(tokens) - 1 if layout[ORDER] > 1 else 0), np.uint64(0)
+def _match_unigrams(lookups: Lookups, rules: Rules, tile: Matches, searches: I64) -> Any:
+    """Also begins the searches for bigrams, and returns where their list ends."""
+    tokens, log10_probs, orders = tile
+    level, above = lookups.of_order(1), lookups.of_order(min(2, lookups.order))
+    last, end, suffix = np.uint64(len(tokens) - 1 if lookups.order > 1 else 0), np.uint64(0), 0
     for word in tokens:
-        prefetch_node(cells, nodes + width * word)
+        lookups.unigram(word)
     position = np.uint64(len(tokens))
     while position:
         following, position = position, position - _ONE
         word = tokens[position]
-        node = nodes + width * word
-        log10_probs[position] = max(as_float(cells[np.uint64(node + PROB)]), floor)
+        node = lookups.unigram(word)
+        log10_probs[position] = max(lookups.unigram_log10_prob(node), rules.floor)
         orders[position] = 1
-        if position < last and word != mute:
-            log10_probs[following] += as_float(cells[np.uint64(node + BACKOFF)])
-            kept = _enlist(cells, above, node, tokens, following, word != stop, entries, kept)
-    return kept
+        if position < last and word != rules.no_context:
+            log10_probs[following] += max(level.log10_backoff(node), rules.floor)
+            search = above.locate(node, suffix, tokens[following], word != rules.last_word)
+            end = append(searches, end, following, search)
+        suffix = node
+    return end
 
 
 @routine
-def _probe(cells: U32, width: int, entries: I64, end: Any) -> Any:
-    """Keep the entries that have a likely node."""
-    at = kept = np.uint64(0)
-    while at < end:
-        position, followers, size = entries[at], entries[at + _FOLLOWERS], entries[at + _SIZE]
-        node = look(cells, width, followers, size, entries[at + _START], entries[at + _SOUGHT])
-        prefetch_node(cells, node)
-        entries[kept], entries[kept + _FOLLOWERS] = position, followers
-        entries[kept + _SIZE], entries[kept + _NODE] = size, node
-        at, kept = at + _ENTRY, kept + _ENTRY * np.uint64(node != 0)
-    return kept
-
-
-@routine
-def _confirm(
-    cells: U32,
-    layout: I64,
-    order: int,
-    tokens: U32,
-    stop: int,
-    floor: float,
-    log10_probs: F64,
-    orders: U32,
-    entries: I64,
-    end: Any,
+def _match_order(
+    lookups: Lookups, order: int, rules: Rules, tile: Matches, searches: I64, end: Any
 ) -> Any:
-    """Read the entries' nodes, and list them as the next tokens' contexts."""
-    width, above, has_gaps = (
-        section(layout, order)[2],
-        section(layout, order + 1),
-        layout[HAS_GAPS] != 0,
-    )
-    last = np.uint64(len(tokens) - 1 if order < layout[ORDER] else 0)
-    at = kept = later = np.uint64(0)
+    """Finish the searches of one order, and put those of the next in their place."""
+    tokens, log10_probs, orders = tile
+    level, above = lookups.of_order(order), lookups.of_order(min(order + 1, lookups.order))
+    last = np.uint64(len(tokens) - 1 if order < lookups.order else 0)
+    end = narrow_all(level, searches, end)
+    at = kept = later_position = np.uint64(0)
+    later_node = 0
     while at < end:
-        position, followers, size = (
-            np.uint64(entries[at]),
-            entries[at + _FOLLOWERS],
-            entries[at + _SIZE],
-        )
-        word, following = tokens[position], position + _ONE
-        node = settle(cells, width, followers, size, entries[at + _NODE], word)
-        at += _ENTRY
+        position, query = read_entry(searches, at)
+        word, following, at = tokens[position], position + _ONE, at + ENTRY
+        node, log10_prob = level.find(query, word, log10_probs[position])
         if not node:
             continue
-        log10_probs[position] = max(as_float(cells[np.uint64(node + PROB)]), floor)
-        orders[position] = order
+        log10_probs[position], orders[position] = max(log10_prob, rules.floor), order
         if position < last:
-            log10_probs[following] += as_float(cells[np.uint64(node + BACKOFF)])
-            # Unless suffixes are missing, a token that found nothing here finds nothing longer.
-            may_grow = (word != stop) & ((later == following) | has_gaps)
-            kept = _enlist(cells, above, node, tokens, following, may_grow, entries, kept)
-        later = position
+            log10_probs[following] += max(level.log10_backoff(node), rules.floor)
+            has_suffix = later_position == following
+            is_wanted = (word != rules.last_word) & (has_suffix | lookups.has_gaps)
+            suffix = choose(has_suffix, later_node, 0)
+            search = above.locate(node, suffix, tokens[following], is_wanted)
+            kept = append(searches, kept, following, search)
+        later_position, later_node = position, node
     return kept
 
 
 @routine
-def match(
-    cells: U32,
-    layout: I64,
-    tokens: U32,
-    stop: int,
-    mute: int,
-    floor: float,
-    log10_probs: F64,
-    orders: U32,
-    entries: I64,
-) -> None:
-    """No n-gram reaches past the word `stop`, and none starts at `mute`.
-
-    The token after `stop` gets no useful score. A listed probability counts as at least `floor`.
-    """
+def match(lookups: Lookups, rules: Rules, matches: Matches) -> None:
+    """Fill in each token's log10 probability, and the order of the n-gram that it matched."""
+    searches, (tokens, log10_probs, orders) = on_stack(_LIST_CELLS), matches
     # Tiles start early, to have their contexts. Going backwards, the tile before mends that part.
-    for tile_end in range(len(tokens), 0, layout[ORDER] - TILE):
-        start = max(tile_end - TILE, 0)
-        tile, probs, matched = tokens[start:tile_end], log10_probs[start:], orders[start:]
-        end = _begin(cells, layout, tile, stop, mute, floor, probs, matched, entries)
-        for order in range(2, layout[ORDER] + 1):
-            end = _probe(cells, section(layout, order)[2], entries, end)
-            end = _confirm(cells, layout, order, tile, stop, floor, probs, matched, entries, end)
+    tile_end = len(tokens)
+    while tile_end:
+        start = max(tile_end - _TILE, 0)
+        tile = Matches(tokens[start:tile_end], log10_probs[start:], orders[start:])
+        end = _match_unigrams(lookups, rules, tile, searches)
+        for order in range(2, lookups.order + 1):
+            if end:
+                end = _match_order(lookups, order, rules, tile, searches, end)
+        tile_end = start + lookups.order if start else 0
 
 
 @kernel
-def match_sentences(
-    cells: U32,
-    layout: I64,
-    tokens: U32,
-    mute: int,
-    log10_probs: Out[F64],
-    orders: Out[U32],
-    entries: Out[I64],
-) -> None:
-    match(cells, layout, tokens, EOS, mute, -math.inf, log10_probs, orders, entries)
+def _match(lookups: Lookups, no_context: int, matches: Matches) -> None:
+    match(lookups, Rules(EOS, no_context, -math.inf), matches)
+
+
+def match_sentences(lookups: Lookups, tokens: U32, bos: bool = True) -> Matches:
+    """For word ids with `<s>` and `</s>` around each sentence. Without `bos`, `<s>` is ignored."""
+    log10_probs, orders = np.empty(len(tokens)), np.empty(len(tokens), np.uint32)
+    # Steps let Ctrl-C through on a huge line. They overlap as the kernel's own tiles do.
+    for end in range(len(tokens), 0, -_STEP):
+        span = slice(max(end - _STEP - MAX_ORDER, 0), end)
+        step = Matches(tokens[span], log10_probs[span], orders[span])
+        _match(lookups, NO_WORD if bos else BOS, step)
+    return Matches(tokens, log10_probs, orders)

@@ -1,6 +1,6 @@
 """Applies a task to every passage of a text, on threads or on a cluster's workers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -14,6 +14,7 @@ from ngram_lm.tasks.cluster import Cluster
 from ngram_lm.tasks.workspace import Workspace
 
 _Result = TypeVar("_Result")
+Apply = Callable[[Iterable[Passage], Workspace], Iterator[_Result]]  # A result for each passage.
 
 
 def remote_files(text: Text, workspace: Workspace) -> list[Path]:
@@ -26,20 +27,18 @@ def remote_files(text: Text, workspace: Workspace) -> list[Path]:
 
 
 def map_passages(
-    task: Callable[[Passage], _Result], text: Text, options: TextOptions, workspace: Workspace
+    apply: Apply[_Result], text: Text, options: TextOptions, workspace: Workspace
 ) -> Iterator[_Result]:
     if paths := remote_files(text, workspace):
-        return chain.from_iterable(map_files(task, paths, options, workspace))
-    return workspace.at_home().stream(task, read(text, options), "scoring")
+        return chain.from_iterable(map_files(apply, paths, options, workspace))
+    return apply(read(text, options), workspace.at_home())
 
 
 def map_files(
-    task: Callable[[Passage], _Result], paths: list[Path], options: TextOptions, cluster: Workspace
+    apply: Apply[_Result], paths: list[Path], options: TextOptions, cluster: Workspace
 ) -> Iterator[list[_Result]]:
-    return cluster.stream(partial(_map_file, task, options), paths, "scoring")
+    return cluster.stream(partial(_map_file, apply, options), paths, "scoring")
 
 
-def _map_file(
-    task: Callable[[Passage], _Result], options: TextOptions, path: Path
-) -> list[_Result]:
-    return list(map(task, read(path, options)))
+def _map_file(apply: Apply[_Result], options: TextOptions, path: Path) -> list[_Result]:
+    return list(apply(read(path, options), Workspace()))

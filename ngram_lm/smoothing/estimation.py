@@ -11,6 +11,7 @@ from ngram_lm.smoothing.block import Block
 from ngram_lm.smoothing.smoother import Smoother
 from ngram_lm.tasks.columns import Column, discard
 from ngram_lm.text.lexicon import BOS
+from ngram_lm.trie.description import Description
 from ngram_lm.trie.level import Run
 from ngram_lm.trie.tables import TableLevel, Tables, select
 
@@ -48,9 +49,8 @@ def estimate(smoother: Smoother, statistics: Statistics, last_use: bool = False)
         del step
         if last_use:
             statistics.release(order)
-    tables = Tables(
-        statistics.corpus.vocabulary, levels, statistics.corpus.tokenizer, str(smoother)
-    )
+    description = Description(str(smoother), statistics.corpus.tokenizer)
+    tables = Tables(statistics.corpus.vocabulary, levels, description)
     return select(tables, kept, workspace) if any(statistics.prune) else tables
 
 

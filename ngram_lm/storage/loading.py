@@ -1,18 +1,29 @@
 """Opens a model by its content, whatever its name."""
 
-from dataclasses import dataclass
+import mmap
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ngram_lm.errors import InputError
+import numpy as np
+
+from ngram_lm.errors import InputError, file_errors
+from ngram_lm.kernels import U8
 from ngram_lm.reading import files
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.signatures import NGLM_MAGIC, binary_format
 from ngram_lm.storage import nglm
+from ngram_lm.storage.base import Origin, Storage
+from ngram_lm.storage.layouts import open_nglm, pack
+from ngram_lm.tasks.columns import aligned_zeros
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trie.tables import Tables
 
+LARGEST_COPIED = 100_000_000  # Bytes. A larger file is mapped, unless a copy is asked for.
 _CHUNK_BYTES = 1 << 20
 
 
@@ -20,19 +31,33 @@ _CHUNK_BYTES = 1 << 20
 class ModelFile:
     path: Path
     encoding: str = "utf-8"  # Of an ARPA file.
-    verify: bool = True  # Whether to check the arrays of an .nglm file.
+    verify: bool = True  # Whether to check the sum of an .nglm file.
+    copy: bool = False  # Whether to read a file of any size into memory.
 
-    def read(self, workspace: Workspace) -> nglm.Image | Tables:
-        """An `.nglm` file as it is, mapped if it can be; or an ARPA file's tables."""
+    def tables(self, workspace: Workspace) -> Tables:
+        content = self._read(workspace)
+        return content if isinstance(content, Tables) else content.tables(workspace)
+
+    def open(self, workspace: Workspace) -> Storage:
+        storage = self._read(workspace)
+        is_file = not files.is_stream(self.path)
+        if isinstance(storage, Tables):
+            storage = in_memory(pack(storage, workspace), workspace)
+            size = self.path.stat().st_size if is_file else 0
+            storage.origin = storage.origin._replace(name=files.name_of(self.path), arpa_bytes=size)
+        if is_file and not self.copy:  # It pickles as its path, so processes can share a mapping.
+            file = replace(self, path=self.path.absolute())
+            reopen = partial(_reopen, file, storage.checksum)
+            storage.origin = storage.origin._replace(reopen=reopen, path=file.path)
+        return storage
+
+    def _read(self, workspace: Workspace) -> Storage | Tables:
         name, chunks = files.name_of(self.path), files.read_chunks(self.path, _CHUNK_BYTES)
         start = next(chunks, b"")
         if not start:
             raise InputError(f"{name} is empty")
-        if NGLM_MAGIC.startswith(start[: len(NGLM_MAGIC)]):
-            mapped = None if files.is_stream(self.path) else nglm.map_file(self.path)
-            if mapped is not None and mapped[: len(start)] == start:  # It is not compressed.
-                return nglm.parse(mapped, name, self.verify, workspace)
-            return nglm.parse(b"".join([start, *chunks]), name, self.verify, workspace)
+        if _is_binary(start):
+            return _open_binary(self._bytes(start, chunks), name, self.verify, workspace)
         if other := binary_format(start):
             raise InputError(f"{name} is {other}, which cannot be read; use the model's ARPA file")
 
@@ -50,42 +75,87 @@ class ModelFile:
             pass
         return tables
 
-    def tables(self, workspace: Workspace) -> Tables:
-        content = self.read(workspace)
-        return content.tables if isinstance(content, nglm.Image) else content
-
-    def image(self, workspace: Workspace) -> nglm.Image:
-        content = self.read(workspace)
-        image = content if isinstance(content, nglm.Image) else nglm.in_memory(content, workspace)
-        if files.is_stream(self.path):
-            return image
-        file = ModelFile(self.path.absolute(), self.encoding, self.verify)
-        return LoadedImage(image.cells, image.header, file, self.path.stat().st_size)
-
-
-@dataclass(frozen=True, eq=False)
-class LoadedImage(nglm.Image):
-    """Pickles as its path and checksum, so that processes share one mapping."""
-
-    file: ModelFile
-    file_bytes: int
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self.file, self.header["checksum"])
+    def _bytes(self, start: bytes, rest: Iterator[bytes]) -> U8:
+        """All of a binary file: mapped if it is large, else in memory."""
+        if not files.is_stream(self.path):
+            with file_errors(f"read {self.path}"), self.path.open("rb") as file:
+                if file.read(len(NGLM_MAGIC)) == start[: len(NGLM_MAGIC)]:  # It is not compressed.
+                    size = file.seek(0, 2)
+                    if size > LARGEST_COPIED and not self.copy:
+                        return _mapped(file.fileno())
+                    file.seek(0)
+                    data = _aligned(size)
+                    return data[: file.readinto(data.data)]
+        return _copied(np.frombuffer(b"".join([start, *rest]), np.uint8))
 
 
-last_reopened: list[tuple[Any, nglm.Image]] = []
+def _is_binary(start: bytes) -> bool:
+    """Whether a file begins like one of the binary formats that can be opened."""
+    return NGLM_MAGIC.startswith(start[: len(NGLM_MAGIC)])
 
 
-def _reopen(file: ModelFile, checksum: str) -> nglm.Image:
+def _open_binary(data: U8, name: str, verify: bool, workspace: Workspace) -> Storage:
+    storage = open_nglm(data, name, verify, workspace)
+    storage.origin = Origin(partial(_from_bytes, data), name, is_trusted=False)
+    return storage
+
+
+def _aligned(size: int) -> U8:
+    return aligned_zeros(size // nglm.CELL + 1).view(np.uint8)[:size]
+
+
+def _copied(data: U8) -> U8:
+    copy = _aligned(len(data))
+    copy[:] = data
+    return copy
+
+
+def _mapped(descriptor: int) -> U8:
+    mapping = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+    with suppress(AttributeError, OSError):  # Only Linux has huge pages to ask for.
+        mapping.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(mapping, np.uint8)
+
+
+def _from_bytes(data: U8) -> Storage:
+    return _open_binary(_copied(data), "the model", False, Workspace())
+
+
+def _of_our_own(data: U8) -> Storage:
+    storage = _open_binary(data, "the model", False, Workspace())
+    storage.origin = storage.origin._replace(is_trusted=True)
+    return storage
+
+
+def in_memory(packed: nglm.Packed, workspace: Workspace) -> Storage:
+    return _of_our_own(nglm.in_memory(packed, workspace))
+
+
+def in_temporary_file(packed: nglm.Packed, folder: str, workspace: Workspace) -> Storage:
+    """The mapping outlives the file's name."""
+    path, purpose = Path(folder, "model.nglm"), "write to the temporary folder (see --temp-dir)"
+    nglm.write(packed, path, purpose, workspace)
+    with file_errors(purpose), path.open("rb") as file:
+        return _of_our_own(_mapped(file.fileno()))
+
+
+def detached(storage: Storage) -> Storage:
+    """A copy that no longer needs its file."""
+    return _from_bytes(storage.data).described(**vars(storage.description))
+
+
+last_reopened: list[tuple[Any, Storage]] = []
+
+
+def _reopen(file: ModelFile, checksum: str) -> Storage:
     """A pool's worker unpickles the model for every task, so the last one is kept for reuse."""
     status = file.path.stat() if file.path.exists() else None
     key = file, checksum, status and (status.st_ino, status.st_size, status.st_mtime_ns)
-    for known, image in last_reopened:
+    for known, storage in last_reopened:
         if known == key:
-            return image
-    image = file.image(Workspace.local())
-    if image.header["checksum"] != checksum:
+            return storage
+    storage = file.open(Workspace.local())
+    if storage.checksum != checksum:
         raise InputError(f"{file.path} has changed since the model was pickled")
-    last_reopened[:] = [(key, image)]
-    return image
+    last_reopened[:] = [(key, storage)]
+    return storage

@@ -8,10 +8,13 @@ from pathlib import Path
 from ngram_lm.errors import OptionError, warn
 from ngram_lm.reading import files
 from ngram_lm.storage import nglm
+from ngram_lm.storage.layouts import pack
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 from ngram_lm.trie.tables import Tables
 from ngram_lm.writing.output import replacing, writing
+
+Writer = Callable[[Tables], list[int]]  # Returns the number of n-grams of each order.
 
 
 def _is_arpa_name(path: Path) -> bool:
@@ -31,23 +34,37 @@ def _is_arpa_name(path: Path) -> bool:
 
 @contextmanager
 def model_writer(
-    target: str | os.PathLike[str], workspace: Workspace
-) -> Iterator[Callable[[Tables], None]]:
+    target: str | os.PathLike[str], workspace: Workspace, compact: bool = False
+) -> Iterator[Writer]:
     """Claims the output before the work starts. The model takes its place when the block ends."""
     path = Path(target)
+
+    def write_nglm(tables: Tables) -> list[int]:
+        ngrams, packed = tables.ngrams, pack(tables, workspace, compact)
+        del tables  # Unless the caller keeps them, each level is freed once it is written.
+        nglm.write(packed, draft, f"write {path}", workspace)
+        return ngrams
+
+    def write_arpa(tables: Tables) -> list[int]:
+        file.writelines(_as_arpa(tables, workspace))
+        return tables.ngrams
+
     if not _is_arpa_name(path):
         with replacing(path) as draft:
             workspace.require_shared(draft)
-            yield lambda tables: nglm.write(tables, draft, f"write {path}", workspace)
-        return
-    with writing(path) as file:
-        yield lambda tables: file.writelines(_as_arpa(tables, workspace))
+            yield write_nglm
+    elif compact:
+        raise OptionError(f"--compact is a layout of .nglm files, and {path} would be ARPA")
+    else:
+        with writing(path) as file:
+            yield write_arpa
 
 
 def _as_arpa(tables: Tables, workspace: Workspace) -> Iterator[bytes | memoryview]:
     from ngram_lm.storage.arpa.writer import arpa_text
     from ngram_lm.trie.completion import with_suffixes
 
-    if tables.tokenizer not in (Tokenizer(), Tokenizer.fitting(tables.vocabulary.lines)):
-        warn(f"ARPA cannot store text options; repeat {tables.tokenizer.flags} to use this model")
+    tokenizer = tables.description.tokenizer
+    if tokenizer not in (Tokenizer(), Tokenizer.fitting(tables.vocabulary.lines)):
+        warn(f"ARPA cannot store text options; repeat {tokenizer.flags} to use this model")
     return arpa_text(with_suffixes(tables, workspace), workspace)

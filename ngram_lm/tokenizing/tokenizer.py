@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -43,6 +44,13 @@ class Tokenizer:
     def __post_init__(self) -> None:
         if self.name not in TOKENIZERS:
             raise OptionError(f"--tokenizer is one of {', '.join(TOKENIZERS)}, not {self.name!r}")
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Tokenizer":
+        return cls(**fields)
 
     @classmethod
     def fitting(cls, words: bytes) -> "Tokenizer":

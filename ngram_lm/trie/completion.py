@@ -64,9 +64,9 @@ def _backed_off(levels: Sequence[TableLevel], indexes: list[Index], places: U32)
 
 def with_suffixes(tables: Tables, workspace: Workspace) -> Tables:
     """The same distribution, with every suffix of a listed n-gram listed."""
-    if tables.lists_suffixes:
+    if tables.description.lists_suffixes:
         return tables
-    tables = replace(tables.contiguous(workspace), lists_suffixes=True)
+    tables = tables.contiguous(workspace).described(lists_suffixes=True)
     needy = [
         spell(tables.levels[:order], np.flatnonzero(links == ABSENT).astype(np.uint32))
         for order, links in enumerate(suffix_links(tables.levels, workspace), 1)

@@ -42,7 +42,7 @@ class IndexPlan:
 
     @classmethod
     def of(cls, level: Level, run: int, workspace: Workspace) -> "IndexPlan":
-        totals = np.zeros((2, (len(level) >> _BLOCK_BITS) + 2), np.int64)
+        totals = np.zeros((2, directory_size(len(level))), np.int64)
         jobs = spans(len(level.starts) - 1, 8 * workspace.block)
         for first, tallies in workspace.run(partial(_tally_blocks, level, run), jobs):
             totals[:, first + 1 : first + 1 + tallies.shape[1]] += tallies
@@ -66,6 +66,10 @@ class IndexPlan:
             words = dense(self.level.words, slice(int(starts[0]), int(starts[-1])))
             _fill(starts, words, self.run, lines, first_line, used, slots)
         return slots
+
+
+def directory_size(ngrams: int) -> int:
+    return (ngrams >> _BLOCK_BITS) + 2
 
 
 def _tally_blocks(level: Level, run: int, contexts: slice) -> tuple[int, I64]:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ngram_lm.tasks.columns import Column, dense, whole
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.tokenizing.tokenizer import Tokenizer
+from ngram_lm.trie.description import Description
 from ngram_lm.trie.level import Level, Run
 
 
@@ -20,9 +21,6 @@ class TableLevel(Level):
     log10_probs: Column  # Of each n-gram.
     log10_backoffs: Column  # Of each context.
 
-    def release(self) -> None:
-        self.starts = self.words = self.log10_probs = self.log10_backoffs = np.empty(0, np.uint32)
-
 
 @dataclass(frozen=True)
 class Tables:
@@ -30,11 +28,7 @@ class Tables:
 
     vocabulary: Vocabulary
     levels: list[TableLevel]
-    tokenizer: Tokenizer
-    smoothing: str | None  # None if an ARPA file did not say.
-    lists_unk: bool = True  # False if `<unk>` is only there as a place for probability 0.
-    lists_suffixes: bool = True  # False unless every suffix is known to be listed too.
-    is_expendable: bool = False  # Whether packing may free each level that it is done with.
+    description: Description
 
     @property
     def order(self) -> int:
@@ -43,7 +37,10 @@ class Tables:
     @property
     def ngrams(self) -> list[int]:
         """How many are listed, by order."""
-        return [len(self.vocabulary) - (not self.lists_unk), *map(len, self.levels[1:])]
+        return [self.description.listed_words(len(self.vocabulary)), *map(len, self.levels[1:])]
+
+    def described(self, **changes: Any) -> "Tables":
+        return replace(self, description=replace(self.description, **changes))
 
     def contiguous(self, workspace: Workspace) -> "Tables":
         """In memory and in plain arrays, as searches need them."""

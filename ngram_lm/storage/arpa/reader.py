@@ -33,6 +33,7 @@ from ngram_lm.text.lexicon import SPECIAL_WORDS, UNK, Lexicon
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 from ngram_lm.trie.completion import fill_gaps, graft
+from ngram_lm.trie.description import Description
 from ngram_lm.trie.search import Index, locate
 from ngram_lm.trie.tables import TableLevel, Tables
 
@@ -154,9 +155,8 @@ class _Reader:
             found = [self.lines[order] for order in declared]
             warn(f"{self.name}: the header counts {[*declared.values()]}, but there are {found}")
         tokenizer = Tokenizer.fitting(self.vocabulary.lines)
-        return Tables(
-            self.vocabulary, self.levels, tokenizer, None, self.unk_key is not None, False
-        )
+        description = Description(None, tokenizer, self.unk_key is not None, lists_suffixes=False)
+        return Tables(self.vocabulary, self.levels, description)
 
     def _adopt_orphans(self) -> None:
         spelled = [table[WORDS:] for table in self.orphans]

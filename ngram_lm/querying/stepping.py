@@ -1,0 +1,120 @@
+"""The back-off rule for one more word after each of some states.
+
+A state is a row of `order - 1` nodes: that of the last word, of the last two words, and so on. A
+context that is not listed, or that can change no later score, is 0. So states with the same future
+are equal, and the empty context is all zeros.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ngram_lm.arrays.limits import MAX_ORDER
+from ngram_lm.kernels import F64, I64, U32, Out, kernel, routine
+from ngram_lm.kernels.instructions import on_stack
+from ngram_lm.querying.matching import Matches
+from ngram_lm.querying.searches import ENTRY, ENTRY_CELLS, append, narrow_all, read_entry
+from ngram_lm.storage.lookups import Lookups
+
+_TILE = 128  # States at a time.
+_LIST_CELLS = ENTRY_CELLS * _TILE
+
+
+class Step(NamedTuple):
+    log10_prob: float
+    order: Any  # Of the n-gram that matched.
+
+
+@routine
+def _advance_tile(
+    lookups: Lookups, floor: float, states: I64, tile: Matches, after: I64, searches: I64
+) -> None:
+    words, log10_probs, orders = tile
+    width = lookups.order - 1
+    for word in words:
+        lookups.unigram(word)
+    for i in range(len(words)):
+        node = lookups.unigram(words[i])
+        log10_probs[i], orders[i] = max(lookups.unigram_log10_prob(node), floor), 1
+        if width:
+            after[np.uint64(i * width)] = node
+    for order in range(2, lookups.order + 1):
+        below, level, end = lookups.of_order(order - 1), lookups.of_order(order), np.uint64(0)
+        for i in range(len(words)):
+            cell = np.uint64(i * width + order - 2)
+            context, suffix = states[cell], after[cell]
+            if order <= width:
+                after[cell + np.uint64(1)] = 0
+            if context:
+                log10_probs[i] += max(below.log10_backoff(context), floor)
+                search = level.locate(context, suffix, words[i], (suffix != 0) | lookups.has_gaps)
+                end = append(searches, end, i, search)
+        end, at = narrow_all(level, searches, end), np.uint64(0)
+        while at < end:
+            own, query = read_entry(searches, at)
+            node, log10_prob = level.find(query, words[own], log10_probs[own])
+            at += ENTRY
+            if node:
+                log10_probs[own], orders[own] = max(log10_prob, floor), order
+                if order <= width:
+                    after[np.uint64(np.int64(own) * width + order - 1)] = node
+    for i in range(len(words)):
+        _drop_spent_contexts(lookups, after, i * width, min(orders[i], width))
+
+
+@routine
+def _drop_spent_contexts(lookups: Lookups, states: I64, first: int, length: int) -> None:
+    """From the longest down, until one has followers or a back-off weight."""
+    for order in range(length, 0, -1):
+        cell, level = np.uint64(first + order - 1), lookups.of_order(order)
+        node = states[cell]
+        if node and (level.has_followers(node) or level.log10_backoff(node) != 0):
+            return
+        states[cell] = 0
+
+
+@routine
+def step(lookups: Lookups, floor: float, state: I64, word: Any, after: I64) -> Step:
+    """One state and one word. `after` may be `state` itself."""
+    before, cells = on_stack(MAX_ORDER), on_stack(3)
+    for i in range(lookups.order - 1):
+        before[i] = state[i]
+    if not lookups.needs_suffix():
+        _prefetch_all_orders(lookups, before, word)
+    one = Matches(
+        cells[:1].view(np.uint32)[:1], cells[1:2].view(np.float64), cells[2:].view(np.uint32)
+    )
+    one.tokens[0] = word
+    _advance_tile(lookups, floor, before, one, after, on_stack(ENTRY_CELLS))
+    return Step(one.log10_probs[0], np.int64(one.orders[0]))
+
+
+@routine
+def _prefetch_all_orders(lookups: Lookups, state: I64, word: Any) -> None:
+    """With one state there is no list to overlap the cache misses, but its orders can."""
+    lookups.unigram(word)
+    for is_narrowed in range(2):
+        for order in range(2, lookups.order + 1):
+            if state[order - 2]:
+                level = lookups.of_order(order)
+                is_possible, query = level.locate(state[order - 2], 0, word, True)
+                if is_narrowed and is_possible:
+                    level.narrow(query)
+
+
+@kernel
+def _advance(
+    lookups: Lookups, states: I64, words: U32, after: Out[I64], log10_probs: Out[F64]
+) -> None:
+    searches, orders = on_stack(_LIST_CELLS), on_stack(_TILE).view(np.uint32)
+    for start in range(0, len(words), _TILE):
+        tile = Matches(words[start : start + _TILE], log10_probs[start:], orders)
+        first = start * (lookups.order - 1)
+        _advance_tile(lookups, -np.inf, states[first:], tile, after[first:], searches)
+
+
+def advance(lookups: Lookups, states: I64, words: U32) -> tuple[F64, I64]:
+    """log10 p(word | state) for each row of `states`, and the rows after those words."""
+    log10_probs, after = np.empty(len(words)), np.empty_like(states)
+    _advance(lookups, states.ravel(), words, after.ravel(), log10_probs)
+    return log10_probs, after

@@ -1,0 +1,94 @@
+"""What a model needs of its storage."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from ngram_lm.errors import InputError
+from ngram_lm.kernels import U8
+from ngram_lm.storage.lookups import Lookups
+from ngram_lm.tasks.caching import cached_property
+from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.text.vocabulary import Vocabulary
+from ngram_lm.trie.description import Description
+from ngram_lm.trie.tables import Tables
+from ngram_lm.trie.validation import is_valid
+
+
+class Origin(NamedTuple):
+    """Where a storage came from."""
+
+    reopen: Callable[[], "Storage"]  # Goes into a pickle in place of the storage.
+    name: str = "the model"
+    path: Path | None = None
+    is_trusted: bool = True  # Whether this process packed the bytes itself.
+    arpa_bytes: int | None = None  # The size of the ARPA file that it packed them from.
+
+
+class Storage(ABC):
+    """Answers look-ups in the bytes of a model, and may be able to list its n-grams."""
+
+    layout: ClassVar[str]
+
+    data: U8  # The whole file, mapped or in memory.
+    checksum: str  # Tells this model from another that has taken over its file's name.
+    description: Description
+    ngrams: list[int]  # How many are listed, by order.
+    origin: Origin  # `loading` sets this.
+
+    @property
+    def order(self) -> int:
+        return len(self.ngrams)
+
+    @cached_property
+    @abstractmethod
+    def lookups(self) -> Lookups: ...
+
+    @cached_property
+    @abstractmethod
+    def vocabulary(self) -> Vocabulary:
+        """Raises an error, with the reason, if the file does not spell its words."""
+
+    @property
+    def has_vocabulary(self) -> bool:
+        return True
+
+    @property
+    def vocabulary_digest(self) -> str:
+        return self.vocabulary.digest
+
+    def tables(self, workspace: Workspace) -> Tables:
+        """Every n-gram, for the work that must list them: saving, mixing, pruning and checking."""
+        tables = self._list(workspace)
+        if not (self.origin.is_trusted or is_valid(tables, workspace)):
+            raise self.damaged("its n-grams are out of order or out of range")
+        return tables
+
+    @abstractmethod
+    def _list(self, workspace: Workspace) -> Tables:
+        """Raises an error, with the reason, if the n-grams cannot be listed."""
+
+    def damaged(self, how: str) -> InputError:
+        return InputError(f"{self.origin.name} is damaged: {how}; copy or train it again")
+
+    def described(self, **changes: Any) -> "Storage":
+        """The same n-grams under another description, such as one with other text options."""
+        other = copy(self)
+        other.description = replace(self.description, **changes)
+        return other
+
+    def __copy__(self) -> "Storage":
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.origin.reopen, self.description)
+
+
+def _restore(reopen: Callable[[], Storage], description: Description) -> Storage:
+    storage = reopen()
+    return storage if storage.description == description else storage.described(**vars(description))

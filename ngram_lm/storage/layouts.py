@@ -1,0 +1,44 @@
+"""The layouts of `.nglm`. A new one is a folder, and a case in each function here."""
+
+from ngram_lm.errors import InputError, NgramError
+from ngram_lm.kernels import U8
+from ngram_lm.storage.base import Storage
+from ngram_lm.storage.fast import storage as fast
+from ngram_lm.storage.nglm import Container, Packed
+from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.trie.tables import Tables
+
+
+def pack(tables: Tables, workspace: Workspace, compact: bool = False) -> Packed:
+    """The result refers to each level only for as long as it still has to be written."""
+    return fast.pack(tables, workspace)
+
+
+def open_nglm(data: U8, name: str, verify: bool, workspace: Workspace) -> Storage:
+    """The header is always checked. `verify` also checks the sum of all the other bytes."""
+    try:
+        container = Container.parse(data, name)
+        storage = _storage_in(container)
+    except InputError:
+        raise
+    except (
+        NgramError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ) as error:
+        raise InputError(
+            f"{name} is damaged: its header makes no sense ({error}); copy or train it again"
+        ) from error
+    if verify:
+        container.verify(workspace)
+    return storage
+
+
+def _storage_in(container: Container) -> Storage:
+    layout = container.header.get("layout", "fast")
+    if layout == "fast":
+        return fast.FastStorage(container)
+    raise InputError(f"{container.name} has the unknown layout {layout!r:.40}; upgrade ngram-lm")
