@@ -59,7 +59,8 @@ def test_followers_that_full_lines_of_the_index_lost_are_still_scored():
     words = np.array([f"w{i}" for i in range(140_000)])
     follows = np.random.default_rng(0).random(len(words)) < 0.15
     model = ngram_lm.train([*(f"x {word}" for word in words[follows]), *words.tolist()], 2)
-    index = model._image.cells[model._image.layout[5] :]
+    lookups = model.storage.lookups
+    index = lookups.cells[lookups.extents[8] :]  # From the bigrams' directory on.
     assert index.reshape(-1, 16)[index[0] :, -1].any()
     scores = model.token_scores(" ".join(f"x {word}" for word in words), eos=False)[1::2]
     assert [x.order for x in scores] == (1 + follows).tolist()
@@ -135,6 +136,7 @@ def test_a_pickle_never_becomes_another_model(tiny):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_the_mapping_is_released_where_it_would_lock_the_file(tiny, monkeypatch):
     monkeypatch.setattr("ngram_lm.model._MAPPED_FILES_ARE_LOCKED", True)
+    monkeypatch.setattr("ngram_lm.storage.loading.LARGEST_COPIED", 0)
     loaded, name = ngram_lm.load("t.nglm"), str(Path("t.nglm").resolve())
     before = loaded.score("a b"), loaded.generate(seed=1)
     pickle.loads(pickle.dumps(loaded))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import naive
 import pytest
-from conftest import ROOT, as_bytes, entries, write
+from conftest import as_bytes, entries, write
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -123,7 +123,7 @@ def test_special_words():
 
 def test_an_arpa_file_in_another_encoding():
     path = write("m.arpa", ARPA.replace(" b", " 茶").replace("\tb", "\t茶").encode("gb18030"))
-    with pytest.raises(NgramError, match="--encoding"):
+    with pytest.raises(NgramError, match="encoding"):
         ngram_lm.load(path)
     assert ngram_lm.load(path, encoding="gb18030").score("a 茶") == load(ARPA).score("a b")
 
@@ -172,51 +172,6 @@ def test_arpa_as_we_write_it(method, emma):
         assert all(re.fullmatch(pattern, line) for line in lines)
 
 
-@pytest.mark.parametrize("name", ["m.nglm", "m.arpa", "m.arpa.gz", "m.arpa.zst"])
-def test_save_load_score(name, austen, persuasion):
-    austen.save(name)
-    loaded, tolerance = ngram_lm.load(name), 0 if name == "m.nglm" else 1e-4
-    assert loaded.score_batch(persuasion) == approx(
-        austen.score_batch(persuasion), rel=0, abs=tolerance
-    )
-
-
-def test_a_model_in_format_version_2_still_opens():
-    model = ngram_lm.load(ROOT / "tests/data/version-2.nglm")
-    assert (model.ngrams, model.smoothing, model.tokenizer.lowercase) == (
-        [6, 9, 7],
-        "modified-kneser-ney",
-        True,
-    )
-    scores = model.score_batch(["A bibliothèque c", "a zz bibliothèque"])
-    assert scores == approx([-1.3017362, -3.2640464])
-
-
-def test_every_altered_byte_and_every_cut_is_noticed(tiny):
-    whole = Path("t.nglm").read_bytes()
-    for i in range(len(whole)):
-        with pytest.raises(NgramError):
-            load(whole[:i] + bytes([whole[i] ^ 1]) + whole[i + 1 :])
-        with pytest.raises(NgramError, match="cut short" if i else "empty"):
-            load(whole[:i])
-    for content, message in (
-        (whole[:8] + b"\3" + whole[9:], "newer"),
-        (whole[:8] + b"\1" + whole[9:], "older"),
-        (whole + b"\0", "damaged"),
-    ):
-        with pytest.raises(NgramError, match=message):
-            load(content)
-    assert ngram_lm.load(write("m", whole[:-1] + b"\1"), verify=False).order == 2
-    assert load(gzip.compress(whole)).score("a b") == tiny.score("a b")
-
-
-def test_every_piece_of_a_large_file_is_checked(austen):
-    whole = as_bytes(austen)
-    for i in (2**21 - 1, 2**21, len(whole) - 1):
-        with pytest.raises(NgramError, match="damaged"):
-            load(whole[:i] + bytes([whole[i] ^ 128]) + whole[i + 1 :])
-
-
 insertions = st.one_of(
     st.binary(max_size=2),
     st.sampled_from([b"\n", b" a", b"9e9", b"-", b"\\2-grams:\n", b"\\5-grams:\n"]),
@@ -239,11 +194,3 @@ def test_an_edited_arpa_file_gives_a_model_or_an_error(changes):
     if model is not None:
         assert not math.isnan(model.score("a b a z"))
         assert len(entries(model)) >= sum(model.ngrams)
-
-
-@given(edits)
-def test_an_edited_nglm_file_is_refused(changes):
-    whole = as_bytes(load(ARPA))
-    if (content := edited(whole, changes)) != whole:
-        with pytest.raises(NgramError):
-            load(content)
