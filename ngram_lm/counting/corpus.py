@@ -1,6 +1,6 @@
 """Reads a training text, once, into a column of word ids."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +15,7 @@ from ngram_lm.errors import InputError, warn
 from ngram_lm.kernels import I64, U32, Bools
 from ngram_lm.reading.files import name_of
 from ngram_lm.reading.options import TextOptions
-from ngram_lm.reading.reader import PASSAGE_BYTES, Text, paths_in
+from ngram_lm.reading.reader import PASSAGE_BYTES, Text, given_paths, paths_in
 from ngram_lm.reading.refusals import hint_at_raw_prose, refuse_unsegmented
 from ngram_lm.reading.shards import remote_files
 from ngram_lm.tasks.columns import Allocator, Column, discard, whole
@@ -30,10 +30,12 @@ from ngram_lm.tokenizing.tokenizer import Tokenizer
 class Corpus:
     vocabulary: Vocabulary
     tokenizer: Tokenizer
-    tokens: Column  # <s> w1 ... wm </s> <s> ...
+    tokens: Column  # <s> w1 ... wm </s> <s> ...; nothing if only counts were given.
     breaks: list[int]  # Some offsets between sentences, from 0 to the end.
     occurrences: I64  # Of each word.
     unk_spelling: str | None = None  # As the `--vocab` file writes `<unk>`, if that is otherwise.
+    absent: tuple[int, ...] = ()  # The special words that the counts and the model leave out.
+    is_cut_off: bool = False  # Whether count files left out some of a context's followers.
 
 
 @dataclass(frozen=True)
@@ -44,34 +46,35 @@ class WordChoice:
     min_count: int | None = None
     max_size: int | None = None
 
+    def read_list(self, options: TextOptions) -> WordList | None:
+        if self.listed is None:
+            return None
+        return read_word_list(self.listed, options.applied_to(Tokenizer()), options.encoding)
+
 
 def read_corpus(
     text: Text, options: TextOptions, choice: WordChoice, workspace: Workspace
 ) -> Corpus:
-    home, tokenizer = workspace.at_home(), options.applied_to(Tokenizer())
-    listed = None
-    if choice.listed is not None:
-        listed = read_word_list(choice.listed, tokenizer, options.encoding)
-    paths = paths_in(text)
+    listed, size = choice.read_list(options), passage_size(workspace)
     if remote := remote_files(text, workspace):
-        task = partial(_read_file, options, workspace.allocator, _passage_size(workspace))
+        task = partial(_read_file, options, workspace.allocator, size)
         shards = workspace.run(task, remote, "reading")
     else:
-        shards = [read_shard(text, options, workspace, _passage_size(workspace))]
+        shards = [read_shard(text, options, workspace, size)]
 
     whole_text, first_ids = combine(shards, listed.spelling if listed else b"")
     if not whole_text.occurrences[UNK] and not whole_text.occurrences[EOS + 1 :].any():
-        raise InputError(f"there are no words in {_describe(text, paths)}")
-    if options.tokenizer is None:
+        raise InputError(f"there are no words in {_describe(text, paths_in(text))}")
+    if options.tokenizer in (None, "words"):
         refuse_unsegmented(whole_text.scripts)
     if whole_text.unfolded:
         warn("token lists are taken as they are, capitals too; lower-case them first")
 
-    vocabulary, sorted_ids = Vocabulary.sorted(whole_text.spelling, home)
+    vocabulary, sorted_ids = Vocabulary.sorted(whole_text.spelling, workspace.at_home())
     occurrences = _recount(whole_text.occurrences, sorted_ids, len(vocabulary))
-    if options.tokenizer is None and paths:
+    if options.tokenizer is None and given_paths(text):
         hint_at_raw_prose(vocabulary, occurrences)
-    vocabulary, kept_ids = vocabulary.subset(_choose(vocabulary, occurrences, choice, listed))
+    vocabulary, kept_ids = vocabulary.subset(choose_words(vocabulary, occurrences, choice, listed))
     occurrences = _recount(occurrences, kept_ids, len(vocabulary))
     require_within(MAX_COUNT, int(occurrences.max()), "the count of one word", "use less text")
 
@@ -82,6 +85,7 @@ def read_corpus(
     workspace.run(partial(_renumber, tokens), list(zip(chunks, pairwise(breaks))))
     discard(*(chunk for chunk, _ in chunks))
     unk_spelling = listed.unk_spelling if listed else None
+    tokenizer = options.applied_to(Tokenizer())
     return Corpus(vocabulary, tokenizer, tokens, breaks, occurrences, unk_spelling)
 
 
@@ -94,12 +98,13 @@ def set_aside(corpus: Corpus, blocks: list[slice], choice: WordChoice) -> tuple[
     words = concatenate(corpus.vocabulary.spelling, bounds[held], bounds[held + 1])
     text = words.replace(b"\n", b" ").replace(b" </s> ", b"\n")
     occurrences = corpus.occurrences - np.bincount(held, minlength=len(corpus.vocabulary))
-    vocabulary, ids = corpus.vocabulary.subset(_choose(corpus.vocabulary, occurrences, choice))
+    vocabulary, ids = corpus.vocabulary.subset(choose_words(corpus.vocabulary, occurrences, choice))
     rest, occurrences = ids.take(tokens[~is_held]), _recount(occurrences, ids, len(vocabulary))
-    return Corpus(vocabulary, corpus.tokenizer, rest, [0, len(rest)], occurrences), text
+    corpus = replace(corpus, vocabulary=vocabulary, occurrences=occurrences)
+    return replace(corpus, tokens=rest, breaks=[0, len(rest)]), text
 
 
-def _passage_size(workspace: Workspace) -> int:
+def passage_size(workspace: Workspace) -> int:
     return max(min(PASSAGE_BYTES, workspace.capacity // (2 * workspace.threads)), 1)
 
 
@@ -113,7 +118,7 @@ def _read_file(options: TextOptions, allocator: Allocator, size: int, path: Path
     return read_shard(path, options, Workspace(allocator=allocator), size)
 
 
-def _choose(
+def choose_words(
     vocabulary: Vocabulary, occurrences: I64, choice: WordChoice, listed: WordList | None = None
 ) -> Bools:
     kept = occurrences >= (1 if choice.min_count is None else choice.min_count)
