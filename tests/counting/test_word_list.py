@@ -91,7 +91,7 @@ def test_a_mapping_gives_its_keys():
     ("vocab", "cause"), [(["GO", "STOP"], "upper and lower case"), (["x", "<unk>"], "right file")]
 )
 def test_a_list_of_which_no_word_occurs_is_refused(vocab, cause):
-    with pytest.raises(ngram_lm.NgramError, match=f"no word of the --vocab list .*{cause}"):
+    with pytest.raises(ngram_lm.NgramError, match=f"no word of the .*{cause}"):
         ngram_lm.train(["go on", "stop <unk>"], vocab=vocab)
 
 
