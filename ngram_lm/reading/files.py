@@ -2,15 +2,15 @@
 
 import codecs
 import os
+import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from operator import attrgetter
 from pathlib import Path
-from typing import IO, NamedTuple
-
-from xopen import xopen
+from typing import NamedTuple
 
 from ngram_lm.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.errors import InputError, NgramError, file_errors
+from ngram_lm.reading.compression import decompressed
 from ngram_lm.text.spans import count_lines
 
 STANDARD_STREAM = Path("-")
@@ -28,56 +28,56 @@ class Lines(NamedTuple):
 def name_of(path: Path) -> str:
     """For people to read, also where the locale could not decode it."""
     name = str(path).encode(errors="surrogateescape").decode(errors="backslashreplace")
-    return "standard input" if path == STANDARD_STREAM else name
+    return "standard input" if name == "-" else name
 
 
 def format_suffix(path: Path) -> str:
     """The suffix before any compression's: `.csv` for `a.CSV.gz`."""
-    compressed = path.suffix.lower() in COMPRESSION_SUFFIXES
-    return (path.with_suffix("") if compressed else path).suffix.lower()
+    suffix = path.suffix.lower()
+    return path.with_suffix("").suffix.lower() if suffix in COMPRESSION_SUFFIXES else suffix
 
 
 def is_stream(path: Path) -> bool:
     """Whether this is a pipe or a terminal, which can be read only once."""
-    return path == STANDARD_STREAM or not path.is_file()
+    return path == STANDARD_STREAM or not (path.is_file() or path.is_dir())
+
+
+def is_folder(path: Path) -> bool:
+    """A path that leads nowhere is an error."""
+    with file_errors(f"read {path}"):
+        return path != STANDARD_STREAM and stat.S_ISDIR(path.stat().st_mode)
 
 
 def list_files(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:
     """A file, or a folder's visible files at any depth, sorted by name."""
-    if path == STANDARD_STREAM:
+    if not is_folder(path):
         return [path]
+    found = []
     with file_errors(f"read {path}"):
-        path.stat()
-        if not path.is_dir():
-            return [path]
-        if path.resolve() in above:  # A link back up the tree.
+        if (real := path.resolve()) in above:  # A link back up the tree.
             return []
-        names = sorted(name for name in os.listdir(path) if not name.startswith("."))
-    return [file for name in names for file in list_files(path / name, (*above, path.resolve()))]
-
-
-@contextmanager
-def _open(path: Path) -> Iterator[IO[bytes]]:
-    with file_errors(f"read {name_of(path)}"):
-        descriptor = os.dup(0) if path == STANDARD_STREAM else os.open(path, _READ_BYTES)
-        # A file opened by its descriptor has no suffix, so its content tells the compression.
-        with open(descriptor, "rb") as file:
-            yield xopen(file, "rb", threads=0)
+        for entry in sorted(os.scandir(path), key=attrgetter("name")):
+            if not entry.name.startswith("."):
+                inner = path / entry.name
+                found += [inner] if entry.is_file() else list_files(inner, (*above, real))
+    return found
 
 
 def read_chunks(path: Path, size: int, eager: bool = False) -> Iterator[bytes]:
     """`eager` takes what a pipe has now, and does not wait for `size` bytes."""
-    with _open(path) as file:
-        try:
-            while chunk := (file.read1 if eager else file.read)(size):  # type: ignore[attr-defined]
-                yield chunk
-        except (NgramError, MemoryError):
-            raise
-        except Exception as error:  # Each decompressor has exceptions of its own.
-            if isinstance(error, OSError) and error.errno:
+    name = name_of(path)
+    with file_errors(f"read {name}"):
+        descriptor = os.dup(0) if str(path) == "-" else os.open(path, _READ_BYTES)
+        with open(descriptor, "rb") as file:
+            try:
+                yield from decompressed(file, size, eager)
+            except (NgramError, MemoryError, ImportError):
                 raise
-            cause = f"the compressed data is cut short or damaged ({error})"
-            raise InputError(f"cannot read {name_of(path)}: {cause}") from error
+            except Exception as error:  # Each decompressor has exceptions of its own.
+                if isinstance(error, OSError) and error.errno:
+                    raise
+                cause = f"the compressed data is cut short or damaged ({error})"
+                raise InputError(f"cannot read {name}: {cause}") from error
 
 
 def transcode(chunks: Iterable[bytes], encoding: str, name: str) -> Iterator[bytes]:
@@ -85,7 +85,9 @@ def transcode(chunks: Iterable[bytes], encoding: str, name: str) -> Iterator[byt
         for text in codecs.iterdecode(chunks, encoding):
             yield text.encode()
     except UnicodeError as error:
-        raise InputError(f"{name} is not {encoding} text ({error}); check --encoding") from None
+        raise InputError(
+            f"{name} is not {encoding} text ({error}); give another --encoding NAME"
+        ) from None
 
 
 def whole_lines(chunks: Iterable[bytes], name: str) -> Iterator[Lines]:
@@ -122,5 +124,5 @@ def require_utf8(lines: Lines, name: str, fix: str = "name the file's encoding w
         line = lines.numbers[lines.text.count(b"\n", 0, error.start)]
         raise InputError(
             f"{name}, line {line}: byte 0x{lines.text[error.start]:02x} is not UTF-8; {fix}"
-            " --encoding (utf-16, gb18030 or cp1252, say)"
+            " --encoding NAME, such as utf-16, gb18030 or cp1252"
         ) from None

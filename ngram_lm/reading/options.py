@@ -20,6 +20,8 @@ class TextKeywords(TypedDict, total=False):
     field: str | None
     encoding: str
     keep_empty_lines: bool
+    ids: bool | None
+    skip_bad_records: bool
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,20 @@ class TextOptions:
     field: str | None = None
     encoding: str = "utf-8"
     keep_empty_lines: bool = False
+    ids: bool | None = None  # Left to itself, the reader refuses lines that plainly have ids.
+    skip_bad_records: bool = False
 
     def __post_init__(self) -> None:
         try:
             "a".encode(self.encoding)
-        except (LookupError, UnicodeError):
-            raise OptionError(f"--encoding: {self.encoding!r} is not a text encoding") from None
+        except (LookupError, UnicodeError, TypeError):
+            raise OptionError(f"--encoding names no text encoding: {self.encoding!r}") from None
+        if not isinstance(self.field, str | None):
+            raise OptionError(f"--field takes the name of one field, not {self.field!r:.40}")
+        if self.ids and (self.field is not None or self.unwrap):
+            raise OptionError("--ids is for plain lines, so it cannot go with --field or --unwrap")
+        if self.skip_bad_records and self.field is None:
+            raise OptionError("--skip-bad-records is for records, so it needs --field NAME")
 
     @property
     def is_utf8(self) -> bool:

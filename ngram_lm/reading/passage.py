@@ -1,13 +1,37 @@
 """The unit in which text travels from the reader to the threads."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate, chain
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ngram_lm.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.errors import InputError
 from ngram_lm.text.spans import Spans, count_lines
 from ngram_lm.tokenizing.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from pyarrow import RecordBatch
+
+_Item = TypeVar("_Item")
+
+PASSAGE_BYTES = 1 << 20
+_ROW_BYTES = 32  # About what a row costs, besides its text.
+
+
+def by_size(
+    items: Iterable[_Item], length: Callable[[_Item], int], size: int
+) -> Iterator[list[_Item]]:
+    """Consecutive items in lists whose lengths add up to about `size`."""
+    batch, used = [], 0
+    for item in items:
+        batch.append(item)
+        if (used := used + length(item) + _ROW_BYTES) >= size:
+            yield batch
+            batch, used = [], 0
+    if batch:
+        yield batch
 
 
 def as_rows(strings: list[str], flatten: Callable[[str], str]) -> bytes:
@@ -35,12 +59,11 @@ class Passage:
     """Consecutive rows of the input. A row is a line, a record or a Python sentence."""
 
     content: bytes | Callable[[], bytes]  # The text, or what parses it if it is needed.
-    original: bytes | list[Any]  # The rows as they were given: a block of lines, or a list.
+    original: "bytes | list[Any] | RecordBatch"  # The rows as they were given.
     source: str = "the sentences"
     lines: Sequence[int] = ()  # Where each row starts in its file.
     is_tokenized: bool = False
     header: bytes = b""  # A table's first row.
-    cells: list[dict[str, str]] | None = None  # A table's rows, parsed.
     # A document is a record, a line with an id, or else a file or an iterable of sentences.
     document_starts: Sequence[int] = ()  # The rows at which one begins.
     ids: list[str] | None = None  # Each row's first word, under `--ids`. The text is without it.
@@ -60,11 +83,48 @@ class Passage:
 
     @property
     def rows(self) -> list[Any]:
-        """Each row as it was given. Those from files are bytes, with their line ends."""
-        return self.original.splitlines(True) if isinstance(self.original, bytes) else self.original
+        """Each row as it was given. Those from text files are bytes, with their line ends."""
+        if isinstance(self.original, bytes):
+            return self.original.splitlines(True)
+        return self.original if isinstance(self.original, list) else self.original.to_pylist()
 
     def tokenized(self, tokenizer: Tokenizer) -> bytes:
         return self.text if self.is_tokenized else tokenizer(self.text)
 
     def spans(self, tokenizer: Tokenizer) -> Spans:
         return Spans.of(self.tokenized(tokenizer))
+
+
+def with_ids(passage: Passage) -> Passage:
+    """Moves the first word of each row from the text to `ids`."""
+    rows = [(*row.split(None, 1), b"", b"") for row in passage.text.split(b"\n")[:-1]]
+    text, ids = b"".join([row[1] + b"\n" for row in rows]), [row[0].decode() for row in rows]
+    return replace(passage, content=text, ids=ids, document_starts=range(len(ids)))
+
+
+def joined(parts: list[Passage]) -> Passage:
+    """One passage for several small files that are read alike."""
+    if len(parts) == 1:
+        return parts[0]
+    first, rows = parts[0], [part.rows for part in parts]
+    offsets = accumulate(map(len, rows), initial=0)
+    starts = [at + row for part, at in zip(parts, offsets) for row in part.document_starts]
+    return Passage(
+        partial(_joined_text, parts),
+        list(chain.from_iterable(rows)),
+        f"one of the files from {first.source} to {parts[-1].source}",
+        [line for part in parts for line in part.lines],
+        header=first.header,
+        document_starts=starts,
+        ids=None if first.ids is None else [each for part in parts for each in part.ids or ()],
+        other_fields=first.other_fields and partial(_joined_fields, parts),
+        joined=parts,
+    )
+
+
+def _joined_text(parts: list[Passage]) -> bytes:
+    return b"".join([part.text for part in parts])
+
+
+def _joined_fields(parts: list[Passage]) -> list[dict[str, Any]]:
+    return [fields for part in parts if part.other_fields for fields in part.other_fields()]

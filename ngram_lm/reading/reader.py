@@ -1,7 +1,7 @@
 """The one reader: whatever a user may give as text becomes a stream of passages."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, groupby, islice
@@ -10,27 +10,26 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ngram_lm.errors import InputError, OptionError
-from ngram_lm.reading import files
+from ngram_lm.reading import files, frames
+from ngram_lm.reading.inputs import read_files
+from ngram_lm.reading.inputs import read_lines as read_lines
 from ngram_lm.reading.options import TextOptions
-from ngram_lm.reading.passage import Passage, as_rows, encode_lines
-from ngram_lm.reading.records import json_passages, table_passages
-from ngram_lm.reading.refusals import refuse_other_formats
+from ngram_lm.reading.passage import PASSAGE_BYTES as PASSAGE_BYTES
+from ngram_lm.reading.passage import Passage, as_rows, encode_lines, with_ids
+from ngram_lm.reading.records import BadRecords
 from ngram_lm.reading.unwrap import unwrap
 from ngram_lm.text.spans import ENDING, PADDING, SEPARATORS, count_tokens_and_separators
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 
 Sentence: TypeAlias = str | Sequence[str]
-Text: TypeAlias = str | os.PathLike[str] | Iterable[os.PathLike[str] | Sentence]
-
-PASSAGE_BYTES = 1 << 20
-_DELIMITERS = {".csv": ",;\t", ".tsv": "\t"}
+Text: TypeAlias = str | os.PathLike[str] | Iterable[os.PathLike[str] | Sentence | Mapping[str, Any]]
 
 
 def given_paths(text: Text | None) -> list[Path] | None:
     """The files and folders that a text consists of, if it is known to be nothing else."""
     items = [Path(text)] if isinstance(text, str | os.PathLike) else text
     if isinstance(items, list | tuple) and items and all(isinstance(x, os.PathLike) for x in items):
-        return list(map(Path, items))
+        return [item if isinstance(item, Path) else Path(item) for item in items]
     return None
 
 
@@ -44,68 +43,62 @@ def read(
     text: Text, options: TextOptions, size: int = PASSAGE_BYTES, eager: bool = False
 ) -> Iterator[Passage]:
     """Passages of about `size` bytes; if `eager`, of what a pipe holds when it is read."""
+    bad, has_rows = BadRecords(options.skip_bad_records), False
     if (paths := paths_in(text)) is not None:
-        for path in paths:
-            passages = _read_file(path, options, size, eager)
-            yield from _as_document(passages) if options.field is None else passages
+        passages = read_files(paths, options, size, eager, bad)
     else:
-        yield from _as_document(_read_items(text, options, size, eager))
+        passages = _as_document(_read_items(text, options, size, eager, bad))
+    for passage in passages:
+        has_rows = has_rows or bool(passage.document_starts)
+        yield passage
+    bad.report(has_rows)
 
 
 def _as_document(passages: Iterator[Passage]) -> Iterator[Passage]:
     for first in islice(passages, 1):
-        yield first if first.document_starts else replace(first, document_starts=(0,))
+        is_marked = first.document_starts or first.other_fields
+        yield first if is_marked else replace(first, document_starts=(0,))
     yield from passages
 
 
-def _read_items(text: Text, options: TextOptions, size: int, eager: bool) -> Iterator[Passage]:
-    items: Any = text.sents() if hasattr(text, "sents") else text  # An NLTK corpus reader.
+def _read_items(
+    text: Any, options: TextOptions, size: int, eager: bool, bad: BadRecords
+) -> Iterator[Passage]:
+    if options.field is not None and frames.is_frame(text):
+        text = frames.records_of(text, options.field)
+    items = _iterable(text.sents() if hasattr(text, "sents") else text)  # NLTK's corpus readers.
     if isinstance(items, list | tuple) and items and all(map(_names_a_file, items)):
         raise InputError(
             "a list of str holds sentences, but these all name files; wrap each in pathlib.Path"
         )
     for kind, group in groupby(items, type):
         if issubclass(kind, os.PathLike):
-            yield from read(list(group), options, size, eager)
+            yield from read_files(paths_in(list(group)) or [], options, size, eager, bad)
+        elif options.field is not None and issubclass(kind, str):
+            raise OptionError("field= is for files and records, but this text is of plain str")
         elif options.field is not None:
-            raise OptionError("field= is for files; give the documents' text as sentences")
-        elif issubclass(kind, str) and options.unwrap:
+            yield from frames.mapping_passages(group, options, size, bad)
+        elif options.unwrap and issubclass(kind, str):
             yield from batches(unwrap(group), size)
         else:
-            yield from batches(group, size)
+            passages = batches(group, size)
+            yield from map(with_ids, passages) if options.ids else passages
 
 
 def _names_a_file(item: object) -> bool:
     return isinstance(item, str) and os.path.isfile(item)
 
 
-def _read_file(path: Path, options: TextOptions, size: int, eager: bool) -> Iterator[Passage]:
-    name, blocks = files.name_of(path), _read_blocks(path, options, size, eager)
-    delimiters = _DELIMITERS.get(files.format_suffix(path))
-    if options.field is not None and delimiters:
-        return table_passages(blocks, name, options, delimiters, size)
-    if options.field is not None:
-        return json_passages(blocks, name, options)
-    if options.unwrap:
-        lines = (line for block in blocks for line in block.text.decode().split("\n")[:-1])
-        return (replace(passage, source=name) for passage in batches(unwrap(lines), size))
-    return (Passage(block.text, block.original, name, block.numbers) for block in blocks)
-
-
-def _read_blocks(path: Path, options: TextOptions, size: int, eager: bool) -> Iterator[files.Lines]:
-    name, chunks = files.name_of(path), files.read_chunks(path, size, eager)
-    if not options.is_utf8:
-        chunks = files.transcode(chunks, options.encoding, name)
-    for block in files.whole_lines(chunks, name):
-        if block.numbers[0] == 1:
-            refuse_other_formats(block.text, path, options)
-        files.require_utf8(block, name)
-        yield block
+def _iterable(text: Any) -> Any:
+    frames.refuse_frame(text)
+    if not (isinstance(text, Iterable) or hasattr(type(text), "__getitem__")):
+        raise InputError(f"a text is a path or an iterable of sentences, not {text!r:.40}")
+    return text
 
 
 def batches(sentences: Iterable[Any], size: int = PASSAGE_BYTES) -> Iterator[Passage]:
     """Python sentences as passages, a row for each."""
-    remaining = iter(sentences)
+    remaining = iter(_iterable(sentences))
     sample = list(islice(remaining, 16))
     count = min(16 * size // (sum(map(length_hint, sample)) + 16) + 1, 4096)
     remaining = chain(sample, remaining)
@@ -140,6 +133,8 @@ def _join(batch: list[Any]) -> list[Passage]:
 
 
 def _sized(tokens: Any) -> Any:
+    if not isinstance(tokens, list | tuple):
+        frames.refuse_frame(tokens)
     return list(tokens) if hasattr(tokens, "__next__") else tokens
 
 

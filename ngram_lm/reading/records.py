@@ -1,140 +1,98 @@
-"""Takes the documents out of JSON Lines, CSV and TSV."""
+"""What the formats of records share. A record's text is a document, whose lines are sentences."""
 
-import csv
-import json
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from operator import itemgetter
+from collections.abc import Iterable, Sequence
+from enum import Enum
+from pathlib import Path
 from typing import Any
 
-import orjson
-
-from ngram_lm.arrays.limits import MAX_LINE_BYTES
-from ngram_lm.errors import InputError
-from ngram_lm.reading.files import Lines
-from ngram_lm.reading.options import TextOptions
-from ngram_lm.reading.passage import Passage, as_rows
+from ngram_lm.errors import InputError, file_errors, warn
+from ngram_lm.reading.files import format_suffix, is_stream
+from ngram_lm.reading.passage import encode_lines
+from ngram_lm.reading.signatures import PARQUET_MAGIC
 from ngram_lm.reading.unwrap import unwrap
 
 
-def json_passages(blocks: Iterable[Lines], name: str, options: TextOptions) -> Iterator[Passage]:
-    for block in blocks:
-        originals = block.original.splitlines(True)
-        lines: Sequence[int] = block.numbers
-        if any(map(bytes.isspace, originals)):
-            lines = [line for line, original in zip(lines, originals) if original.strip()]
-            originals = list(filter(bytes.strip, originals))
-        text, starts = partial(_parse, originals, lines, name, options), range(len(lines))
-        others = partial(_without, options.field, originals)
-        yield Passage(text, originals, name, lines, document_starts=starts, other_fields=others)
+class RecordFormat(Enum):
+    JSON_LINES = "JSON Lines"
+    CSV = "CSV"
+    TSV = "TSV"
+    PARQUET = "Parquet"
 
 
-def _without(field: str | None, records: list[Any]) -> list[dict[str, Any]]:
-    parsed = (json.loads(each) if isinstance(each, bytes) else each for each in records)
-    return [{name: value for name, value in each.items() if name != field} for each in parsed]
+FORMAT_OF_SUFFIX = {
+    ".jsonl": RecordFormat.JSON_LINES,
+    ".ndjson": RecordFormat.JSON_LINES,
+    ".json": RecordFormat.JSON_LINES,
+    ".csv": RecordFormat.CSV,
+    ".tsv": RecordFormat.TSV,
+}
 
 
-def _parse(originals: list[bytes], lines: Sequence[int], name: str, options: TextOptions) -> bytes:
-    try:
-        return _as_rows(list(map(itemgetter(options.field), map(orjson.loads, originals))), options)
-    except (ValueError, LookupError, TypeError, AttributeError):
-        for line, original in zip(lines, originals):
-            _require_document(original, options.field, f"{name}, line {line}")
-        raise
+def record_format(path: Path) -> RecordFormat:
+    """A table is told by its name, and Parquet by its first bytes. The rest is JSON Lines."""
+    if kind := FORMAT_OF_SUFFIX.get(format_suffix(path)):
+        return kind
+    if not is_stream(path):
+        with file_errors(f"read {path}"), path.open("rb") as file:
+            if file.read(len(PARQUET_MAGIC)) == PARQUET_MAGIC:
+                return RecordFormat.PARQUET
+    return RecordFormat.JSON_LINES
 
 
-def _require_document(original: bytes, field: str | None, place: str) -> None:
-    try:
-        record = orjson.loads(original)
-    except orjson.JSONDecodeError as error:
-        raise InputError(
-            f"{place}: not a JSON record ({error.msg}, at column {error.colno}). --field reads"
-            " one JSON object a line, or a file whose name ends in .csv or .tsv"
-        ) from None
-    if not isinstance(record, dict):
-        raise InputError(f"{place}: --field needs a JSON object on each line") from None
-    if not isinstance(record.get(field), str):
-        raise _no_field(place, field, list(record)) from None
+class BadRecords:
+    """Stops at the first malformed record, or else counts those that are skipped."""
+
+    def __init__(self, are_skipped: bool) -> None:
+        self.are_skipped, self.count, self.first = are_skipped, 0, ""
+
+    def add(self, place: str, problem: object) -> None:
+        if not self.are_skipped:
+            raise InputError(
+                f"{place}: {problem}. To leave out such records, give --skip-bad-records"
+            ) from None
+        self.count += 1
+        self.first = self.first or f"{place}: {problem}"
+
+    def report(self, were_any_good: bool) -> None:
+        if self.count and not were_any_good:
+            raise InputError(f"no record could be read. The first is {self.first}")
+        if self.count:
+            records = "bad record" if self.count == 1 else "bad records"
+            warn(f"skipped {self.count:,} {records}. The first is {self.first}")
 
 
-def _no_field(place: str, field: str | None, found: list[str]) -> InputError:
-    names = ", ".join(map(repr, found)) or "none"
-    return InputError(f"{place}: no text in a field {field!r}; the fields found are {names}")
+def no_field(field: str | None, found: Iterable[object]) -> str:
+    names = ", ".join(f"{name!r:.60}" for name in found) or "none"
+    return f"there is no field {field!r}; the fields found are {names}"
 
 
-def table_passages(
-    blocks: Iterable[Lines], name: str, options: TextOptions, delimiters: str, size: int
-) -> Iterator[Passage]:
-    rows = _table_rows(blocks, name, options.field, delimiters)
-    _, header, names = next(rows, (0, b"", []))
-    while True:
-        lines, originals, fields, used = [], [], [], 0
-        for line, original, cells in rows:
-            if len(cells) != len(names):
-                found = f"{len(cells)} fields where the header has {', '.join(map(repr, names))}"
-                raise InputError(f"{name}, line {line}: {found}")
-            lines.append(line)
-            originals.append(original)
-            fields.append(dict(zip(names, cells)))
-            used += len(original)
-            if used >= size:
-                break
-        text = _as_rows(list(map(itemgetter(options.field), fields)), options)
-        yield Passage(
-            text,
-            originals,
-            name,
-            lines,
-            header=header,
-            cells=fields,
-            document_starts=range(len(lines)),
-            other_fields=partial(_without, options.field, fields),
-        )
-        if used < size:
-            return
+def find_column(field: str, names: Sequence[str]) -> list[int]:
+    """Where a table has this name; or else the same name in another case, or with spaces."""
+    exact = [at for at, name in enumerate(names) if name == field]
+    return exact or [at for at, name in enumerate(names) if _loose(name) == _loose(field)]
 
 
-def _table_rows(
-    blocks: Iterable[Lines], name: str, field: str | None, delimiters: str
-) -> Iterator[tuple[int, bytes, list[str]]]:
-    """Each row's first line, its text and its cells, starting with the header."""
-    taken: list[bytes] = []
-
-    def lines() -> Iterator[str]:
-        for block in blocks:
-            for line in block.original.splitlines(True):
-                taken.append(line)
-                yield line.decode().replace("\0", " ")
-
-    source, line = lines(), 1
-    csv.field_size_limit(MAX_LINE_BYTES)
-    try:
-        header = next((text for text in source if text.strip("\r\n\t ,;")), None)
-        if header is None:
-            return
-        line = len(taken)
-        # Spreadsheets write semicolons in locales with a decimal comma.
-        readings = {mark: next(csv.reader([header], delimiter=mark)) for mark in delimiters}
-        mark = next((mark for mark, names in readings.items() if field in names), delimiters[0])
-        if readings[mark].count(str(field)) != 1:
-            raise _no_field(f"{name}, line {line}", field, readings[mark])
-        yield line, taken[-1], readings[mark]
-        line += 1
-        taken.clear()
-        for cells in csv.reader(source, delimiter=mark, strict=True):
-            if any(map(str.strip, cells)):
-                yield line, b"".join(taken), cells
-            line += len(taken)
-            taken.clear()
-    except csv.Error as error:
-        raise InputError(f"{name}, line {line}: a malformed row ({error})") from None
+def _loose(name: str) -> str:
+    return " ".join(name.split()).casefold()
 
 
-def _as_rows(documents: list[str], options: TextOptions) -> bytes:
-    """One row for each document, with its lines as sentences."""
-    return as_rows(documents, partial(_as_row, is_wrapped=options.unwrap))
+def require_document(value: Any, field: str | None) -> str | None:
+    """A record's text. `None` is a text with no words."""
+    if not isinstance(value, str | None):
+        raise InputError(f"the field {field!r} holds {value!r:.40}, which is not text")
+    encode_lines([value or ""])
+    return value
 
 
-def _as_row(document: str, is_wrapped: bool) -> str:
-    row = document.replace("\r\n", "\r").replace("\n", "\r").removesuffix("\r")
-    return "\r".join(unwrap(row.split("\r"))) if is_wrapped else row
+def document_rows(documents: Iterable[str | None], is_wrapped: bool = False) -> bytes:
+    """A row for each document, with CR between its lines."""
+    rows = map(_as_row, documents)
+    return encode_lines(("\r".join(unwrap(x.split("\r"))) for x in rows) if is_wrapped else rows)
+
+
+def _as_row(document: str | None) -> str:
+    if document is None:
+        return ""
+    if "\r" in document:
+        document = document.replace("\r\n", "\r")
+    return document.replace("\n", "\r").removesuffix("\r")

@@ -4,72 +4,137 @@ import re
 from pathlib import Path
 
 import numpy as np
-import orjson
 
 from ngram_lm.errors import InputError, warn
-from ngram_lm.kernels import I64
-from ngram_lm.reading.files import format_suffix, name_of
-from ngram_lm.reading.options import TextOptions
-from ngram_lm.reading.signatures import binary_format
+from ngram_lm.kernels import I64, U8, Bools
+from ngram_lm.reading.files import format_suffix
+from ngram_lm.reading.json_lines import parse_record
+from ngram_lm.reading.options import TOKENIZERS, TextOptions
+from ngram_lm.reading.signatures import binary_format, other_format
 from ngram_lm.text.vocabulary import Vocabulary
 
 _SAMPLE = 1 << 16
 _ARPA = re.compile(rb"^\\data\\\s+ngram\s+1\s*=\s*\d+\s*$", re.MULTILINE)
+_COUNT = re.compile(rb"[^\t]+\t *\d+\s*")
+_COUNT_HEADERS = (b"ngram\tcount", b"ngram,count")
+_JSON_OBJECT = re.compile(rb"\s*(\{.*)")
+# Such as utt1, spk_01-a, 011c020a and 1272-128104-0000, but not 1st, 1990s or 2024-01-31.
+_ID = re.compile(
+    rb"(?!\d{4}-\d\d-\d\d)(?=[\w.-]*?(?:[A-Za-z][_-]?\d|\d_|\d-\d+-\d))\w[\w.-]*[^\W_]"
+)
+# Runs of letters that are this long on average are clauses. Words are half as long, or less.
+_CHINESE_CLAUSE, _THAI_CLAUSE = 4, 10
 
 
-def refuse_other_formats(start: bytes, path: Path, options: TextOptions) -> None:
-    """Judge a file by its first lines."""
-    name, sample = name_of(path), start[:_SAMPLE]
-    if binary_format(sample) or _ARPA.search(sample):
+def refuse_binary(start: bytes, name: str, options: TextOptions) -> None:
+    """Judge by its first bytes whether a file is text at all."""
+    sample = start[:_SAMPLE]
+    if kind := binary_format(sample) or (_ARPA.search(sample) and "an ARPA file"):
         raise InputError(
-            f"{name} is a model, not a text; `mix` combines models, and `convert` rewrites one"
+            f"{name} is a model, not a text: it is {kind}. `mix` combines models, and `convert`"
+            " rewrites one"
         )
+    if advice := other_format(sample):
+        raise InputError(f"{name} is {advice}")
     # ASCII letters in UTF-16 pass for UTF-8, as letters with NULs between them.
-    if options.is_utf8 and len(sample) > 6 and _has_alternate_nuls(sample):
+    if len(sample) > 6 and _has_alternate_nuls(sample) and options.is_utf8:
         raise InputError(f"{name} looks like UTF-16; say so with --encoding utf-16-le or utf-16-be")
-    if options.field is not None or options.tokenizer is not None:
-        return
-    override = "or name a --tokenizer to read it as plain text"
-    if format_suffix(path) == ".csv":
-        raise InputError(f"{name} is a table; choose its text column with --field NAME, {override}")
-    if fields := _json_fields(start):
-        raise InputError(
-            f"{name} is JSON Lines; choose one of {', '.join(map(repr, fields))} with"
-            f" --field NAME, {override}"
-        )
 
 
 def _has_alternate_nuls(sample: bytes) -> bool:
     return sample.count(0) > 0.45 * (len(sample) - 1) and (b"\n\0" in sample or b"\0\n" in sample)
 
 
+def refuse_structured(start: bytes, path: Path, name: str, options: TextOptions) -> None:
+    """Judge by its first lines whether a file holds more than sentences."""
+    lines = list(filter(bytes.strip, start[:_SAMPLE].split(b"\n", 100)[:-1]))
+    if options.tokenizer not in TOKENIZERS:
+        override = "To read it as plain text, give --tokenizer whitespace"
+        if lines and not options.ids and _are_counts(lines):
+            raise InputError(
+                f"{name} holds counts, not sentences: each line ends in a tab and a number. To"
+                f" train on a file from `count -o`, give --counts. {override}"
+            )
+        if format_suffix(path) in (".csv", ".tsv") and not options.ids:
+            raise InputError(
+                f"{name} is a table; choose its text column with --field NAME. {override}"
+            )
+        if fields := ", ".join(map(repr, _json_fields(start))):
+            raise InputError(
+                f"{name} is JSON Lines; choose one of {fields} with --field NAME. {override}"
+            )
+        if format_suffix(path) in (".jsonl", ".ndjson") and _JSON_OBJECT.match(start):
+            raise InputError(f"{name} is JSON Lines; name its text with --field NAME. {override}")
+    if options.ids is None and len(lines) > 1 and _start_with_ids(lines):
+        raise InputError(
+            f"the lines of {name} start with ids, such as {lines[0].split()[0].decode()!r}; give"
+            " --ids to leave those out of the text, or --no-ids if they are words"
+        )
+
+
+def _are_counts(lines: list[bytes]) -> bool:
+    return lines[0] in _COUNT_HEADERS or all(map(_COUNT.fullmatch, lines))
+
+
 def _json_fields(start: bytes) -> list[str]:
-    first = re.match(rb"\s*(\{.*)", start)
+    first = _JSON_OBJECT.match(start)
     try:
-        return list(orjson.loads(first[1])) if first else []
-    except orjson.JSONDecodeError:
+        return list(parse_record(first[1])) if first else []
+    except InputError:
         return []
 
 
+def _start_with_ids(lines: list[bytes]) -> bool:
+    """Every first word looks like an id, and few of the other words do."""
+    if not all(_ID.fullmatch(line.split(None, 1)[0][:200]) for line in lines):
+        return False
+    others = [word[:200] for line in lines for word in line.split()[1:]]
+    return 5 * sum(bool(_ID.fullmatch(word)) for word in others) < len(others)
+
+
 def measure_scripts(text: bytes) -> I64:
-    """Counts of characters, of Chinese or Japanese ones, and of unbroken runs of those."""
+    """Three counts, which may be summed over passages.
+
+    They are: all characters; those of scripts that put no spaces between words; and how many of
+    those there would be if each unbroken run of them were a short clause.
+    """
     data = np.frombuffer(text, np.uint8)
-    unspaced = data - np.uint8(0xE3) <= 0xE9 - 0xE3  # The first bytes of U+3000 to U+9FFF.
-    if not unspaced.any():
-        return np.array([len(text), 0, 0])
-    unspaced[:-1] |= (data[:-1] == 0xEF) & (data[1:] == 0xBC)  # Full-width punctuation.
-    count = np.count_nonzero(unspaced)
-    runs = count - np.count_nonzero(unspaced[3:] & unspaced[:-3])
-    return np.array([np.count_nonzero(data & 0xC0 != 0x80), count, runs])
+    counts = _runs(_is_chinese(data), _CHINESE_CLAUSE)
+    if b"\xe0" in text or b"\xe1" in text:
+        # A zero-width space may mark the words, but it does not separate tokens.
+        visible = np.frombuffer(text.replace("\u200b".encode(), b""), np.uint8)
+        counts += _runs(_is_like_thai(visible), _THAI_CLAUSE)
+    return np.array([np.count_nonzero(data & 0xC0 != 0x80) if counts[0] else len(text), *counts])
+
+
+def _is_chinese(data: U8) -> Bools:
+    """Marks the first bytes of U+3000 to U+9FFF, which has Japanese too, and of its punctuation."""
+    marked = data - np.uint8(0xE3) <= 0xE9 - 0xE3
+    if marked.any():
+        marked[:-1] |= (data[:-1] == 0xEF) & (data[1:] == 0xBC)
+    return marked
+
+
+def _is_like_thai(data: U8) -> Bools:
+    """Marks the first bytes of Thai, Lao, Tibetan, Burmese and Khmer characters."""
+    first, second = data[:-1], data[1:]
+    burmese_or_khmer = (first == 0xE1) & ((second <= 0x82) | (second & 0xFE == 0x9E))
+    return ((first == 0xE0) & (second >= 0xB8)) | burmese_or_khmer
+
+
+def _runs(marked: Bools, clause: int) -> I64:
+    count = np.count_nonzero(marked)
+    runs = count and count - np.count_nonzero(marked[3:] & marked[:-3])
+    return np.array([count, clause * runs])
 
 
 def refuse_unsegmented(scripts: I64) -> None:
-    """Words are one or two characters long on average; clauses are four or more."""
-    characters, unspaced, runs = scripts
-    if unspaced and unspaced >= characters / 5 and unspaced >= 4 * runs:
+    characters, unspaced, in_clauses = scripts
+    if unspaced and unspaced >= characters / 5 and unspaced >= in_clauses:
         raise InputError(
-            "the text is Chinese or Japanese without spaces, so whole clauses would become words;"
-            " use --tokenizer chars, or --tokenizer whitespace if it is segmented"
+            "the text has no spaces between its words, as in Chinese, Japanese or Thai, so whole"
+            " clauses would become words; use --tokenizer chars, or --tokenizer whitespace if it"
+            " is already segmented"
         )
 
 

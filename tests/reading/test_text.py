@@ -175,7 +175,7 @@ def test_fields(name, content):
         ("a.txt", "\\data\\\nngram 1=2\n", {"tokenizer": "exact"}, "`mix`.*`convert`"),
         ("a.txt", '{"text": "a"}\n{"body": "b"}\n', {"field": "text"}, "line 2.*'body'"),
         ("a.txt", '{"text": "a"}\n\n{"text": "b\n', {"field": "text"}, "line 3: not a JSON"),
-        ("a.txt", '{"text": null}\n', {"field": "text"}, "line 1: no text"),
+        ("a.txt", '{"text": 7}\n', {"field": "text"}, "line 1: .* 7, which is not text"),
         ("a.txt", "[1]\n", {"field": "text"}, "line 1.*JSON object"),
         ("a.csv", "id,body\n1,a\n", {"field": "text"}, "'id', 'body'"),
         ("a.csv", "id,text\n1,a\n2,b,c\n", {"field": "text"}, "line 3: 3 fields"),
@@ -210,7 +210,7 @@ def test_long_tokens_and_lines_work():
 def test_warnings_name_the_likely_cause(tiny):
     with pytest.warns(NgramWarning, match='tokenizer="words"'):
         ngram_lm.train(ROOT / "corpora/persuasion.txt")
-    with pytest.warns(NgramWarning, match="100% of the words.*lowercase=True"):
+    with pytest.warns(NgramWarning, match="50% of the words.*lowercase=True"):
         tiny.evaluate(["A B"])
     with pytest.warns(NgramWarning, match="token lists are taken as they are"):
         ngram_lm.train([["A"]], lowercase=True)

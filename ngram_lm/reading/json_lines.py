@@ -1,0 +1,110 @@
+"""Takes the documents out of JSON Lines."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+import orjson
+
+from ngram_lm.errors import InputError
+from ngram_lm.reading.files import Lines
+from ngram_lm.reading.options import TextOptions
+from ngram_lm.reading.passage import Passage
+from ngram_lm.reading.records import BadRecords, document_rows, no_field, require_document
+
+MAX_DEPTH = 200  # Of the fields that are written out again. Python's parser and writer recurse.
+
+
+def json_passages(
+    blocks: Iterable[Lines], name: str, options: TextOptions, bad: BadRecords
+) -> Iterator[Passage]:
+    """The text is parsed only when it is needed, unless bad records have to be found first."""
+    for block in blocks:
+        originals = block.original.splitlines(True)
+        lines: Sequence[int] = block.numbers
+        if any(map(bytes.isspace, originals)):
+            lines = [line for line, original in zip(lines, originals) if original.strip()]
+            originals = list(filter(bytes.strip, originals))
+        text: Any = partial(_text, originals, lines, name, options, bad)
+        if bad.are_skipped:
+            text, originals, lines = _parse(originals, lines, name, options, bad)
+        others = partial(_other_fields, originals, lines, name, options.field)
+        starts = range(len(lines))
+        yield Passage(text, originals, name, lines, document_starts=starts, other_fields=others)
+
+
+def _text(*arguments: Any) -> bytes:
+    return _parse(*arguments)[0]
+
+
+def _parse(
+    originals: list[bytes], lines: Sequence[int], name: str, options: TextOptions, bad: BadRecords
+) -> tuple[bytes, list[bytes], Sequence[int]]:
+    """The text of the good records, the records themselves and their lines."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        texts = map(itemgetter(options.field), map(orjson.loads, originals))
+        return document_rows(texts, options.unwrap), originals, lines
+    documents, good, good_lines = [], [], []
+    for line, original in zip(lines, originals):
+        try:
+            record = parse_record(original)
+            if options.field not in record:
+                raise InputError(no_field(options.field, record))
+            documents.append(require_document(record[options.field], options.field))
+        except InputError as problem:
+            bad.add(f"{name}, line {line}", problem.args[0])
+        else:
+            good.append(original)
+            good_lines.append(line)
+    return document_rows(documents, options.unwrap), good, good_lines
+
+
+def parse_record(original: bytes) -> dict[Any, Any]:
+    """Slower than orjson, but reads all that Python writes: NaN, lone surrogates, huge integers."""
+    try:
+        record = json.loads(original.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"byte 0x{error.object[error.start]:02x} is not UTF-8; if the whole file is in another"
+            " encoding, give --encoding NAME"
+        ) from None
+    except RecursionError:
+        raise InputError("the record is nested too deeply") from None
+    except ValueError as error:
+        is_placed = isinstance(error, json.JSONDecodeError)
+        cause = f"{error.msg.removesuffix(' at')} at column {error.colno}" if is_placed else error  # type: ignore[attr-defined]
+        raise InputError(
+            f"not a JSON record ({cause}); --field reads one JSON object on each line, Parquet, or"
+            " a table whose name ends in .csv or .tsv"
+        ) from None
+    if not isinstance(record, dict):
+        raise InputError("--field needs a JSON object on each line")
+    return record
+
+
+def _other_fields(
+    originals: list[bytes], lines: Sequence[int], name: str, field: str | None
+) -> list[dict[str, Any]]:
+    records = []
+    for line, original in zip(lines, originals):
+        try:
+            record = parse_record(original)
+            if original.count(b"[") + original.count(b"{") > MAX_DEPTH:
+                _require_shallow(record)
+        except InputError as problem:
+            raise InputError(f"{name}, line {line}: {problem.args[0]}") from None
+        record.pop(field, None)
+        records.append(record)
+    return records
+
+
+def _require_shallow(record: dict[Any, Any]) -> None:
+    level: list[Any] = [record]
+    for _ in range(MAX_DEPTH):
+        inner = (x for each in level for x in (each.values() if isinstance(each, dict) else each))
+        if not (level := [x for x in inner if isinstance(x, dict | list)]):
+            return
+    raise InputError(f"the record is nested too deeply: the limit is {MAX_DEPTH} levels")
