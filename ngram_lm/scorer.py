@@ -58,9 +58,10 @@ def score_sentences(scorer: Scorer, sentences: Iterable[Sentence], workspace: Wo
 
 
 def warn_if_mostly_unknown(oov: int, words: int) -> None:
+    """The text never varies, so Python shows it only once for a call in a loop."""
     if 2 * oov > words:
         warn(
-            f"{oov / words:.0%} of the words are out of vocabulary (OOV), so figures say little;"
-            " the text may need the model's text options (--lowercase, --tokenizer words, or"
+            "over 50% of the words are out of vocabulary (OOV), so the figures say little; the"
+            " text may need the model's text options (--lowercase, --tokenizer words, or"
             " --tokenizer chars for Chinese and Japanese)"
         )

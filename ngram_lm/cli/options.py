@@ -97,7 +97,13 @@ encoding = click.option("--encoding", default="utf-8", metavar="NAME", help="Def
 reading_lines = together(
     tokenizing,
     encoding,
-    click.option("--field", metavar="NAME", help="The text's field in JSON Lines, CSV or TSV."),
+    click.option(
+        "--field", metavar="NAME", help="The text's field in JSON Lines, CSV, TSV or Parquet."
+    ),
+    click.option(
+        "--skip-bad-records", is_flag=True, help="Skip malformed records, and count them."
+    ),
+    click.option("--ids/--no-ids", default=None, help="The first word of each line is its id."),
     click.option("--keep-empty-lines", is_flag=True, help="Count blank lines as sentences."),
 )
 reading = together(

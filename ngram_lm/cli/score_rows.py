@@ -1,6 +1,5 @@
 """The rows that `score` prints: one for each line or record, or for each token."""
 
-import json
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -46,7 +45,7 @@ def write_scores(
     options, paths = TextOptions(**text_options), paths_in(text) or []
     scorer = scorer_for(model.storage, options, bos, eos, spell_oov)
     # Threads would read ahead, and so keep someone at a pipe waiting for the last answer.
-    is_live = any(map(is_stream, paths))
+    is_live = any(map(is_stream, text))
     with ExitStack() as stack:
         table = stack.enter_context(open_table(output, style))
         page = None
@@ -74,7 +73,9 @@ def write_scores(
             table.write(rendered)
             oov, words = oov + totals.oov.sum(), words + totals.words.sum()
             if page is not None and not page.is_cut:
-                page.add(passage.source, passage.lines, scored.token_scores())
+                scores = iter(scored.token_scores())
+                for part in passage.parts:
+                    page.add(part.source, part.lines, list(islice(scores, len(part.lines))))
         if page is not None:
             page_file.write(page.to_html().encode())
     warn_if_mostly_unknown(oov, words)
@@ -95,14 +96,7 @@ class _Rows:
         self.table.begin(self.names + (self.carried if self.table.style != "jsonl" else []))
 
     def _others(self, passage: Passage) -> list[dict[str, Any]]:
-        if self.field is None:
-            return []
-        if passage.cells is not None:
-            records = list(map(dict.copy, passage.cells))
-        else:  # The standard parser is slower than the reader's, but keeps integers of any size.
-            records = json.loads(b"[%s]" % b",".join(passage.rows))
-        for record in records:
-            del record[self.field]
+        records = passage.other_fields() if passage.other_fields else []
         if not (clashes := set(chain.from_iterable(records)).intersection(self.names)):
             return records
         return [
@@ -116,7 +110,9 @@ class _Rows:
         )
         columns: list[Cells] = [np.array(passage.lines, np.int64)[rows], *figures]
         if self.names_files:
-            columns.insert(0, Values([passage.source], np.zeros_like(rows)))
+            parts = passage.parts
+            owners = np.repeat(np.arange(len(parts)), [len(part.lines) for part in parts])
+            columns.insert(0, Values([part.source for part in parts], owners[rows]))
         others = self._others(passage)
         if self.field is not None and self.table.style == "jsonl":
             return self.table.render(columns, Record(others, rows))

@@ -133,4 +133,4 @@ def train_command(corpus: Text, counting: CountOptions, best: Result) -> str:
     for name, value in values.items():
         if value:
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
-    return shlex.join(words)
+    return shlex.join(words + ["--no-ids"] * (counting.text.ids is False))

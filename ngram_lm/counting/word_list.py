@@ -70,8 +70,9 @@ def read_word_list(text: Text, tokenizer: Tokenizer, encoding: str = "utf-8") ->
     """The words are tokenised as the corpus is, so `--lowercase` applies to both."""
     text = list(text) if isinstance(text, Mapping) else text
     tokenizer, lexicon, has_upper_unk = replace(tokenizer, split_sentences=False), Lexicon(), False
-    passages = read(text, TextOptions(tokenizer="exact", encoding=encoding))
-    for _, of_one_file in groupby(passages, attrgetter("source")):
+    passages = read(text, TextOptions(tokenizer="exact", encoding=encoding, ids=False))
+    parts = chain.from_iterable(passage.parts for passage in passages)
+    for _, of_one_file in groupby(parts, attrgetter("source")):
         for passage in _words_only(of_one_file):
             has_upper_unk |= b"<UNK>" in passage.text and bool(_UPPER_UNK.search(passage.text))
             lexicon.add(passage.spans(tokenizer))
