@@ -3,7 +3,7 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from operator import attrgetter
@@ -34,7 +34,7 @@ _PHONE = re.compile(
     r"|[A-Z]:?|[A-Z]?[@{&}~].?|.{0,2}[\u0250-\u036f].{0,2}|[æðŋøœçθβχ]",  # SAMPA and IPA
     re.IGNORECASE,
 )
-_UPPER_UNK = re.compile(rb"(?<!\S)<UNK>(?!\S)")
+_UNK = re.compile(rb"(?<!\S)<(?:unk|UNK)>(?!\S)")
 _MOST = 0.9  # Of a lexicon's lines. A real one has a few that are odd.
 _MANY_WORDS = 50
 
@@ -43,6 +43,7 @@ _MANY_WORDS = 50
 class WordList:
     spelling: bytes  # The special words and then the listed ones, each followed by LF.
     unk_spelling: str | None  # `<UNK>` if the list writes the unknown word so.
+    allows_unk: bool  # False for a decoder's symbol table or lexicon that has no unknown word.
 
     def among(self, vocabulary: Vocabulary) -> Bools:
         """For each word of a vocabulary, whether it is listed. The special words always are."""
@@ -69,44 +70,49 @@ def _ordinary(spelling: bytes) -> set[str]:
 def read_word_list(text: Text, tokenizer: Tokenizer, encoding: str = "utf-8") -> WordList:
     """The words are tokenised as the corpus is, so `--lowercase` applies to both."""
     text = list(text) if isinstance(text, Mapping) else text
-    tokenizer, lexicon, has_upper_unk = replace(tokenizer, split_sentences=False), Lexicon(), False
+    tokenizer, lexicon = replace(tokenizer, split_sentences=False), Lexicon()
+    unks, is_for_a_decoder = set[bytes](), False
     passages = read(text, TextOptions(tokenizer="exact", encoding=encoding, ids=False))
     parts = chain.from_iterable(passage.parts for passage in passages)
     for _, of_one_file in groupby(parts, attrgetter("source")):
-        for passage in _words_only(of_one_file):
-            has_upper_unk |= b"<UNK>" in passage.text and bool(_UPPER_UNK.search(passage.text))
+        words, is_decoders = _words_only(of_one_file)
+        is_for_a_decoder |= is_decoders
+        for passage in words:
+            unks.update(_UNK.findall(passage.text) if b"<" in passage.text else ())
             lexicon.add(passage.spans(tokenizer))
     if len(lexicon) == EOS + 1:
         raise InputError("there are no words in the --vocab list")
-    return WordList(lexicon.spelling, "<UNK>" if has_upper_unk else None)
+    unk_spelling = "<UNK>" if unks == {b"<UNK>"} else None
+    return WordList(lexicon.spelling, unk_spelling, bool(unks) or not is_for_a_decoder)
 
 
-def _words_only(passages: Iterator[Passage]) -> Iterator[Passage]:
-    """A file without its ids, counts and phones. Its first passage shows what kind it is."""
+def _words_only(passages: Iterator[Passage]) -> tuple[Iterable[Passage], bool]:
+    """A file without its ids, counts and phones, and whether it is a symbol table or a lexicon.
+
+    Its first passage shows what kind of file it is.
+    """
     first = next(passages)
     lines, passages = _lines(first), chain([first], passages)
     rows = list(map(_FIELD.findall, lines))
     if len(rows) < 2 or first.is_tokenized:
-        yield from passages
-        return
+        return passages, False
     if _is_table(rows):
-        kind, column, words_have_variants = "table", 0, False
+        kind, column, is_lexicon = "table", 0, False
     elif all(len(row) == 2 for row in rows) and _is_table([row[::-1] for row in rows]):
-        kind, column, words_have_variants = "table", -1, False  # As `uniq -c` writes it.
+        kind, column, is_lexicon = "table", -1, False  # As `uniq -c` writes it.
     elif _is_lexicon(lines, rows):
-        kind, column, words_have_variants = "pronunciation lexicon", 0, True
+        kind, column, is_lexicon = "pronunciation lexicon", 0, True
     else:
-        yield from passages
-        return
+        return passages, False
     if max(map(len, rows)) > 1:
         notice = "reading %s as a %s, with one word on each line"
         logging.getLogger("ngram_lm").info(notice, first.source, kind)
     words = [_FIELD.findall(line)[column] for passage in passages for line in _lines(passage)]
-    if words_have_variants:
+    if is_lexicon:
         words = [_VARIANT.sub("", word) for word in words]
-    if not {"<eps>", "<epsilon>", "#0"}.isdisjoint(words):
+    if is_symbol_table := not {"<eps>", "<epsilon>", "#0"}.isdisjoint(words):
         words = [word for word in words if not _FST_SYMBOL.fullmatch(word)]
-    yield Passage(encode_lines(words), words)
+    return [Passage(encode_lines(words), words)], is_lexicon or is_symbol_table
 
 
 def _lines(passage: Passage) -> list[str]:

@@ -14,6 +14,8 @@ _LARGEST_DISCOUNTED = 7
 
 
 class Katz(Smoother):
+    interpolates = False
+
     def fit(self, statistics: Statistics) -> None:
         self.ratios = [katz_ratios(statistics.frequencies(order)) for order in statistics.orders]
 

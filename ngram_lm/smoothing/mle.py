@@ -5,5 +5,7 @@ from ngram_lm.smoothing.smoother import Smoother
 
 
 class MaximumLikelihood(Smoother):
+    interpolates = False
+
     def estimate(self, block: Block) -> Estimate:
         return block.back_off(block.counts, block.total(block.counts))

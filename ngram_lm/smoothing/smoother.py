@@ -22,6 +22,7 @@ class Smoother(ABC):
     """
 
     parameter: ClassVar[Parameter | None] = None  # What may follow the name, after a colon.
+    interpolates: ClassVar[bool] = True  # False if only unseen words draw on the order below.
     adjusts_counts: ClassVar[bool] = False  # Whether lower orders use continuation counts.
     uses_held_out: ClassVar[bool] = False  # Whether `fit` does, when no parameter is given.
     needs_memory: ClassVar[bool] = False  # Whether it cannot work from the disk or on a cluster.

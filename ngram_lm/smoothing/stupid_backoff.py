@@ -14,6 +14,8 @@ _PENALTY = 0.4
 
 
 class StupidBackoff(Smoother):
+    interpolates = False
+
     def fit(self, statistics: Statistics) -> None:
         self.size = statistics.vocabulary_size
 

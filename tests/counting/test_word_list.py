@@ -82,6 +82,21 @@ def test_the_words_are_tokenised_like_the_corpus():
     assert words_of("GO G OW\nSTOP S T AA P\n", lowercase=True) == ["go", "stop"]
 
 
+@pytest.mark.parametrize(
+    ("content", "spelling", "allows_unk"),
+    [
+        ("go\nstop\n", None, True),
+        ("<eps> 0\ngo 1\n", None, False),
+        ("go G OW\nstop S T AA P\n", None, False),
+        ("<eps> 0\n<unk> 1\ngo 2\n", None, True),
+        ("<UNK> SPN\ngo G OW\n", "<UNK>", True),
+    ],
+)
+def test_what_a_list_says_of_the_unknown_word(content, spelling, allows_unk):
+    listed = read_word_list(write("words.txt", content), Tokenizer())
+    assert (listed.unk_spelling, listed.allows_unk) == (spelling, allows_unk)
+
+
 def test_a_mapping_gives_its_keys():
     model = ngram_lm.train(["go on"], vocab={"<eps>": 0, "go": 1, "stop": 2})
     assert list(model.vocabulary)[3:] == ["go", "stop"]
