@@ -17,7 +17,7 @@ from ngram_lm.errors import NgramError, OptionError, warn
 from ngram_lm.model import Model, saving
 from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.reader import Text, paths_in
-from ngram_lm.smoothing.estimation import estimate
+from ngram_lm.smoothing.estimation import Estimator
 from ngram_lm.smoothing.smoother import Smoother
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import in_memory, in_temporary_file
@@ -122,7 +122,7 @@ class CountOptions:
         return read_corpus(corpus, self.text, choice, workspace)
 
     def count(self, corpus: Corpus, workspace: Workspace) -> Statistics:
-        dev = None if self.dev is None else read_held_out(self.dev, self.text, corpus)
+        dev = None if self.dev is None else read_held_out(self.dev, self.text, corpus, workspace)
         levels = count_corpus(corpus, int(self.order), workspace)
         return Statistics(corpus, levels, int(self.order), workspace, self.thresholds, dev)
 
@@ -138,7 +138,9 @@ class Resources:
     progress: bool = False
 
     @contextmanager
-    def workspace(self, bytes_a_token: int, smoother: Smoother) -> Iterator[Workspace]:
+    def workspace(
+        self, bytes_a_token: int, smoother: Smoother, output: str | os.PathLike[str] | None = None
+    ) -> Iterator[Workspace]:
         def refuse() -> Allocator:
             raise NgramError(
                 f"{smoother.name} works only on a corpus that fits in this machine's memory,"
@@ -149,7 +151,7 @@ class Resources:
             refuse()
         with (
             connect(self.scheduler, self.threads, self.progress) as connected,
-            bounded(connected, self.memory, bytes_a_token, self.temp_dir) as workspace,
+            bounded(connected, self.memory, bytes_a_token, self.temp_dir, output) as workspace,
         ):
             if smoother.needs_memory:
                 workspace.spill = refuse
@@ -183,11 +185,13 @@ def training(
     bytes_an_order = _BYTES_TO_COUNT + (hold or smoother.needs_memory) * _BYTES_TO_HOLD
     bytes_a_token = bytes_an_order * counting.order + _BYTES_TO_COUNT
     with ExitStack() as stack:
-        workspace = stack.enter_context(resources.workspace(bytes_a_token, smoother))
+        workspace = stack.enter_context(resources.workspace(bytes_a_token, smoother, output))
         write = None if output is None else stack.enter_context(saving(output, workspace, compact))
 
         def make_tables() -> Tables:
             statistics = counting.count(counting.read(corpus, workspace), workspace)
-            return estimate(smoother, statistics, True)
+            estimator = Estimator(smoother, statistics)
+            del statistics  # So that each order's counts are freed once they are used.
+            return estimator.tables()
 
         yield Job(make_tables, write, workspace)

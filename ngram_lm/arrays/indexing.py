@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ngram_lm.kernels import AHEAD, F64, U32, U64, Out, kernel, routine
+from ngram_lm.kernels import AHEAD, F64, I64, U32, U64, Out, kernel, routine
 from ngram_lm.kernels.instructions import prefetch
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
@@ -37,11 +37,28 @@ def _take_wide(values: U64, indices: U32, out: Out[U64]) -> None:
     _take(values, indices, out)
 
 
-@kernel
-def scatter(values: U32, places: U32, target: Out[U32]) -> None:
+def scatter(values: NDArray[Any], places: U32, target: NDArray[Any]) -> None:
+    """`target[places] = values`, for items of 4 or 8 bytes."""
+    is_narrow = values.itemsize == 4
+    loop, kind = (_scatter_narrow, np.uint32) if is_narrow else (_scatter_wide, np.uint64)
+    loop(values.view(kind), places, target.view(kind))
+
+
+@routine
+def _scatter(values: Any, places: U32, target: Any) -> None:
     for i in range(len(places)):
         prefetch(target, places[np.uint64(min(i + 2 * AHEAD, len(places) - 1))])
         target[places[i]] = values[i]
+
+
+@kernel
+def _scatter_narrow(values: U32, places: U32, target: Out[U32]) -> None:
+    _scatter(values, places, target)
+
+
+@kernel
+def _scatter_wide(values: U64, places: U32, target: Out[U64]) -> None:
+    _scatter(values, places, target)
 
 
 @kernel
@@ -51,16 +68,37 @@ def count_into(items: U32, lowest: int, counts: Out[U32]) -> None:
         counts[np.uint64(items[i] - lowest)] += 1
 
 
-def sum_by(groups: U32, values: F64, size: int) -> F64:
-    sums = np.zeros(size)
-    _add_by(groups, values, sums)
+def sum_by(groups: U32, values: _Array, size: int) -> _Array:
+    sums: Any = np.zeros(size, values.dtype)
+    add_into(groups, values, sums)
     return sums
 
 
-@kernel
-def _add_by(groups: U32, values: F64, sums: Out[F64]) -> None:
+def add_into(groups: U32, values: NDArray[Any], sums: NDArray[Any]) -> None:
+    """`np.add.at(sums, groups, values)`, for uint32, int64 or float64."""
+    loops: dict[str, Any] = {"u": _add_narrow, "i": _add_wide, "f": _add_floats}
+    loops[values.dtype.kind](groups, values, sums)
+
+
+@routine
+def _add(groups: U32, values: Any, sums: Any) -> None:
     for i in range(len(groups)):
         sums[groups[i]] += values[i]
+
+
+@kernel
+def _add_narrow(groups: U32, values: U32, sums: Out[U32]) -> None:
+    _add(groups, values, sums)
+
+
+@kernel
+def _add_wide(groups: U32, values: I64, sums: Out[I64]) -> None:
+    _add(groups, values, sums)
+
+
+@kernel
+def _add_floats(groups: U32, values: F64, sums: Out[F64]) -> None:
+    _add(groups, values, sums)
 
 
 def place_in_groups(groups: U32, count: int) -> tuple[U32, U32]:

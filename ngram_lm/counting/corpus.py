@@ -18,7 +18,7 @@ from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.reader import PASSAGE_BYTES, Text, given_paths, paths_in
 from ngram_lm.reading.refusals import hint_at_raw_prose, refuse_unsegmented
 from ngram_lm.reading.shards import remote_files
-from ngram_lm.tasks.columns import Allocator, Column, discard, whole
+from ngram_lm.tasks.columns import Allocator, Column, whole
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.spans import concatenate
@@ -83,7 +83,6 @@ def read_corpus(
     breaks = np.cumsum([0, *(len(chunk) for chunk, _ in chunks)]).tolist()
     tokens = workspace.allocator.column(breaks[-1], np.uint32)
     workspace.run(partial(_renumber, tokens), list(zip(chunks, pairwise(breaks))))
-    discard(*(chunk for chunk, _ in chunks))
     unk_spelling = listed.unk_spelling if listed else None
     tokenizer = options.applied_to(Tokenizer())
     return Corpus(vocabulary, tokenizer, tokens, breaks, occurrences, unk_spelling)

@@ -1,25 +1,26 @@
 """Counts the n-grams of a corpus: at once if it fits in memory, else in slices that are merged."""
 
-from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice
 
 import numpy as np
 
+from ngram_lm.arrays.exchange import gather_now
 from ngram_lm.arrays.indexing import scatter, take
 from ngram_lm.arrays.windows import sort_windows
 from ngram_lm.counting.corpus import Corpus
 from ngram_lm.kernels import U32
-from ngram_lm.tasks.columns import Allocator, Column, Ramp, discard, spans
-from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.tasks.columns import Allocator, Column, Ramp, spans
+from ngram_lm.tasks.workspace import FAN_IN, Workspace
 from ngram_lm.text.lexicon import BOS
 from ngram_lm.trie.growth import GrownLevel, grow_levels, window_lengths
 from ngram_lm.trie.level import ABSENT, Level
-from ngram_lm.trie.merge import Part, Source, merge_level
+from ngram_lm.trie.merge import Source, merge_level
 
 _LARGEST_SLICE = 1 << 23  # Tokens. Larger ones would keep the other threads waiting at the end.
+_SCAN = 1 << 12
 
 
 @dataclass
@@ -33,12 +34,7 @@ def count_corpus(corpus: Corpus, order: int, workspace: Workspace) -> list[Count
     if workspace.allocator.folder is None:
         levels = count_tokens(corpus.tokens[:], order, workspace)
     else:
-        count = partial(_count_slice, corpus.tokens, order, workspace.allocator, workspace.block)
-        size = min(
-            min(len(corpus.tokens), workspace.capacity) // workspace.threads + 1, _LARGEST_SLICE
-        )
-        slices = workspace.run(count, _slices(corpus.breaks, size), "counting")
-        levels = _merge(slices, workspace)
+        levels = merge_counts(_count_slices(corpus.tokens, order, workspace), workspace)
     return list_every_word(levels, len(corpus.vocabulary), workspace.allocator)
 
 
@@ -94,7 +90,7 @@ def _follow(positions: U32, workspace: Workspace) -> tuple[U32, U32]:
 
 def list_every_word(levels: list[CountLevel], size: int, allocator: Allocator) -> list[CountLevel]:
     """Widen the unigrams to a vocabulary of `size` words."""
-    seen, counts = levels[0].words[:], np.zeros(size, np.uint32)
+    seen, counts = levels[0].words[:], np.zeros(size, levels[0].counts.dtype)
     counts[seen] = levels[0].counts[:]
     ids = np.arange(size + 1, dtype=np.uint32)
     columns = ids[[0, -1]], ids[:-1], counts, np.zeros(size, np.uint32)
@@ -105,10 +101,32 @@ def list_every_word(levels: list[CountLevel], size: int, allocator: Allocator) -
     return widened
 
 
-def _slices(breaks: list[int], size: int) -> list[slice]:
-    """Runs of whole sentences, cut at the first break after every `size` tokens."""
-    cuts = {breaks[bisect_left(breaks, mark)] for mark in range(0, breaks[-1], size)}
-    return [slice(*pair) for pair in pairwise(sorted({*cuts, breaks[-1]}))]
+def next_sentence(tokens: Column, position: int) -> int:
+    """Where the first sentence from this position on starts; or the end."""
+    for start in range(position, len(tokens), _SCAN):
+        if len(found := np.flatnonzero(tokens[start : start + _SCAN] == BOS)):
+            return start + int(found[0])
+    return len(tokens)
+
+
+def sentence_slices(tokens: Column, size: int) -> Iterator[slice]:
+    """Runs of whole sentences, each cut at the first break after `size` tokens."""
+    start = 0
+    while start < len(tokens):
+        stop = next_sentence(tokens, start + size)
+        yield slice(start, stop)
+        start = stop
+
+
+def _count_slices(tokens: Column, order: int, workspace: Workspace) -> Iterator[list[CountLevel]]:
+    """No slice is being counted while the caller merges, so the two do not share the memory."""
+    threads = workspace.threads
+    largest = min(workspace.capacity // threads + 1, _LARGEST_SLICE)
+    turns = -(-len(tokens) // (largest * threads))  # The same number for each thread.
+    slices = sentence_slices(tokens, -(-len(tokens) // (turns * threads)))
+    count = partial(_count_slice, tokens, order, workspace.allocator, workspace.block)
+    while some := list(islice(slices, threads * max(FAN_IN // threads, 4))):
+        yield from workspace.run(count, some, "counting")
 
 
 def _count_slice(
@@ -120,40 +138,53 @@ def _count_slice(
     ]
 
 
-def _merge(slices: list[list[CountLevel]], workspace: Workspace) -> list[CountLevel]:
-    allocator = workspace.allocator
+def merge_counts(tries: Iterable[list[CountLevel]], workspace: Workspace) -> list[CountLevel]:
+    """The sum of any number of tries. Their lists are emptied, to free each level once it is used.
+
+    As in an external merge sort, each `FAN_IN` tries of one size are merged as soon as they exist.
+    """
+    by_size: list[list[list[CountLevel]]] = [[]]
+    for trie in tries:
+        for size, waiting in enumerate(by_size):
+            waiting.append(trie)
+            if len(waiting) < FAN_IN:
+                break
+            trie, by_size[size] = _merge(waiting, workspace), []
+        else:
+            by_size.append([trie])
+    rest = [trie for waiting in by_size for trie in waiting]
+    while len(rest) > 1:
+        rest[:FAN_IN] = [_merge(rest[:FAN_IN], workspace)]
+    return rest[0]
+
+
+def _merge(tries: list[list[CountLevel]], workspace: Workspace) -> list[CountLevel]:
     merged: list[CountLevel] = []
-    places: list[Column] = [np.zeros(1, np.uint32)] * len(slices)
-    for levels in zip(*slices):
-        sources = list(map(Source, levels, places))
-        union = merge_level(sources, len(merged[-1]) if merged else 1, workspace)
-        suffixes = workspace.run(partial(_place_suffixes, allocator), list(zip(levels, places)))
-        sums, links = (allocator.column(len(union.level), np.uint32) for _ in range(2))
-        total = CountLevel(union.level.starts, union.level.words, sums, links)
-        counts = [level.counts for level in levels]
-        workspace.run(partial(_add_up, union.places, counts, suffixes, total), union.parts)
-        discard(*places, *suffixes, *(x for level in levels for x in vars(level).values()))
-        merged.append(total)
+    places: list[Column] = [np.zeros(1, np.uint32)] * len(tries)
+    # Many tries are a task each. A few may be large, so each of those has all the threads in turn.
+    one_task = workspace.for_one_task()
+    outer, inner = (
+        (workspace, one_task) if len(tries) >= workspace.threads else (one_task, workspace)
+    )
+    while tries[0]:
+        suffixes = outer.run(
+            partial(_renumber_suffixes, inner), [(t[0].suffixes, p) for t, p in zip(tries, places)]
+        )
+        sources = list(map(_as_source, (trie.pop(0) for trie in tries), places, suffixes))
+        contexts = len(merged[-1]) if merged else 1
+        union = merge_level(sources, contexts, workspace, with_places=bool(tries[0]))
+        assert union.summed is not None
+        assert union.copied is not None
+        merged.append(CountLevel(union.level.starts, union.level.words, union.summed, union.copied))
         places = union.places
-    discard(*places)
+        del sources
     return merged
 
 
-def _place_suffixes(allocator: Allocator, job: tuple[CountLevel, Column]) -> Column:
-    level, places_below = job
-    return allocator.keep(take(places_below[:], level.suffixes[:]))
+def _renumber_suffixes(workspace: Workspace, job: tuple[Column, Column]) -> Column:
+    suffixes, places_below = job
+    return gather_now(places_below, suffixes, workspace)
 
 
-def _add_up(
-    places: list[Column],
-    counts: list[Column],
-    suffixes: list[Column],
-    total: CountLevel,
-    part: Part,
-) -> None:
-    sums, links = np.zeros((2, part.union.stop - part.union.start), np.uint32)
-    for own_places, own_counts, own_suffixes, span in zip(places, counts, suffixes, part.sources):
-        found = own_places[span] - np.uint32(part.union.start)
-        scatter(take(sums, found) + own_counts[span], found, sums)
-        scatter(own_suffixes[span], found, links)
-    total.counts[part.union], total.suffixes[part.union] = sums, links
+def _as_source(level: CountLevel, contexts: Column, suffixes: Column) -> Source:
+    return Source(Level(level.starts, level.words), contexts, level.counts, suffixes)

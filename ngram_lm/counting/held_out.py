@@ -1,38 +1,44 @@
 """Held-out text, and what the counts say about each of its tokens."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from ngram_lm.arrays.indexing import sum_by
-from ngram_lm.counting.corpus import Corpus
-from ngram_lm.counting.counter import CountLevel
+from ngram_lm.counting.corpus import Corpus, passage_size
+from ngram_lm.counting.counter import CountLevel, next_sentence, sentence_slices
 from ngram_lm.errors import InputError
-from ngram_lm.kernels import F64, I64, U32
+from ngram_lm.kernels import F64, I64, U32, Out, kernel
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.reader import Text, read
-from ngram_lm.tasks.columns import Column
+from ngram_lm.tasks.columns import Allocator, Column, concatenated
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import BOS
-from ngram_lm.trie.level import ABSENT, Level, Run
-from ngram_lm.trie.search import Index
+from ngram_lm.trie.index import search
+from ngram_lm.trie.level import ABSENT, Run
 
 _BLOCKS = 10
-_SCAN = 1 << 12
+_TOKENS_A_HELD_OUT_TOKEN = 3  # It takes the memory that counting this many does.
 
 
-def read_held_out(text: Text, options: TextOptions, corpus: Corpus) -> U32:
-    """A `--dev` text as ids in the corpus's vocabulary."""
-    chunks = [
-        Framed.of(corpus.vocabulary.ids(p.spans(corpus.tokenizer)), options.keep_empty_lines).tokens
-        for p in read(text, options)
-    ]
-    if not any(map(len, chunks)):
+def read_held_out(
+    text: Text, options: TextOptions, corpus: Corpus, workspace: Workspace | None = None
+) -> Column:
+    """A `--dev` text as ids in the corpus's vocabulary. It counts towards a workspace's budget."""
+    workspace = workspace or Workspace()
+    chunks, size = [], 0
+    for passage in read(text, options, passage_size(workspace)):
+        ids = corpus.vocabulary.ids(passage.spans(corpus.tokenizer))
+        tokens = Framed.of(ids, options.keep_empty_lines).tokens
+        size += len(tokens)
+        workspace.reserve(len(corpus.tokens) + _TOKENS_A_HELD_OUT_TOKEN * size)
+        chunks.append(workspace.allocator.keep(tokens.copy()))
+    if not size:
         raise InputError("there are no words in the --dev text")
-    return np.concatenate(chunks)
+    return concatenated(chunks, workspace.allocator)
 
 
 def blocks_to_set_aside(tokens: Column, size: int) -> list[slice]:
@@ -42,17 +48,10 @@ def blocks_to_set_aside(tokens: Column, size: int) -> list[slice]:
     """
     ends = (len(tokens) * (block + 1) // _BLOCKS for block in range(_BLOCKS))
     blocks = [
-        slice(*(_next_sentence(tokens, max(x, 1)) for x in (end - size // _BLOCKS, end)))
+        slice(*(next_sentence(tokens, max(x, 1)) for x in (end - size // _BLOCKS, end)))
         for end in ends
     ]
     return [block for block in blocks if block.start < block.stop]
-
-
-def _next_sentence(tokens: Column, position: int) -> int:
-    for start in range(position, len(tokens), _SCAN):
-        if len(found := np.flatnonzero(tokens[start : start + _SCAN] == BOS)):
-            return start + int(found[0])
-    return len(tokens)
 
 
 @dataclass(frozen=True)
@@ -67,6 +66,38 @@ class HeldOut:
     def up_to(self, order: int) -> "HeldOut":
         counts, totals, followers = (x[:order] for x in (self.counts, self.totals, self.followers))
         return HeldOut(counts, totals, followers, np.minimum(self.longest, order))
+
+
+@dataclass(frozen=True)
+class HeldOutText:
+    """A `HeldOut` for each part of a text. They are read one at a time, since they may be files."""
+
+    parts: list[list[Column]]
+    order: int
+
+    @classmethod
+    def of(cls, parts: Iterable[HeldOut], allocator: Allocator) -> "HeldOutText":
+        kept, order = [], 0
+        for part in parts:
+            kept.append([allocator.keep(array.ravel()) for array in vars(part).values()])
+            order = len(part.counts)
+        return cls(kept, order)
+
+    def up_to(self, order: int) -> "HeldOutText":
+        return replace(self, order=order)
+
+    def __iter__(self) -> Iterator[HeldOut]:
+        for *tables, longest in self.parts:
+            counts, totals, followers = (table[:].reshape(-1, len(longest)) for table in tables)
+            yield HeldOut(counts, totals, followers, longest[:]).up_to(self.order)
+
+
+def look_up_in_parts(
+    tokens: Column, levels: Sequence[CountLevel], workspace: Workspace
+) -> HeldOutText:
+    size = workspace.part // (2 * len(levels) + 2) + 1
+    parts = (look_up(tokens[x], levels, False, workspace) for x in sentence_slices(tokens, size))
+    return HeldOutText.of(parts, workspace.allocator)
 
 
 def look_up(
@@ -101,28 +132,52 @@ def _sum_by(groups: U32, values: F64) -> F64:
 
 
 def _search(level: CountLevel, contexts: U32, words: U32, workspace: Workspace) -> tuple[U32, F64]:
-    """Sorts the questions by context, so that each run of the level is read at most once."""
-    by_context = np.argsort(contexts)
-    runs = level.runs(workspace)
-    firsts = np.array([*(run.contexts.start for run in runs), ABSENT], np.uint32)
-    shares = np.split(by_context, np.searchsorted(contexts[by_context], firsts))[1:-1]
-    asked = [(run, share) for run, share in zip(runs, shares) if len(share)]
-    jobs = [(run, contexts[share], words[share]) for run, share in asked]
+    """Each n-gram, and three rows: its count, and its context's total and number of followers.
+
+    The contexts are sorted, so that each run of the level is read at most once.
+    """
+    by_context, runs = np.argsort(contexts), level.runs(workspace)
+    bounds = np.searchsorted(contexts[by_context], runs.contexts)
+    needed = np.flatnonzero(np.diff(bounds)).tolist()
+    queries = [by_context[bounds[run] : bounds[run + 1]] for run in needed]
+    jobs = [(runs[run], contexts[own], words[own]) for run, own in zip(needed, queries)]
     ngrams, figures = np.full(len(words), ABSENT, np.uint32), np.zeros((3, len(words)))
-    for (_, share), answer in zip(asked, workspace.run(partial(_search_run, level), jobs)):
-        ngrams[share], figures[:, share] = answer
+    for own, answer in zip(queries, workspace.run(partial(_search_run, level), jobs)):
+        ngrams[own], figures[:, own] = answer
     return ngrams, figures
 
 
 def _search_run(level: CountLevel, job: tuple[Run, U32, U32]) -> tuple[U32, F64]:
     run, contexts, words = job
-    starts = level.starts_in(run.contexts)
-    index = Index(Level(starts - starts[0], level.words[run.ngrams]))
+    starts, counts = level.starts_in(run.contexts), level.counts[run.ngrams].astype(np.int64)
+    ngrams, figures = np.empty_like(words), np.zeros((3, len(words)))
     contexts = contexts - np.uint32(run.contexts.start)
-    found = index.find(contexts, words)
-    counts = np.append(level.counts[run.ngrams], np.uint32(0))
-    first, last = index.starts[contexts], index.starts[contexts + 1]
-    totals, followers = (np.cumsum(np.roll(x, 1), dtype=np.int64) for x in (counts, counts > 0))
-    figures = [counts.take(found, mode="clip"), *(x[last] - x[first] for x in (totals, followers))]
-    ngrams = np.where(found == ABSENT, found, found + np.uint32(run.ngrams.start))
-    return ngrams, np.array(figures, np.float64)
+    _find(starts, level.words[run.ngrams], counts, contexts, words, ngrams, *figures)
+    return ngrams, figures
+
+
+@kernel
+def _find(
+    starts: U32,
+    listed: U32,
+    listed_counts: I64,
+    contexts: U32,
+    words: U32,
+    ngrams: Out[U32],
+    counts: Out[F64],
+    totals: Out[F64],
+    followers: Out[F64],
+) -> None:
+    """Equal contexts come together, so each one's followers are summed once."""
+    total = distinct = 0
+    for i in range(len(words)):
+        first = np.int64(starts[contexts[i]]) - np.int64(starts[0])
+        size = np.int64(starts[contexts[i] + 1]) - np.int64(starts[contexts[i]])
+        if i == 0 or contexts[i] != contexts[i - 1]:
+            total = distinct = 0
+            for count in listed_counts[first : first + size]:
+                total, distinct = total + count, distinct + (count > 0)
+        totals[i], followers[i], ngrams[i] = total, distinct, ABSENT
+        rank = search(listed, first, 1, size, words[i]) if size else -1
+        if rank >= 0:
+            ngrams[i], counts[i] = starts[contexts[i]] + rank, listed_counts[first + rank]

@@ -4,23 +4,23 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from threading import RLock
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ngram_lm.arrays.exchange import Links
+from ngram_lm.arrays.exchange import histogram
 from ngram_lm.counting.corpus import Corpus
 from ngram_lm.counting.counter import CountLevel
-from ngram_lm.counting.held_out import HeldOut, blocks_to_set_aside, look_up
+from ngram_lm.counting.held_out import HeldOutText, blocks_to_set_aside, look_up, look_up_in_parts
 from ngram_lm.kernels import I64, U32, Bools, Out, kernel
-from ngram_lm.tasks.columns import Column, discard, item, spans
+from ngram_lm.tasks.columns import Allocator, Column, item, spans, spans_in
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 
 _Value = TypeVar("_Value")
 
-_NOTHING = np.empty(0, np.uint32)
 _SMALL_COUNTS = 4
 _MOST_SET_ASIDE = 100_000
 _FEWEST_SET_ASIDE = 100
@@ -33,7 +33,7 @@ class Statistics:
     order: int
     workspace: Workspace
     prune: tuple[int, ...] = (0,)
-    dev: U32 | None = None  # Held-out tokens.
+    dev: Column | None = None  # Held-out tokens.
     _known: dict[Any, Any] = field(default_factory=dict)
     _lock: RLock = field(default_factory=RLock)
 
@@ -41,7 +41,7 @@ class Statistics:
         """The same for a model of a lower order, sharing what has been worked out."""
         return replace(self, order=order)
 
-    def with_dev(self, dev: U32) -> "Statistics":
+    def with_dev(self, dev: Column) -> "Statistics":
         known = {key: value for key, value in self._known.items() if key != "held out"}
         return replace(self, dev=dev, _known=known)
 
@@ -70,11 +70,6 @@ class Statistics:
             first, last = item(level.starts, first), item(level.starts, last)
         return slice(first, last)
 
-    def links(self, order: int) -> Links:
-        """From each n-gram to its suffix."""
-        suffixes, below = self.levels[order - 1].suffixes, len(self.levels[order - 2])
-        return self._once(("links", order), lambda: Links(suffixes, below, self.workspace))
-
     def counts(self, order: int, adjusted: bool = False) -> Column:
         """Raw counts, or those of Kneser-Ney. The unigram `<s>` has 0 in both."""
         if adjusted and order < self.order:
@@ -87,15 +82,16 @@ class Statistics:
 
     def _adjust(self) -> list[Column]:
         """How many distinct words precede each n-gram; the raw count where `<s>` allows none."""
-        workspace = self.workspace
-        links = [self.links(order) for order in range(2, len(self.levels) + 1)]
+        workspace, pairs = self.workspace, list(pairwise(self.levels))
+
+        def continuations(pair: tuple[CountLevel, CountLevel]) -> Column:
+            return histogram(pair[1].suffixes, len(pair[0]), workspace)
+
         # In memory a histogram is a single task, so it is the orders that share the threads.
-        orders = workspace if workspace.allocator.folder is None else Workspace()
-        columns = orders.run(lambda each: each.histogram(workspace), links[::-1])[::-1]
+        fits = workspace.holds(4 * sum(map(len, self.levels[:-1])))
+        columns = (workspace if fits else Workspace()).run(continuations, pairs[::-1])[::-1]
         for order in range(2, len(self.levels)):
-            opening = self.opening(order)
-            for start in range(opening.start, opening.stop, workspace.part):
-                span = slice(start, min(start + workspace.part, opening.stop))
+            for span in spans_in(self.opening(order), workspace.batch):
                 columns[order - 1][span] = self.levels[order - 1].counts[span]
         return columns
 
@@ -111,37 +107,21 @@ class Statistics:
 
         return self._once(("frequencies", order, adjusted and order < self.order), tally)
 
-    def held_out(self) -> HeldOut | None:
+    def held_out(self) -> HeldOutText | None:
         """The `--dev` text, or else a tenth of the corpus; None if that is too little."""
         held_out = self._once("held out", self._look_up_held_out)
         return held_out and held_out.up_to(self.order)
 
-    def _look_up_held_out(self) -> HeldOut | None:
+    def _look_up_held_out(self) -> HeldOutText | None:
         if self.dev is not None:
-            return look_up(self.dev, self.levels, False, self.workspace)
+            return look_up_in_parts(self.dev, self.levels, self.workspace)
         tokens = self.corpus.tokens
         blocks = blocks_to_set_aside(tokens, min(len(tokens) // 10, _MOST_SET_ASIDE))
         size = sum(block.stop - block.start for block in blocks)
         if not _FEWEST_SET_ASIDE <= size <= len(tokens) // 2:
             return None
         set_aside = np.concatenate([tokens[block] for block in blocks])
-        return look_up(set_aside, self.levels, True, self.workspace)
-
-    def release_unused(self, adjusted: bool) -> None:
-        """Free what only fitting could need, when one last model is being made."""
-        unused = self.levels[1 : self.order - 1] if adjusted and not any(self.prune) else []
-        discard(self.corpus.tokens, *(level.counts for level in unused))
-        self.corpus.tokens = _NOTHING
-        for level in unused:
-            level.counts = _NOTHING
-
-    def release(self, order: int) -> None:
-        """Free an order's counts, when no model will be made from them again."""
-        level, adjusted = self.levels[order - 1], self._known.get("adjusted", [])
-        discard(level.counts, *adjusted[order - 1 : order])
-        adjusted[order - 1 : order] = [_NOTHING]
-        self._known.pop(("links", order)).release()
-        level.counts = level.suffixes = _NOTHING
+        return HeldOutText.of([look_up(set_aside, self.levels, True, self.workspace)], Allocator())
 
     def _once(self, key: Any, work_out: Callable[[], _Value]) -> _Value:
         with self._lock:
@@ -152,9 +132,11 @@ class Statistics:
 
 def _frequencies(column: Column, span: slice) -> dict[int, int]:
     """Most counts are tiny. Comparing is far quicker than sorting, so only the rest are sorted."""
-    counts = column[span]
-    small, rest = np.empty(_SMALL_COUNTS, np.int64), np.empty_like(counts)
-    large, frequencies = np.unique(rest[: _tally(counts, small, rest)], return_counts=True)
+    counts, small = column[span], np.zeros(_SMALL_COUNTS, np.int64)
+    if counts.dtype == np.uint32:
+        rest = np.empty_like(counts)
+        counts = rest[: _tally(counts, small, rest)]
+    large, frequencies = np.unique(counts[counts > 0], return_counts=True)
     return dict(enumerate(small.tolist(), 1)) | dict(zip(large.tolist(), frequencies.tolist()))
 
 

@@ -1,57 +1,96 @@
 """Takes a smoother through the counts, an order and a block at a time."""
 
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 
+from ngram_lm.arrays.exchange import gather
 from ngram_lm.arrays.logarithms import log10_of
-from ngram_lm.counting.counter import CountLevel
 from ngram_lm.counting.statistics import Statistics
 from ngram_lm.smoothing.block import Block
 from ngram_lm.smoothing.smoother import Smoother
-from ngram_lm.tasks.columns import Column, discard
+from ngram_lm.tasks.columns import Allocator, Column
 from ngram_lm.text.lexicon import BOS
 from ngram_lm.trie.description import Description
-from ngram_lm.trie.level import Run
+from ngram_lm.trie.level import Level, Run
 from ngram_lm.trie.tables import TableLevel, Tables, select
 
 
-def estimate(smoother: Smoother, statistics: Statistics, last_use: bool = False) -> Tables:
-    """With `last_use`, the counts make room for the probabilities as the work goes on."""
-    smoother.fit(statistics)
-    workspace, allocator = statistics.workspace, statistics.workspace.allocator
-    unigrams, below = _estimate_unigrams(smoother, statistics)
-    if last_use:
-        statistics.release_unused(smoother.adjusts_counts)
-    levels, kept = [unigrams], [allocator.keep(statistics.listed_words)]
-    for order, counted in enumerate(statistics.levels[1 : statistics.order], 2):
-        size, contexts = len(counted), len(counted.starts) - 1
-        values = allocator.column(size, np.float32), allocator.column(contexts, np.float32)
-        step = _Step(
-            smoother,
-            order,
-            counted,
-            counts=statistics.counts(order, smoother.adjusts_counts),
-            threshold=statistics.threshold(order),
-            opening=statistics.opening(order),
-            from_below=[statistics.links(order).gather(column, workspace) for column in below],
-            for_above=[
-                allocator.column(size, np.float64) for _ in below if order < statistics.order
-            ],
-            listed=allocator.column(size, np.bool_) if any(statistics.prune) else None,
-            table=TableLevel(counted.starts, counted.words, *values),
+def estimate(smoother: Smoother, statistics: Statistics) -> Tables:
+    return Estimator(smoother, statistics).tables()
+
+
+@dataclass(frozen=True)
+class _Counted:
+    """What is needed to estimate one order above the first."""
+
+    order: int
+    level: Level
+    suffixes: Column
+    counts: Column  # Raw or adjusted, as the smoother wants them.
+    opening: slice
+    threshold: int
+    raw_counts: Column | None  # Only for count pruning.
+
+
+class Estimator:
+    """Fits a smoother, and takes from the statistics just the columns that estimation needs.
+
+    It lets go of each order's counts once they are used. So if the caller drops the statistics
+    before calling `tables`, the counts make room for the probabilities as the work goes on.
+    """
+
+    def __init__(self, smoother: Smoother, statistics: Statistics) -> None:
+        smoother.fit(statistics)
+        self._smoother, self._workspace = smoother, statistics.workspace
+        self._vocabulary, self._listed_words = statistics.corpus.vocabulary, statistics.listed_words
+        self._description = Description(str(smoother), statistics.corpus.tokenizer)
+        self._is_pruned = any(statistics.prune)
+        self._unigrams, self._below = _estimate_unigrams(smoother, statistics)
+        self._orders = deque(
+            _Counted(
+                order,
+                Level(level.starts, level.words),
+                level.suffixes,
+                statistics.counts(order, smoother.adjusts_counts),
+                statistics.opening(order),
+                statistics.threshold(order),
+                level.counts if self._is_pruned else None,
+            )
+            for order, level in enumerate(statistics.levels[1 : statistics.order], 2)
         )
-        workspace.run(step, counted.runs(workspace), f"smoothing order {order}")
-        discard(*below, *step.from_below)
-        below = step.for_above
-        levels.append(step.table)
-        kept += [] if step.listed is None else [step.listed]
-        del step
-        if last_use:
-            statistics.release(order)
-    description = Description(str(smoother), statistics.corpus.tokenizer)
-    tables = Tables(statistics.corpus.vocabulary, levels, description)
-    return select(tables, kept, workspace) if any(statistics.prune) else tables
+
+    def tables(self) -> Tables:
+        """Can be called once."""
+        levels, kept = [self._unigrams], [self._workspace.allocator.keep(self._listed_words)]
+        while self._orders:
+            level, listed = self._estimate_order(self._orders.popleft())
+            levels.append(level)
+            kept += [] if listed is None else [listed]
+        tables = Tables(self._vocabulary, levels, self._description)
+        return select(tables, kept, self._workspace) if self._is_pruned else tables
+
+    def _estimate_order(self, counted: _Counted) -> tuple[TableLevel, Column | None]:
+        """The order's table, and which of its n-grams count pruning keeps."""
+        workspace, column, level = self._workspace, self._workspace.allocator.column, counted.level
+        values = column(len(level), np.float32), column(len(level.starts) - 1, np.float32)
+        # The next order reads these at random, which is far quicker if they stay in memory.
+        fits = workspace.holds(8 * len(level) * len(self._below))
+        for_above = Allocator() if fits else workspace.allocator
+        step = _Step(
+            self._smoother,
+            counted,
+            from_below=[gather(each, counted.suffixes, workspace) for each in self._below],
+            for_above=[
+                for_above.column(len(level), np.float64) for _ in self._below if self._orders
+            ],
+            listed=column(len(level), np.bool_) if self._is_pruned else None,
+            table=TableLevel(level.starts, level.words, *values),
+        )
+        self._below = step.for_above
+        workspace.run(step, level.runs(workspace), f"smoothing order {counted.order}")
+        return step.table, step.listed
 
 
 def _estimate_unigrams(
@@ -79,11 +118,7 @@ class _Step:
     """The task that estimates a run of one order."""
 
     smoother: Smoother
-    order: int
-    counted: CountLevel
-    counts: Column
-    threshold: int
-    opening: slice
+    counted: _Counted
     from_below: list[Column]  # For each n-gram, its suffix's probability and normalizers value.
     for_above: list[Column]
     listed: Column | None
@@ -91,12 +126,12 @@ class _Step:
 
     def __call__(self, run: Run) -> None:
         lower, *normalizers = (column[run.ngrams] for column in self.from_below)
-        listed = np.ones(len(lower), np.bool_)
-        if self.listed is not None:
-            self.listed[run.ngrams] = listed = self.counted.counts[run.ngrams] > self.threshold
-        starts, counts = self.counted.starts_in(run.contexts), self.counts[run.ngrams]
-        columns = starts, counts, lower, listed, run.own(self.opening)
-        result = self.smoother.estimate(Block(self.order, run.ngrams, *columns, *normalizers))
+        counted, listed = self.counted, np.ones(len(lower), np.bool_)
+        if self.listed is not None and counted.raw_counts is not None:
+            self.listed[run.ngrams] = listed = counted.raw_counts[run.ngrams] > counted.threshold
+        starts, counts = counted.level.starts_in(run.contexts), counted.counts[run.ngrams]
+        columns = starts, counts, lower, listed, run.own(counted.opening)
+        result = self.smoother.estimate(Block(counted.order, run.ngrams, *columns, *normalizers))
         self.table.log10_probs[run.ngrams] = log10_of(result.probs, ceiling=0)
         self.table.log10_backoffs[run.contexts] = log10_of(result.backoffs)
         for column, values in zip(self.for_above, (result.probs, result.normalizers)):

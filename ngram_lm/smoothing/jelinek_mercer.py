@@ -6,12 +6,13 @@ logarithmic grid, whose cells are pooled into buckets that hold enough held-out 
 
 import numpy as np
 
-from ngram_lm.counting.held_out import HeldOut
+from ngram_lm.counting.held_out import HeldOut, HeldOutText
 from ngram_lm.counting.statistics import Statistics
 from ngram_lm.errors import warn
 from ngram_lm.kernels import F64, I64, Out, kernel
 from ngram_lm.smoothing.block import Block, Estimate
 from ngram_lm.smoothing.smoother import Parameter, Smoother
+from ngram_lm.tasks.columns import Allocator
 
 _DEFAULT_WEIGHT = 0.5
 _ROWS, _COLUMNS, _COLUMNS_AN_OCTAVE = 24, 48, 4
@@ -27,7 +28,8 @@ class JelinekMercer(Smoother):
     def fit(self, statistics: Statistics) -> None:
         self.weights: F64 | None = None
         if self.given is None and (held_out := statistics.held_out()):
-            self.weights = _fit_weights(held_out, 1 / statistics.vocabulary_size)
+            uniform, allocator = 1 / statistics.vocabulary_size, statistics.workspace.allocator
+            self.weights = _fit_weights(held_out, uniform, allocator)
         elif self.given is None:
             warn(f"{self.name}: too little text to hold some out; using L = {_DEFAULT_WEIGHT}")
 
@@ -55,30 +57,39 @@ def _pool(sizes: I64, least: int) -> I64:
     return groups
 
 
-def _buckets(cells: I64) -> I64:
+def _buckets(grid: I64) -> I64:
     """For each cell of the grid, the first cell of its bucket's row plus the bucket's number."""
-    grid = np.bincount(cells, minlength=_ROWS * _COLUMNS).reshape(_ROWS, _COLUMNS)
     rows = _pool(grid.sum(axis=1), _BUCKETS_A_ROW * _TOKENS_A_BUCKET)
     pooled = [_pool(grid[rows == row].sum(axis=0), _TOKENS_A_BUCKET) for row in range(rows[-1] + 1)]
     return (np.array(pooled)[rows] + rows[:, None] * _COLUMNS).ravel()
 
 
-def _fit_weights(held_out: HeldOut, uniform: float) -> F64:
+def _cells_by_token(part: HeldOut) -> I64:
+    """For each token and then each order: its cell among all the orders' grids, or -1 if unseen."""
+    cells = np.full(part.totals.shape, -1)
+    for order, seen in enumerate(part.totals > 0):
+        own = _cells(part.totals[order, seen], part.followers[order, seen])
+        cells[order, seen] = own + order * _ROWS * _COLUMNS
+    return cells.T.ravel()
+
+
+def _fit_weights(held_out: HeldOutText, uniform: float, allocator: Allocator) -> F64:
     """L for each order and cell."""
-    orders, seen = len(held_out.totals), held_out.totals > 0
-    bucket_of_cell = np.empty((orders, _ROWS * _COLUMNS), np.int64)
-    buckets = np.full(seen.shape, -1)
-    for order, known in enumerate(seen):
-        cells = _cells(held_out.totals[order, known], held_out.followers[order, known])
-        bucket_of_cell[order] = _buckets(cells) + order * _ROWS * _COLUMNS
-        buckets[order, known] = bucket_of_cell[order, cells]
-    frequencies = (held_out.counts / np.maximum(held_out.totals, 1)).T.ravel()
-    by_token = buckets.T.ravel()
+    orders, parts = held_out.order, []
+    grids = np.zeros((orders, _ROWS, _COLUMNS), np.int64)
+    for part in held_out:
+        cells = _cells_by_token(part)
+        grids += np.bincount(cells[cells >= 0], minlength=grids.size).reshape(grids.shape)
+        frequencies = (part.counts / np.maximum(part.totals, 1)).T.ravel()
+        parts.append((allocator.keep(frequencies), allocator.keep(cells)))
+    bucket_of_cell = np.array([_buckets(grid) + i * grid.size for i, grid in enumerate(grids)])
     weights = np.full(bucket_of_cell.size, _DEFAULT_WEIGHT)
     for _ in range(_ITERATIONS):
         # One imagined token, shared evenly, keeps L inside (0, 1) and serves empty buckets.
         used, reached = np.full(len(weights), _DEFAULT_WEIGHT), np.ones(len(weights))
-        _expect(frequencies, by_token, weights, uniform, np.empty(orders), used, reached)
+        for own_frequencies, own_cells in parts:
+            tokens = own_frequencies[:], own_cells[:], bucket_of_cell.ravel()
+            _expect(*tokens, weights, uniform, np.empty(orders), used, reached)
         weights = used / reached
     return weights[bucket_of_cell]
 
@@ -86,24 +97,26 @@ def _fit_weights(held_out: HeldOut, uniform: float) -> F64:
 @kernel
 def _expect(
     frequencies: F64,
-    buckets: I64,
+    cells: I64,
+    bucket_of_cell: I64,
     weights: F64,
     uniform: float,
-    shares: Out[F64],
+    posteriors: Out[F64],
     used: Out[F64],
     reached: Out[F64],
 ) -> None:
     """The E step: how often the held-out tokens reached each bucket, and came from it."""
-    for first in range(0, len(buckets), len(shares)):
+    for first in range(0, len(cells), len(posteriors)):
         prob, orders = uniform, 0
-        while orders < len(shares) and buckets[first + orders] >= 0:
-            weight = weights[buckets[first + orders]]
+        while orders < len(posteriors) and cells[first + orders] >= 0:
+            weight = weights[bucket_of_cell[cells[first + orders]]]
             own = weight * frequencies[first + orders]
             prob = own + (1 - weight) * prob
-            shares[orders] = own / prob
+            posteriors[orders] = own / prob
             orders += 1
         reach = 1.0
         for order in range(orders - 1, -1, -1):
-            used[buckets[first + order]] += reach * shares[order]
-            reached[buckets[first + order]] += reach
-            reach *= 1 - shares[order]
+            bucket = bucket_of_cell[cells[first + order]]
+            used[bucket] += reach * posteriors[order]
+            reached[bucket] += reach
+            reach *= 1 - posteriors[order]

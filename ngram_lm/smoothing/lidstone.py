@@ -1,10 +1,11 @@
 """Additive smoothing: p(w|h) = (c(hw) + k) / (C(h) + k |V|), on the full context alone."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
-from ngram_lm.counting.held_out import HeldOut
+from ngram_lm.counting.held_out import HeldOutText
 from ngram_lm.counting.statistics import Statistics
 from ngram_lm.errors import warn
 from ngram_lm.smoothing.block import Block, Estimate
@@ -48,14 +49,22 @@ class Laplace(Lidstone):
         return 1
 
 
-def _most_likely_k(held_out: HeldOut, size: int) -> float:
+def _most_likely_k(held_out: HeldOutText, size: int) -> float:
     """Bisects on the slope of the held-out log likelihood."""
-    full = held_out.longest - 1, np.arange(len(held_out.longest))
-    seen = held_out.totals[full] > 0
-    counts, totals = held_out.counts[full][seen], held_out.totals[full][seen]
+    tallies = Counter[float](), Counter[float]()
+    for part in held_out:
+        full = part.longest - 1, np.arange(len(part.longest))
+        seen = part.totals[full] > 0
+        for tally, table in zip(tallies, (part.counts, part.totals)):
+            values, tokens = np.unique(table[full][seen], return_counts=True)
+            tally.update(dict(zip(values.tolist(), tokens.tolist())))
+    # The distinct values of c(hw) and of C(h), and how many tokens have each.
+    (counts, with_count), (totals, with_total) = (
+        np.array(sorted(tally.items())).reshape(-1, 2).T for tally in tallies
+    )
     low, high = _K_RANGE
     while high > 1.001 * low:
         k = math.sqrt(low * high)
-        rises = np.sum(1 / (counts + k) - size / (totals + k * size)) >= 0
+        rises = np.sum(with_count / (counts + k)) >= np.sum(with_total * size / (totals + k * size))
         low, high = (k, high) if rises else (low, k)
     return low

@@ -6,16 +6,17 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 
 import psutil
 
 from ngram_lm.errors import OptionError, file_errors, warn
 from ngram_lm.tasks.columns import Allocator
+from ngram_lm.tasks.machine import available_memory, is_in_memory
 from ngram_lm.tasks.workspace import Workspace
 
-_OVERHEAD = 200 << 20  # Python, the libraries, and each thread's blocks.
-_SMALLEST_SHARE = 8 << 20
+_OVERHEAD = 200 << 20  # Python, the libraries, and the lists of tasks.
+_LEAST_FOR_TASKS = 8 << 20
+_LEAST_FOR_A_THREAD = 32 << 20  # With less, more threads would only cut the work into crumbs.
 _BYTES_A_PART_ITEM = 64
 
 
@@ -30,40 +31,13 @@ def parse_size(size: int | str) -> int:
     return int(float(match[1]) * unit)
 
 
-def available_memory(root: Path = Path("/")) -> int:
-    """What the machine has free, or less under a container's limit or `ulimit -v`."""
-    limits = [psutil.virtual_memory().available, *_container_room(root)]
-    if hasattr(psutil, "RLIMIT_AS"):
-        process = psutil.Process()
-        if (allowed := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-            limits.append(allowed - process.memory_info().vms - 2 * _OVERHEAD)
-    return max(min(limits), 1)
-
-
-def _container_room(root: Path) -> Iterator[int]:
-    """The room left in our control groups and those above them, in versions 2 and 1."""
-    groups = []
-    with suppress(OSError):
-        groups = (root / "proc/self/cgroup").read_text().splitlines()
-    for _, controllers, group in (line.split(":", 2) for line in groups):
-        if controllers not in ("", "memory"):
-            continue
-        limit, used = (
-            ("memory.limit_in_bytes", "total_rss") if controllers else ("memory.max", "anon")
-        )
-        own = Path(group.lstrip("/"))
-        for folder in (root / "sys/fs/cgroup" / controllers / x for x in (own, *own.parents)):
-            with suppress(OSError, ValueError):  # No such group here, or no limit on it.
-                usage = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                yield int((folder / limit).read_text()) - int(usage.get(used, 0))
-
-
 @contextmanager
 def bounded(
     workspace: Workspace,
     memory: int | str | None,
     bytes_a_token: int,
     temp_dir: str | os.PathLike[str] | None,
+    output: str | os.PathLike[str] | None = None,
 ) -> Iterator[Workspace]:
     """Size a workspace to a budget for each process. The folder is made only if it is needed."""
     workers = workspace.workers_memory()
@@ -74,17 +48,38 @@ def bounded(
     if temp_dir is not None:
         with file_errors(f"use the temporary folder {temp_dir}"):
             tempfile.TemporaryFile(dir=temp_dir).close()
-    share = max(budget - _OVERHEAD, budget // 4, _SMALLEST_SHARE) * max(len(workers), 1)
-    workspace.capacity = min(share // bytes_a_token, workspace.capacity)
-    workspace.part = min(share // (_BYTES_A_PART_ITEM * workspace.threads), workspace.part)
+    for_tasks = max(budget - _OVERHEAD, budget // 4, _LEAST_FOR_TASKS) * max(len(workers), 1)
+    if not workers:
+        workspace.threads = min(workspace.threads, max(for_tasks // _LEAST_FOR_A_THREAD, 1))
+        workspace.room = for_tasks * 3 // 8  # Estimation holds two such columns, and its blocks.
+    workspace.capacity = min(for_tasks // bytes_a_token, workspace.capacity)
+    workspace.part = min(for_tasks // (_BYTES_A_PART_ITEM * workspace.threads), workspace.part)
     with ExitStack() as cleanup:
-        workspace.spill = lambda: Allocator(cleanup.enter_context(_temporary_folder(temp_dir)))
+
+        def spill() -> Allocator:
+            parent = _folder_on_disk(output) if temp_dir is None else temp_dir
+            if is_in_memory(parent):
+                warn(
+                    f"the temporary folder {parent} is held in memory, so its files may use up"
+                    " more than is free; give --temp-dir a folder on a disk"
+                )
+            return Allocator(cleanup.enter_context(_temporary_folder(parent)))
+
+        workspace.spill = spill
         yield workspace
 
 
+def _folder_on_disk(output: str | os.PathLike[str] | None) -> str:
+    """The system's temporary folder. If that is in memory, the first of some others that is not."""
+    beside = [] if output is None else [os.path.dirname(os.path.abspath(output))]
+    folders = [tempfile.gettempdir(), *beside, "/var/tmp", os.curdir]
+    usable = (x for x in folders if os.access(x, os.W_OK | os.X_OK) and not is_in_memory(x))
+    return next(usable, folders[0])
+
+
 @contextmanager
-def _temporary_folder(parent: str | os.PathLike[str] | None) -> Iterator[str]:
-    with file_errors(f"use the temporary folder {parent or tempfile.gettempdir()}"):
+def _temporary_folder(parent: str | os.PathLike[str]) -> Iterator[str]:
+    with file_errors(f"use the temporary folder {parent}"):
         folder = os.path.abspath(tempfile.mkdtemp(prefix=".ngram-lm-", dir=parent))
     try:
         yield folder

@@ -2,25 +2,29 @@
 
 import os
 import pickle
-import threading
+import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
 from typing import Any, TypeVar
 
-import ngram_lm
-from ngram_lm.errors import NgramError
-from ngram_lm.tasks.columns import spans
-from ngram_lm.tasks.workspace import Workspace, usable_cores
+from ngram_lm.errors import NgramError, file_errors, warn
+from ngram_lm.tasks.files import write_to_file
+from ngram_lm.tasks.machine import usable_cores
+from ngram_lm.tasks.pages import Edges, task_edges
+from ngram_lm.tasks.workspace import Workspace
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _CONNECT_SECONDS = 3
 _WORKER_SECONDS = 20
+_SECONDS_BETWEEN_CHECKS = 5.0
 _BATCHES_A_THREAD = 6
+_LARGEST_BATCH = 256
 
 
 @dataclass
@@ -38,29 +42,55 @@ class Cluster(Workspace):
         self, task: Callable[[_Item], _Result], items: Iterable[_Item], label: str = ""
     ) -> list[_Result]:
         """Sends items in batches, since Dask spends a millisecond or two on each task."""
-        items = list(items)
-        step = max(-(-len(items) // (_BATCHES_A_THREAD * self.threads)), 1)
-        futures = [self._submit(_each, task, items[span]) for span in spans(len(items), step)]
-        batches = self.shown(map(_collect, futures), futures, label)
-        try:
-            return [result for batch in batches for result in batch]
-        finally:
-            self.client.cancel(futures)
+        items = items if isinstance(items, Sized) else list(items)
+        step = min(max(-(-len(items) // (_BATCHES_A_THREAD * self.threads)), 1), _LARGEST_BATCH)
+        remaining = iter(items)
+        batches = iter(lambda: list(islice(remaining, step)), [])
+        results = self._results(partial(_each, task), batches, _BATCHES_A_THREAD)
+        return list(self.shown(chain.from_iterable(results), items, label))
 
     def _results(
         self, task: Callable[[_Item], _Result], items: Iterable[_Item], ahead: int
     ) -> Iterator[_Result]:
-        pending: deque[Any] = deque()
-        for item in items:
-            pending.append(self._submit(task, item))
-            if len(pending) > ahead * self.threads:
-                yield _collect(pending.popleft())
-        while pending:
-            yield _collect(pending.popleft())
+        pending: deque[tuple[Any, _Item]] = deque()  # An item's files last while it is held here.
+        try:
+            for item in items:
+                # As bytes, or the scheduler too would unpickle the task, and open any model in it.
+                call = pickle.dumps((task, item))
+                pending.append((self.client.submit(_run_on_worker, call, pure=False), item))
+                if len(pending) > ahead * self.threads:
+                    yield self._collect(*pending.popleft())
+            while pending:
+                yield self._collect(*pending.popleft())
+        finally:
+            if pending:
+                self.client.cancel([future for future, _ in pending])
 
-    def _submit(self, task: Callable[..., Any], *arguments: Any) -> Any:
-        # As bytes, or the scheduler too would unpickle the task, and open any model in it.
-        return self.client.submit(_run_pickled, pickle.dumps((task, arguments)), pure=False)
+    def _collect(self, future: Any, _item: object) -> Any:
+        result, edges = pickle.loads(self._wait_for(future))
+        for edge in edges:
+            with file_errors(f"write {edge.path}"):
+                write_to_file(edge)
+        return result
+
+    def _wait_for(self, future: Any) -> bytes:
+        import distributed
+        from distributed.client import FutureCancelledError
+
+        had_workers = True
+        while True:
+            is_done = future.done()
+            try:
+                return future.result(None if is_done else _SECONDS_BETWEEN_CHECKS)
+            except (distributed.KilledWorker, FutureCancelledError) as error:
+                raise NgramError(f"the cluster could not finish the work: {error}") from error
+            except distributed.TimeoutError:
+                if is_done:  # The task itself raised it.
+                    raise
+            has_workers = self.client.status != "running" or bool(self.client.nthreads())
+            if had_workers and not has_workers:
+                warn("the cluster has no workers left; waiting for one to join (Ctrl-C stops)")
+            had_workers = has_workers
 
     def workers_memory(self) -> list[int]:
         return list(self.client.run(_memory_limit).values())
@@ -74,23 +104,18 @@ class Cluster(Workspace):
                 )
 
 
-def _run_pickled(call: bytes) -> Any:
-    task, arguments = pickle.loads(call)
-    return task(*arguments)
+def _run_on_worker(call: bytes) -> bytes:
+    task, item = pickle.loads(call)
+    edges = Edges()
+    token = task_edges.set(edges)
+    try:
+        return pickle.dumps((task(item), list(edges.by_end.values())))
+    finally:
+        task_edges.reset(token)
 
 
 def _each(task: Callable[[_Item], _Result], items: list[_Item]) -> list[_Result]:
     return list(map(task, items))
-
-
-def _collect(future: Any) -> Any:
-    from distributed import KilledWorker
-    from distributed.client import FutureCancelledError
-
-    try:
-        return future.result()
-    except (KilledWorker, FutureCancelledError) as error:
-        raise NgramError(f"the cluster could not finish the work: {error}") from error
 
 
 def _memory_limit(dask_worker: Any) -> int:
@@ -99,7 +124,7 @@ def _memory_limit(dask_worker: Any) -> int:
 
 
 def _version() -> str:
-    return ngram_lm.__version__
+    return sys.modules["ngram_lm"].__version__
 
 
 @contextmanager
@@ -122,20 +147,26 @@ def connect(scheduler: Any, threads: int | None, progress: bool) -> Iterator[Wor
 
 
 def _dial(address: str) -> Any:
-    """Dask's own time-out does not cover a port that accepts the connection and then is silent."""
+    """A first client finds a wrong address quickly. The one that is kept has Dask's time-outs."""
+    from concurrent.futures import Future
+    from threading import Thread
+
     from distributed import Client
 
-    answer: Future[Any] = Future()
+    answer: Future[None] = Future()
 
     def call() -> None:
         try:
-            answer.set_result(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
+            Client(address, timeout=_CONNECT_SECONDS, set_as_default=False).close()
+            answer.set_result(None)
         except Exception as error:
             answer.set_exception(error)
 
-    threading.Thread(target=call, daemon=True).start()
+    # Dask's time-out does not cover a port that accepts the connection and then is silent.
+    Thread(target=call, daemon=True).start()
     try:
-        return answer.result(_CONNECT_SECONDS + 2)
+        answer.result(_CONNECT_SECONDS + 2)
+        return Client(address, set_as_default=False)
     except Exception as error:
         raise NgramError(
             f"no scheduler answers at {address} ({str(error) or 'timed out'})"

@@ -1,15 +1,15 @@
 """A column is an array, or a file that is read and written in slices like one."""
 
-import os
-import uuid
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ngram_lm.errors import file_errors
+from ngram_lm.kernels import I64
+from ngram_lm.tasks.files import FileColumn as FileColumn
+from ngram_lm.tasks.files import temporary_column
 
 
 class Column(Protocol):
@@ -21,33 +21,39 @@ class Column(Protocol):
 
 
 @dataclass(frozen=True)
-class FileColumn:
-    """Copies slices in and out. Mapping the file would count its pages as our memory."""
+class Joined:
+    """Pieces of another column, read as if they lay end to end."""
 
-    path: str
-    dtype: np.dtype[Any]
-    size: int
-    purpose: str  # What an error message says that we could not do.
+    column: Column
+    origins: I64  # Where each piece starts in that column.
+    bounds: I64  # Where each starts here, and where the last one ends.
+    shifts: I64 | None = None  # A number to add to each piece's values.
+
+    @classmethod
+    def of(cls, column: Column, span: slice) -> "Joined":
+        return cls(column, np.array([span.start]), np.array([0, span.stop - span.start]))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.column.dtype
 
     def __len__(self) -> int:
-        return self.size
+        return int(self.bounds[-1])
 
     def __getitem__(self, span: slice) -> NDArray[Any]:
-        start, stop, _ = span.indices(self.size)
-        values = np.empty(max(stop - start, 0), self.dtype)
-        with self._errors(), open(self.path, "rb") as file:
-            file.seek(start * self.dtype.itemsize)
-            if file.readinto(values.data) < values.nbytes:
-                raise OSError("it was cut short by another program")
-        return values
+        start, stop, _ = span.indices(len(self))
+        pieces = []
+        while start < stop:
+            piece = self.bounds.searchsorted(start, "right") - 1
+            end = min(int(self.bounds[piece + 1]), stop)
+            gap = int(self.origins[piece] - self.bounds[piece])
+            values = self.column[start + gap : end + gap]
+            pieces.append(values if self.shifts is None else values + int(self.shifts[piece]))
+            start = end
+        return pieces[0] if len(pieces) == 1 else np.concatenate([np.empty(0, self.dtype), *pieces])
 
     def __setitem__(self, span: slice, values: NDArray[Any]) -> None:
-        with self._errors(), open(self.path, "r+b") as file:
-            file.seek(span.indices(self.size)[0] * self.dtype.itemsize)
-            file.write(np.ascontiguousarray(values, self.dtype).data)
-
-    def _errors(self) -> AbstractContextManager[None]:
-        return file_errors(self.purpose)
+        raise TypeError("a joined column is read-only")
 
 
 class Ramp:
@@ -72,11 +78,7 @@ class Allocator:
     def column(self, size: int, dtype: DTypeLike) -> Column:
         if self.folder is None:
             return np.empty(size, dtype)
-        path = os.path.join(self.folder, uuid.uuid4().hex)
-        purpose = f"use the temporary folder {os.path.dirname(self.folder)} (see --temp-dir)"
-        with file_errors(purpose), open(path, "xb") as file:
-            file.truncate(size * np.dtype(dtype).itemsize)
-        return FileColumn(path, np.dtype(dtype), size, purpose)
+        return temporary_column(self.folder, size, np.dtype(dtype))
 
     def keep(self, values: NDArray[Any]) -> Column:
         if self.folder is None:
@@ -87,14 +89,20 @@ class Allocator:
 
 
 def discard(*columns: Column) -> None:
-    """Give back the disk space of columns that no task will read again."""
+    """Does nothing: a temporary file goes when its column does."""
+
+
+def concatenated(columns: Sequence[Column], allocator: Allocator) -> Column:
+    """Columns that each fit in memory, as one."""
+    joined, start = allocator.column(sum(map(len, columns)), columns[0].dtype), 0
     for column in columns:
-        if isinstance(column, FileColumn):
-            os.remove(column.path)
+        joined[start : start + len(column)] = column[:]
+        start += len(column)
+    return joined
 
 
 def whole(column: Column) -> NDArray[Any]:
-    """All of a column, for look-ups that touch a small part of it."""
+    """All of a column that `keep` made, for look-ups that touch a small part of it."""
     if isinstance(column, FileColumn):
         return np.asarray(np.memmap(column.path, column.dtype, "r"))
     return column[:]
@@ -117,3 +125,12 @@ def item(column: Column, index: int) -> int:
 
 def spans(size: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+def even_spans(size: int, count: int) -> list[slice]:
+    """At most `count` spans of about the same length."""
+    return spans(size, max(-(-size // count), 1))
+
+
+def spans_in(span: slice, step: int) -> Iterator[slice]:
+    return (slice(x, min(x + step, span.stop)) for x in range(span.start, span.stop, step))

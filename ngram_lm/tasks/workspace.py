@@ -3,17 +3,20 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
-from ngram_lm.errors import InputError, OptionError
+from ngram_lm.errors import InputError, whole_number
 from ngram_lm.tasks.columns import Allocator
+from ngram_lm.tasks.machine import usable_cores
+from ngram_lm.tasks.threads import Job, Pool
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+FAN_IN = 64  # The most files that a task reads from, or writes to, by turns.
 
 
 def _no_disk() -> Allocator:
@@ -34,12 +37,21 @@ class Workspace:
     part: int = 1 << 22  # Items in a task whose arrays need only fit in memory.
     capacity: int = 1 << 31  # Tokens that all the threads together can count in memory.
     spill: Callable[[], Allocator] = _no_disk  # Gives the allocator for a corpus beyond that.
+    room: int = 0  # Bytes of a column that may still stay in memory then, for all tasks to share.
 
     @classmethod
     def local(cls, threads: int | None = None, progress: bool = False) -> "Workspace":
-        if threads is not None and threads < 1:
-            raise OptionError(f"--threads must be at least 1, not {threads}")
-        return cls(threads or usable_cores(), progress)
+        count = usable_cores() if threads is None else whole_number(threads, "--threads", least=1)
+        return cls(count, progress)
+
+    @property
+    def batch(self) -> int:
+        """Items that a task takes at a time from many files: enough to make each read worth it."""
+        return min(self.part, 16 * self.block)
+
+    def holds(self, size: int) -> bool:
+        """Whether tasks can share this many bytes in memory."""
+        return self.allocator.folder is None or size <= self.room
 
     def reserve(self, tokens: int) -> None:
         """Turn to the disk if a corpus has outgrown the memory."""
@@ -57,11 +69,15 @@ class Workspace:
         """For tasks that must run in this process, on arrays in its memory."""
         return Workspace(self.threads, self.progress, block=self.block, part=self.part)
 
+    def for_one_task(self) -> "Workspace":
+        """What a task may use by itself, wherever it runs."""
+        return Workspace(1, False, self.allocator, self.block, self.part, room=16 * self.part)
+
     def run(
         self, task: Callable[[_Item], _Result], items: Iterable[_Item], label: str = ""
     ) -> list[_Result]:
         """The results of all the tasks, in order."""
-        return list(self.shown(self._results(task, items, ahead=1024), items, label))
+        return list(self.shown(self._results(task, items, ahead=64), items, label))
 
     def stream(
         self, task: Callable[[_Item], _Result], items: Iterable[_Item], label: str = ""
@@ -82,31 +98,21 @@ class Workspace:
     ) -> Iterator[_Result]:
         remaining = iter(items)
         first = list(islice(remaining, 2)) if self.threads > 1 else []
-        if len(first) < 2:
-            yield from map(task, chain(first, remaining))
+        is_parallel, remaining = len(first) == 2, chain(iter(first), remaining)
+        del first  # An item may hold much memory.
+        if not is_parallel:
+            yield from map(task, remaining)
             return
         # A pool of its own for each call leaves no thread behind that a fork could lose.
-        pool = ThreadPoolExecutor(self.threads)
-        pending: deque[Future[_Result]] = deque()
-        try:
-            for item in chain(first, remaining):
-                pending.append(start(pool, partial(task, item)))
-                if len(pending) > ahead * self.threads:
+        pending: deque[Job[_Result]] = deque()
+        with Pool(self.threads) as pool:
+            try:
+                for item in remaining:
+                    pending.append(pool.submit(partial(task, item)))
+                    if len(pending) > ahead * self.threads:
+                        yield pending.popleft().result()
+                while pending:
                     yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(wait=not pending, cancel_futures=True)
-
-
-def start(pool: ThreadPoolExecutor, task: Callable[[], _Result]) -> Future[_Result]:
-    try:
-        return pool.submit(task)
-    except RuntimeError as error:  # No room for another thread's stack.
-        raise MemoryError from error
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+            finally:
+                for job in pending:
+                    job.cancel()

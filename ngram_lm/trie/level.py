@@ -1,17 +1,16 @@
 """One order of the trie: its n-grams, sorted by context and then by last word."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ngram_lm.arrays.groups import owners
 from ngram_lm.arrays.indexing import take
-from ngram_lm.kernels import U32, Out, kernel
+from ngram_lm.kernels import I64, U32, Out, kernel
 from ngram_lm.tasks.columns import Column, dense, item, spans
 from ngram_lm.tasks.workspace import Workspace
 
@@ -29,6 +28,23 @@ class Run(NamedTuple):
         return slice(*(max(x - self.ngrams.start, 0) for x in (ngrams.start, ngrams.stop)))
 
 
+@dataclass(frozen=True)
+class Runs:
+    """All the runs of a level. A large level has too many to keep an object for each."""
+
+    contexts: I64  # Each run's first context, and the end.
+    ngrams: I64  # The same for the n-grams.
+
+    def __len__(self) -> int:
+        return len(self.contexts) - 1
+
+    def __getitem__(self, index: int) -> Run:
+        return Run(*(slice(*x[index : index + 2].tolist()) for x in (self.contexts, self.ngrams)))
+
+    def __iter__(self) -> Iterator[Run]:
+        return map(self.__getitem__, range(len(self)))
+
+
 @dataclass
 class Level:
     """Context i is n-gram i of the order below; its followers are `starts[i]:starts[i + 1]`.
@@ -42,10 +58,11 @@ class Level:
     def __len__(self) -> int:
         return len(self.words)
 
-    def runs(self, workspace: Workspace) -> list[Run]:
+    def runs(self, workspace: Workspace) -> Runs:
         """Cut the level into tasks of about a block of contexts and of n-grams."""
-        cut = partial(_cut_into_runs, self.starts, workspace.block)
-        return [run for span in spans(len(self.starts) - 1, workspace.block) for run in cut(span)]
+        contexts, block = len(self.starts) - 1, workspace.block
+        cuts = [_cut_into_runs(self.starts, block, span) for span in spans(contexts, block)]
+        return Runs(*np.hstack([*cuts, [[contexts], [item(self.starts, contexts)]]]))
 
     def starts_in(self, contexts: slice) -> U32:
         return dense(self.starts, slice(contexts.start, contexts.stop + 1))
@@ -57,14 +74,12 @@ class Level:
         return slice(first - 1, last)
 
 
-def _cut_into_runs(starts: Column, size: int, span: slice) -> list[Run]:
+def _cut_into_runs(starts: Column, size: int, span: slice) -> I64:
+    """Two rows: the first context of each run in the span, and its first n-gram."""
     bounds = starts[span.start : span.stop + 1]
     marks = np.arange(int(bounds[0]) + size * 3 // 2, int(bounds[-1]), size, dtype=np.uint32)
-    cuts = sorted({0, *np.searchsorted(bounds, marks).tolist(), len(bounds) - 1})
-    return [
-        Run(slice(span.start + first, span.start + last), slice(*bounds[[first, last]].tolist()))
-        for first, last in pairwise(cuts)
-    ]
+    cuts = sorted({0, *np.searchsorted(bounds, marks).tolist()} - {len(bounds) - 1})
+    return np.array([np.add(cuts, span.start), bounds[cuts]], np.int64)
 
 
 def spell_run(levels: Sequence[Level], ngrams: slice) -> U32:

@@ -8,7 +8,6 @@ import sys
 import threading
 import uuid
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
@@ -18,7 +17,7 @@ from xopen import xopen
 from ngram_lm.errors import InputError, OptionError, file_errors
 from ngram_lm.reading.files import COMPRESSION_SUFFIXES, STANDARD_STREAM, list_files
 from ngram_lm.reading.reader import Text, given_paths, paths_in
-from ngram_lm.tasks.workspace import start
+from ngram_lm.tasks.threads import Pool
 
 _SECONDS_BETWEEN_SYNCS = 0.1
 _CONTROLS = re.compile(rb"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]")
@@ -86,9 +85,9 @@ def _reaching_the_disk(path: Path) -> Iterator[None]:
         while not done.wait(_SECONDS_BETWEEN_SYNCS):
             os.fsync(file.fileno())
 
-    with path.open("r+b") as file, ThreadPoolExecutor(1) as pool:
+    with path.open("r+b") as file, Pool(1) as pool:
         try:
-            keeping_up = start(pool, keep_up)
+            keeping_up = pool.submit(keep_up)
             yield
         finally:
             done.set()

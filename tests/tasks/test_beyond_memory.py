@@ -16,8 +16,9 @@ import ngram_lm
 from ngram_lm.smoothing import METHODS, smoother_for
 from ngram_lm.smoothing.estimation import estimate
 from ngram_lm.storage.saving import model_writer
-from ngram_lm.tasks.budget import available_memory, parse_size
+from ngram_lm.tasks.budget import parse_size
 from ngram_lm.tasks.columns import Allocator
+from ngram_lm.tasks.machine import available_memory
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trainer import CountOptions
 
@@ -26,9 +27,7 @@ mostly_one_word = naive.corpora.map(lambda lines: [["a"] * 9 + line for line in 
 
 
 def files_made(corpus, recipe, method, workspace):
-    tables = estimate(
-        smoother_for(method), recipe.count(recipe.read(corpus, workspace), workspace), True
-    )
+    tables = estimate(smoother_for(method), recipe.count(recipe.read(corpus, workspace), workspace))
     for name in ("m.nglm", "m.arpa"):
         with model_writer(name, workspace) as save:
             save(tables)
@@ -155,7 +154,7 @@ def test_evaluate_and_filter_on_a_cluster(client, shards, persuasion, monkeypatc
 
 
 def test_a_workers_error_reaches_the_user(client):
-    with pytest.raises(ngram_lm.NgramError, match="--encoding"):
+    with pytest.raises(ngram_lm.NgramError, match="encoding"):
         ngram_lm.train(write("a.txt", b"\xff"), scheduler=client)
 
 

@@ -30,7 +30,7 @@ class Learned(ModifiedKneserNey):
         trainer.train_on_folds()
         features = trainer.features(statistics)
         if statistics.dev is not None:
-            trainer.train_on_dev(features, statistics.dev)
+            trainer.train_on_dev(features, statistics.dev[:])
         if trainer.has_passed:
             self.factors = [_factors(trainer.network, features, n) for n in statistics.orders]
         else:

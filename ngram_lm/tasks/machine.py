@@ -1,0 +1,72 @@
+"""What this process may use of the machine, within the limits of its container."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+_ROOT = Path("/")
+_ADDRESS_MARGIN = 400 << 20  # Threads and libraries reserve addresses that they never use.
+
+
+def usable_cores(root: Path = _ROOT) -> int:
+    """The cores that we may run on, or fewer if a CPU quota would not keep them busy."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *_cpu_quotas(root)])
+
+
+def _cpu_quotas(root: Path) -> Iterator[int]:
+    for version, folder in _control_groups("cpu", root):
+        names = ["cpu.max"] if version == 2 else ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        with suppress(OSError, ValueError):  # No such group here, or no limit on it.
+            quota, period = (int(x) for name in names for x in (folder / name).read_text().split())
+            if quota > 0:
+                yield math.ceil(quota / period)
+
+
+def available_memory(root: Path = _ROOT) -> int:
+    """What the machine has free, or less under a container's limit or `ulimit -v`."""
+    import psutil
+
+    limits = [psutil.virtual_memory().available, *_container_room(root)]
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (allowed := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            limits.append(allowed - process.memory_info().vms - _ADDRESS_MARGIN)
+    return max(min(limits), 1)
+
+
+def _container_room(root: Path) -> Iterator[int]:
+    """Above `memory.high` a group is not killed, but it is slowed almost to a stop."""
+    for version, folder in _control_groups("memory", root):
+        limits = ["memory.max", "memory.high"] if version == 2 else ["memory.limit_in_bytes"]
+        used = ["anon", "shmem"] if version == 2 else ["total_rss", "total_shmem"]
+        for limit in limits:
+            with suppress(OSError, ValueError):
+                allowed = int((folder / limit).read_text())
+                usage = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                yield allowed - sum(int(usage.get(kind, 0)) for kind in used)
+
+
+def _control_groups(controller: str, root: Path) -> Iterator[tuple[int, Path]]:
+    """The version and the folder of our control groups, and of those above them."""
+    lines = []
+    with suppress(OSError):
+        lines = (root / "proc/self/cgroup").read_text().splitlines()
+    for _, controllers, group in (line.split(":", 2) for line in lines):
+        if not controllers or controller in controllers.split(","):
+            version, mount = (1, controller) if controllers else (2, "")
+            own = Path(group.lstrip("/"))
+            for path in (own, *own.parents):
+                yield version, root / "sys/fs/cgroup" / mount / path
+
+
+def is_in_memory(folder: str | os.PathLike[str]) -> bool:
+    """Whether a folder's files take up memory, as they do in `/tmp` on many systems."""
+    import psutil
+
+    path = Path(folder).resolve()
+    kinds = {Path(mount.mountpoint): mount.fstype for mount in psutil.disk_partitions(all=True)}
+    kind = next((kinds[above] for above in (path, *path.parents) if above in kinds), None)
+    return kind in ("tmpfs", "ramfs", "devtmpfs")
