@@ -16,7 +16,7 @@ from ngram_lm.querying.matching import NO_WORD
 from ngram_lm.querying.scoring import word_ids
 from ngram_lm.querying.sentence import CELLS_TO_READ, read_words
 from ngram_lm.querying.states import States
-from ngram_lm.querying.stepping import advance, step
+from ngram_lm.querying.stepping import advance, log10_backoffs, step
 from ngram_lm.reading.phrases import phrase_row, phrase_tokens
 from ngram_lm.reading.reader import Sentence, one_sentence
 from ngram_lm.storage.base import Storage
@@ -94,12 +94,11 @@ class Predictor:
 
     def contexts(self, state: I64) -> list[Context]:
         """From the longest to the empty one."""
-        log10_backoffs, log10_weight, found = np.empty(len(state)), 0.0, []
-        _read_backoffs(self.storage.lookups, state, log10_backoffs)
+        backoffs, log10_weight, found = log10_backoffs(self.storage.lookups, state), 0.0, []
         for length in range(len(state), 0, -1):
             if state.item(length - 1):
                 found.append(Context(length + 1, self._as_probability(log10_weight)))
-                log10_weight += log10_backoffs.item(length - 1)
+                log10_weight += backoffs.item(length - 1)
         return [*found, Context(1, self._as_probability(log10_weight))]
 
     def _as_probability(self, log10_value: float) -> float:
@@ -173,12 +172,6 @@ def _follow(lookups: Lookups, text: bytes, has_word: bool, state: Out[I64]) -> f
     if not 0 <= word < SENTENCE_END or word == BOS:
         return -math.inf
     return step(lookups, -math.inf, state, word, state).log10_prob
-
-
-@brief_kernel
-def _read_backoffs(lookups: Lookups, state: I64, log10_backoffs: Out[F64]) -> None:
-    for i, node in enumerate(state):
-        log10_backoffs[i] = lookups.of_order(i + 1).log10_backoff(node) if node else 0.0
 
 
 @kernel

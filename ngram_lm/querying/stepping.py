@@ -5,19 +5,22 @@ context that is not listed, or that can change no later score, is 0. So states w
 are equal, and the empty context is all zeros.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ngram_lm.arrays.limits import MAX_ORDER
-from ngram_lm.kernels import F64, I64, U32, Out, kernel, routine
+from ngram_lm.kernels import F64, I64, U32, Out, brief_kernel, kernel, routine
 from ngram_lm.kernels.instructions import on_stack
 from ngram_lm.querying.matching import Matches
 from ngram_lm.querying.searches import ENTRY, ENTRY_CELLS, append, narrow_all, read_entry
 from ngram_lm.storage.lookups import Lookups
+from ngram_lm.text.lexicon import BOS
 
 _TILE = 128  # States at a time.
 _LIST_CELLS = ENTRY_CELLS * _TILE
+_TRACED = 1 << 16  # Tokens at a time.
 
 
 class Step(NamedTuple):
@@ -118,3 +121,36 @@ def advance(lookups: Lookups, states: I64, words: U32) -> tuple[F64, I64]:
     log10_probs, after = np.empty(len(words)), np.empty_like(states)
     _advance(lookups, states.ravel(), words, after.ravel(), log10_probs)
     return log10_probs, after
+
+
+@kernel
+def _trace(lookups: Lookups, tokens: U32, bos: bool, state: Out[I64], states: Out[I64]) -> None:
+    for i, token in enumerate(tokens):
+        for cell in range(len(state)):
+            states[i * len(state) + cell] = state[cell] = 0 if token == BOS else state[cell]
+        if bos or token != BOS:
+            step(lookups, -np.inf, state, np.int64(token), state)
+
+
+def states_before(lookups: Lookups, tokens: U32, bos: bool) -> Iterator[I64]:
+    """The state from which each token of some sentences is predicted, in blocks of rows."""
+    state = np.zeros(lookups.order - 1, np.int64)
+    for start in range(0, len(tokens), _TRACED):
+        block = tokens[start : start + _TRACED]
+        states = np.empty((len(block), len(state)), np.int64)
+        _trace(lookups, block, bos, state, states.ravel())
+        yield states
+
+
+@brief_kernel
+def _read_backoffs(lookups: Lookups, states: I64, weights: Out[F64]) -> None:
+    for cell, node in enumerate(states):
+        level = lookups.of_order(cell % max(lookups.order - 1, 1) + 1)
+        weights[cell] = level.log10_backoff(node) if node else 0.0
+
+
+def log10_backoffs(lookups: Lookups, states: I64) -> F64:
+    """The back-off weight of each context in some states. One that is not listed has log10 1."""
+    weights = np.empty(states.shape)
+    _read_backoffs(lookups, states.ravel(), weights.ravel())
+    return weights
