@@ -1,0 +1,124 @@
+"""The entropy of the distribution that each token was drawn from, with no pass over the words.
+
+A context h gives its followers their listed p, and every other word b(h) q, where q = p(w|h'). So a
+sum over all words is that of h', less the followers' terms in q, scaled by b(h), plus their terms
+in p. Only the followers are visited, and a context that has many of them is visited once.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ngram_lm.arrays.logarithms import from_log10
+from ngram_lm.errors import OptionError
+from ngram_lm.kernels import F64, I64, U32, Out, kernel, routine
+from ngram_lm.querying.predictor import Predictor
+from ngram_lm.querying.scoring import BackoffScorer, Scored, Scorer
+from ngram_lm.querying.sentence import BITS_PER_LOG10
+from ngram_lm.querying.stepping import log10_backoffs, states_before, step
+from ngram_lm.storage.lookups import Lookups
+from ngram_lm.text.lexicon import BOS
+
+_MANY_FOLLOWERS = 16  # The sums of a context with fewer are not worth their memory.
+_CONTEXTS = 64  # In one call of the kernel.
+_LN_10 = math.log(10)
+# A context's sums over its followers: of p, of p log10 p, of q, and of q log10 q.
+_SUMS = 4
+
+
+class Entropies:
+    """Call it with what the scorer gave. Threads may share it."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        if not isinstance(scorer.inner if scorer.settings.spell_oov else scorer, BackoffScorer):
+            raise OptionError(
+                "--entropy needs a plain back-off model; with word classes or a cache, it would"
+                " have to visit every word of the vocabulary for every token"
+            )
+        self._lookups, self._bos = scorer.storage.lookups, scorer.settings.bos
+        self._size = len(scorer.storage.vocabulary)
+        probs = np.delete(Predictor(scorer.storage).unigrams.probs, BOS)
+        probs = probs[probs > 0]
+        self._of_unigrams = probs.sum(), (probs * np.log10(probs)).sum()
+        self._remembered: list[dict[int, list[float]]] = [{} for _ in scorer.storage.ngrams]
+
+    def __call__(self, scored: Scored) -> F64:
+        """In bits, for each of `scored.framed.tokens`."""
+        blocks = states_before(self._lookups, scored.framed.tokens, self._bos)
+        return np.concatenate([np.empty(0), *map(self._of_states, blocks)])
+
+    def _of_states(self, states: I64) -> F64:
+        """`mass` is the sum of p over all words, and `terms` that of p log10 p."""
+        mass, terms = (np.full(len(states), each) for each in self._of_unigrams)
+        with np.errstate(all="ignore"):
+            for length, log10_b in enumerate(log10_backoffs(self._lookups, states).T, 1):
+                p, p_terms, q, q_terms = self._follower_sums(states, length).T
+                b, others = from_log10(log10_b), np.maximum(mass - q, 0)
+                terms = p_terms + np.where(b, b * (terms - q_terms + log10_b * others), 0)
+                mass = p + b * others
+            # Rounded probabilities do not quite sum to 1, so they are divided by their mass.
+            return np.maximum(np.log10(mass) - terms / mass, 0) * BITS_PER_LOG10
+
+    def _follower_sums(self, states: I64, length: int) -> F64:
+        """For each state, the sums of its context of this length."""
+        nodes, first, which = np.unique(states[:, length - 1], True, True)
+        remembered, sums = self._remembered[length], np.zeros((len(nodes), _SUMS))
+        is_known = np.fromiter(map(remembered.__contains__, nodes.tolist()), np.bool_, len(nodes))
+        if is_known.any():
+            sums[is_known] = list(map(remembered.__getitem__, nodes[is_known].tolist()))
+        new = np.flatnonzero(~is_known & (nodes != 0))
+        sums[new], counts = self._work_out(states[first[new]], length)
+        large = new[counts >= _MANY_FOLLOWERS]
+        remembered.update(zip(nodes[large].tolist(), sums[large].tolist()))
+        return sums[which]
+
+    def _work_out(self, states: I64, length: int) -> tuple[F64, I64]:
+        sums, counts = np.empty((len(states), _SUMS)), np.empty(len(states), np.int64)
+        room = (
+            np.empty(self._size, np.uint32),
+            np.empty(self._size),
+            np.empty(len(states.T) * 2, np.int64),
+        )
+        for start in range(0, len(states), _CONTEXTS):
+            span = slice(start, start + _CONTEXTS)
+            results = sums[span].ravel(), counts[span]
+            _sum_followers(self._lookups, states[span].ravel(), length, *room, *results)
+        return sums, counts
+
+
+@routine
+def _with_term(log10_prob: Any) -> tuple[Any, Any]:
+    """p and p log10 p, where 0 log 0 is 0."""
+    prob = math.exp(_LN_10 * log10_prob)
+    return prob, prob * log10_prob if prob else 0.0
+
+
+@kernel
+def _sum_followers(
+    lookups: Lookups,
+    states: I64,
+    length: int,
+    words: Out[U32],
+    log10_probs: Out[F64],
+    two_states: Out[I64],
+    sums: Out[F64],
+    counts: Out[I64],
+) -> None:
+    width = lookups.order - 1
+    shorter, unused = two_states[:width], two_states[width:]
+    for row in range(len(counts)):
+        state = states[row * width : (row + 1) * width]
+        for cell in range(width):
+            shorter[cell] = state[cell] if cell < length - 1 else 0
+        counts[row] = min(lookups.followers(state, length + 1, words, log10_probs), len(words))
+        p = p_terms = q = q_terms = 0.0
+        for i in range(counts[row]):
+            if words[i] != BOS:
+                prob, term = _with_term(min(log10_probs[i], 0.0))
+                p, p_terms = p + prob, p_terms + term
+                lower = step(lookups, -math.inf, shorter, np.int64(words[i]), unused)
+                prob, term = _with_term(lower.log10_prob)
+                q, q_terms = q + prob, q_terms + term
+        own = sums[_SUMS * row :]
+        own[0], own[1], own[2], own[3] = p, p_terms, q, q_terms
