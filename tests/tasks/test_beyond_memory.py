@@ -4,6 +4,7 @@ import socket
 import sys
 import threading
 import time
+import warnings
 from pathlib import Path
 
 import naive
@@ -17,8 +18,8 @@ from ngram_lm.smoothing import METHODS, smoother_for
 from ngram_lm.smoothing.estimation import estimate
 from ngram_lm.storage.saving import model_writer
 from ngram_lm.tasks.budget import parse_size
+from ngram_lm.tasks.cluster import connect
 from ngram_lm.tasks.columns import Allocator
-from ngram_lm.tasks.machine import available_memory
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trainer import CountOptions
 
@@ -98,20 +99,6 @@ def test_sizes():
     ]
 
 
-@pytest.mark.parametrize(
-    ("line", "folder", "limit", "used"),
-    [
-        ("0::/pod/app", "pod", "memory.max", "anon"),
-        ("4:memory:/docker/x", "memory", "memory.limit_in_bytes", "total_rss"),
-    ],
-)
-def test_a_containers_limit_counts(line, folder, limit, used):
-    write("proc/self/cgroup", f"5:cpu:/\n{line}\n")
-    write(f"sys/fs/cgroup/{folder}/{limit}", "5000000\n")
-    write(f"sys/fs/cgroup/{folder}/memory.stat", f"file 3000000\n{used} 1000000\n")
-    assert available_memory(Path.cwd()) == 4_000_000
-
-
 @pytest.fixture(scope="module")
 def client():
     distributed = pytest.importorskip("distributed")
@@ -182,3 +169,33 @@ def test_a_scheduler_that_does_not_answer():
         pytest.raises(ngram_lm.NgramError, match="no scheduler answers"),
     ):
         ngram_lm.train(["a"], scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+
+
+def test_only_the_first_contact_has_a_short_time_out(client):
+    with connect(client.scheduler.address, None, False) as cluster:
+        assert cluster.client._timeout == client._timeout
+
+
+def test_it_says_that_it_waits_when_no_worker_is_left(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("ngram_lm.tasks.cluster._SECONDS_BETWEEN_CHECKS", 0.05)
+    settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # For its health checks.
+    with (
+        distributed.LocalCluster(n_workers=1, processes=False, **settings) as local,
+        connect(local.scheduler_address, None, False) as cluster,
+        warnings.catch_warnings(),
+    ):
+        local.scale(0)
+        while cluster.client.nthreads():
+            time.sleep(0.01)
+        said = []
+
+        def bring_one_back(message, *_):
+            said.append(str(message))
+            local.scale(1)
+
+        warnings.simplefilter("always", ngram_lm.NgramWarning)
+        warnings.showwarning = bring_one_back
+        assert cluster.run(abs, [-1, -2]) == [1, 2]
+    assert any("no workers left; waiting" in message for message in said)
