@@ -79,8 +79,9 @@ def huffman_code(p: Distribution, *, base: int = 2) -> dict[Any, str]:
 
     A sequence's symbols are its indices. A symbol of probability 0 gets no code word.
     """
-    if not isinstance(base, int) or not 2 <= base <= 10:
+    if base not in range(2, 11):
         raise InputError(f"the base of a code must be a whole number from 2 to 10, not {base!r}")
+    base = int(base)
     weights = _distribution(p, "p")
     symbols = list(p) if isinstance(p, Mapping) else range(len(weights))
     leaves = np.flatnonzero(weights).tolist()
@@ -215,11 +216,18 @@ def _probabilities(values: ArrayLike) -> _Floats:
     return p.clip(max=1)
 
 
-def _numbers(values: ArrayLike) -> NDArray[Any]:
+def _numbers(values: Any) -> NDArray[Any]:
+    if hasattr(values, "detach"):  # numpy takes no PyTorch tensor with a gradient, or in bfloat16.
+        values = values.detach().cpu()
+        values = (
+            values.float() if values.is_floating_point() and values.element_size() < 4 else values
+        )
     try:
         array = np.asarray(values)
-    except ValueError as error:
+    except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"expected a rectangular array of numbers: {error}") from error
+    if array.dtype.kind not in "iuf" and "float" in array.dtype.name:  # JAX's bfloat16 and such.
+        array = array.astype(np.float32)
     if array.dtype.kind not in "iuf":
         raise InputError(f"expected ints or floats, not {values!r:.60}")
     return array

@@ -148,3 +148,50 @@ def test_meter_refuses_a_bad_batch_and_stays_empty(predictions, targets, logits,
         meter.update(predictions, targets, logits=logits)
     with pytest.raises(InputError, match="no tokens"):
         _ = meter.perplexity
+
+
+class Tensor:
+    """As much of a PyTorch tensor as matters here, with what it refuses to give to numpy."""
+
+    def __init__(self, values, size=2, needs_gradient=True):
+        self.values, self.size, self.needs_gradient = np.array(values), size, needs_gradient
+
+    def __array__(self, dtype=None, copy=None):
+        if self.needs_gradient:
+            raise RuntimeError("this tensor requires a gradient")
+        if self.size == 2:
+            raise TypeError("bfloat16 is not supported")
+        return self.values
+
+    def detach(self):
+        return Tensor(self.values, self.size, False)
+
+    def float(self):
+        return Tensor(self.values.astype(np.float32), 4, self.needs_gradient)
+
+    def cpu(self):
+        return self
+
+    def is_floating_point(self):
+        return self.values.dtype.kind == "f"
+
+    def element_size(self):
+        return self.size
+
+
+def test_logits_in_bfloat16_that_need_a_gradient():
+    meter = PerplexityMeter()
+    meter.update(Tensor([[7.0] * 4] * 2), Tensor([0, 3], 8, False), logits=True)
+    assert (meter.tokens, meter.perplexity) == (2, pytest.approx(4))
+
+
+def test_logits_as_jax_gives_them():
+    logits = np.array([[7, 7, 7, 7]], pytest.importorskip("ml_dtypes").bfloat16)
+    meter = PerplexityMeter()
+    meter.update(logits, [1], logits=True)
+    assert meter.perplexity == pytest.approx(4)
+
+
+@pytest.mark.parametrize("base", [np.int64(3), 3.0])
+def test_the_base_of_a_code_may_be_any_whole_number(base):
+    assert sorted(huffman_code([0.5, 0.25, 0.25], base=base).values()) == ["0", "1", "2"]

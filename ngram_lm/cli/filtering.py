@@ -12,16 +12,36 @@ from ngram_lm.cli.messages import tell
 @click.command("filter")
 @shared.model
 @shared.text
-@click.option("--max-perplexity", type=float, metavar="X", help="Keep records up to this.")
-@click.option("--keep", type=float, metavar="0.3", help="Keep this share of the records, the best.")
 @click.option(
-    "--against", type=shared.PATH, metavar="MODEL", help="Divide by this model's perplexity."
+    "--keep",
+    metavar="0.3|0.3:0.6",
+    help="Keep this share of the records, the best ones; or those ranked between two shares.",
 )
 @click.option(
-    "--max-oov", default=0.5, show_default=True, help="Drop records with more unknown words."
+    "--max-perplexity", type=float, metavar="X", help="Drop records with a higher perplexity."
 )
 @click.option(
-    "-o", "--output", default="-", metavar="FILE|DIR", help="DIR gets a file for each input."
+    "--min-perplexity", type=float, metavar="X", help="Drop records with a lower perplexity."
+)
+@click.option(
+    "--against",
+    type=shared.PATH,
+    metavar="MODEL",
+    help="Divide each perplexity by its perplexity under this general model.",
+)
+@click.option(
+    "--max-oov",
+    default=0.5,
+    show_default=True,
+    metavar="SHARE",
+    help="Drop records in which a larger share of the words is unknown.",
+)
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="FILE|DIR/",
+    help="Write here. A folder gets one file for each input. Default: standard output.",
 )
 @click.option(
     "--spell-oov/--no-spell-oov",
@@ -35,8 +55,9 @@ def filter_text(model: Path, text: tuple[Path, ...], output: str, **options: Any
     """Keep the lines or records that a model finds likely, unchanged and in their order.
 
     \b
-    Example:
-      ngram-lm filter wiki.nglm crawl.jsonl.gz --field text --keep 0.3 -o clean.jsonl.gz
+    Examples:
+      ngram-lm filter wiki.nglm lines.txt --max-perplexity 500 -o clean.txt
+      ngram-lm filter wiki.nglm crawl/ --field text --keep 0.3 -o head/
     """
     from ngram_lm.writing.output import refuse_overwriting
 

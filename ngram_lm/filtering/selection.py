@@ -1,45 +1,60 @@
-"""Takes a text past the judge, in one pass or two, and hands on what is kept."""
+"""Scores a text's records, in one pass or two, and hands on those that are kept."""
 
+import math
 import os
-import pickle
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
-from itertools import chain, compress
+from itertools import compress, groupby, islice, pairwise, starmap
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ngram_lm.editing.mixing import tokenizing_alike
-from ngram_lm.errors import InputError, OptionError, file_errors, warn
-from ngram_lm.filtering.judging import FilterReport, Judge, Verdicts, best_share
+from ngram_lm.errors import OptionError, real_number, warn
+from ngram_lm.filtering.copying import (
+    Chosen,
+    common_format,
+    copy_to_file,
+    copy_to_files,
+    mirror_paths,
+)
+from ngram_lm.filtering.criteria import Criteria, FilterReport, RecordScores
+from ngram_lm.filtering.passes import Choice, Input
+from ngram_lm.filtering.ranking import between_shares
+from ngram_lm.filtering.spool import Spool
 from ngram_lm.kernels import Bools
 from ngram_lm.reading.files import is_stream
 from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.passage import Passage
-from ngram_lm.reading.reader import Text, paths_in, read
+from ngram_lm.reading.reader import Text, given_paths, paths_in, read
 from ngram_lm.reading.shards import map_files, remote_files
 from ngram_lm.scorer import has_trained_unk, scorer_for, warn_if_mostly_unknown
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.loading import ModelFile
 from ngram_lm.tasks.cluster import connect
 from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.writing.output import mirror_paths, refuse_overwriting, writing
+from ngram_lm.writing.output import refuse_overwriting
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-Judged = Iterable[tuple[Passage, Bools]]
+
+class _Ranked(NamedTuple):
+    """An input after its first pass."""
+
+    input: Input
+    choices: Iterable[Choice]
 
 
 class Selection:
     """Iterate over it for what is kept, or `write` that out; then `report` has the counts.
 
-    Give `max_perplexity`, or `keep` for the best share of all records. With `against`, a general
-    model, records are ranked by the ratio of the two perplexities.
+    Give `max_perplexity`, `min_perplexity` or both. Or give `keep`: 0.3 for the best share of all
+    records, or (0.3, 0.6) for those ranked between two shares. With `against`, a general model,
+    records are ranked by the ratio of the two perplexities.
     """
 
     def __init__(
@@ -48,7 +63,8 @@ class Selection:
         text: Text,
         *,
         max_perplexity: float | None = None,
-        keep: float | None = None,
+        min_perplexity: float | None = None,
+        keep: float | Sequence[float] | str | None = None,
         against: Storage | str | os.PathLike[str] | None = None,
         max_oov: float = 0.5,
         spell_oov: bool | None = None,
@@ -58,8 +74,12 @@ class Selection:
         **text_options: "Unpack[TextKeywords]",
     ) -> None:
         self._options = options = TextOptions(**text_options)
-        _check(max_perplexity, keep, max_oov, options)
-        self._text, self._keep, self.report = text, keep, FilterReport()
+        if options.unwrap:
+            raise OptionError("filter keeps lines as they are, so it cannot take --unwrap")
+        bounds = _bounds(min_perplexity, max_perplexity, has_keep=keep is not None)
+        max_oov = real_number(max_oov, "--max-oov", 0, 1)
+        self._shares = None if keep is None else _shares(keep)
+        self._text, self.report = text, FilterReport()
         self._connect = partial(connect, scheduler, threads, progress)
         storages, shares, workspace = [storage], [0.0], Workspace.local(threads)
         if against is not None:
@@ -74,124 +94,117 @@ class Selection:
             )
         scorers = [scorer_for(each, options, spell_oov=bool(spell_oov)) for each in storages]
         shares = [0.0] * len(scorers) if spell_oov else shares
-        self._judge = Judge(scorers, shares, max_oov, max_perplexity or np.inf)
+        self._criteria = Criteria(scorers, shares, max_oov, *bounds)
 
     def __iter__(self) -> Iterator[Any]:
-        """Sentences as they were given; lines and records as `str`, without their line ends."""
+        """Python's sentences and mappings come as they were given, and a table's rows as `dict`.
+
+        Lines and records of text files come as `str`, without their line ends.
+        """
         with self._connect() as workspace, ExitStack() as spools:
-            for passage, kept in chain.from_iterable(self._judged(workspace, spools)):
+            for passage, kept in self._chosen(paths_in(self._text), workspace, spools):
                 for row in compress(passage.rows, kept.tolist()):
                     yield row.decode().rstrip("\r\n") if isinstance(row, bytes) else row
 
     def write(self, output: str | os.PathLike[str]) -> FilterReport:
         """To one file; or to a folder, with one file for each input."""
-        if paths_in(self._text) is None:
-            raise OptionError("write() is for files; iterate over a selection of sentences")
-        targets = mirror_paths(self._text, output)
-        refuse_overwriting(targets or [output], [self._text])
-        with self._connect() as workspace, ExitStack() as stack:
+        if (given := given_paths(self._text)) is None:
+            raise OptionError("write() is for files; iterate over a selection of Python objects")
+        targets, are_records = mirror_paths(given, output), self._options.field is not None
+        paths = paths_in(given) or [] if targets is None else list(targets)
+        refuse_overwriting([output] if targets is None else targets.values(), [paths])
+        with self._connect() as workspace, ExitStack() as spools:
             if targets is None:
-                file = stack.enter_context(writing(Path(output)))
-                _copy(chain.from_iterable(self._judged(workspace, stack)), file)
-                return self.report
-            jobs = zip(self._judged(workspace, stack), targets)
-            is_remote = remote_files(self._text, workspace)
-            (workspace if is_remote else Workspace()).run(_write_file, jobs, "writing")
+                kind = common_format(paths, Path(output)) if are_records else None
+                copy_to_file(self._chosen(paths, workspace, spools), Path(output), kind)
+            elif remote_files(paths, workspace):
+                inputs = self._ranked(paths, workspace, spools)
+                jobs = zip((_Ranked(each, list(own)) for each, own in inputs), targets.values())
+                workspace.run(partial(_copy_remotely, are_records), jobs, "writing")
+            else:
+                copy_to_files(self._chosen(paths, workspace, spools), targets, are_records)
         return self.report
 
-    def _judged(self, workspace: Workspace, spools: ExitStack) -> Iterable[Judged]:
-        """For each input, its passages and which of their rows to keep."""
-        self.report, self._oov, self._words = FilterReport(), 0, 0
-        paths, remote = paths_in(self._text), remote_files(self._text, workspace)
-        inputs: list[Any] = remote or ([self._text] if paths is None else paths)
-        if self._keep is None and not remote:
-            yield from (self._in_one_pass(each, workspace.at_home()) for each in inputs)
-        else:
-            yield from self._in_two_passes(inputs, bool(remote), workspace, spools)
+    def _chosen(self, paths: list[Path] | None, workspace: Workspace, spools: ExitStack) -> Chosen:
+        """The passages, and which of their rows to keep."""
+        if self._shares is not None or remote_files(paths or [], workspace):
+            for each, choices in self._ranked(paths, workspace, spools):
+                yield from each.second_pass(choices)
+            return
+
+        def score(passage: Passage) -> tuple[Passage, RecordScores]:
+            return passage, self._criteria(passage)
+
+        self._begin()
+        passages = read(self._text if paths is None else paths, self._options)
+        for passage, scores in workspace.at_home().stream(score, passages, "filtering"):
+            yield passage, self._count(scores, ~np.isnan(scores.log10_perplexities)).kept
         warn_if_mostly_unknown(self._oov, self._words)
 
-    def _in_one_pass(self, text: Text, workspace: Workspace) -> Judged:
-        def judge(passage: Passage) -> tuple[Passage, Verdicts]:
-            return passage, self._judge(passage)
+    def _ranked(
+        self, paths: list[Path] | None, workspace: Workspace, spools: ExitStack
+    ) -> Iterator[_Ranked]:
+        """Makes the first pass. Each input's choices must be taken before the next input is."""
 
-        for passage, verdicts in workspace.stream(judge, read(text, self._options), "filtering"):
-            kept = ~np.isnan(verdicts.log10_perplexities)
-            self._record(verdicts, kept)
-            yield passage, kept
+        def spool() -> Spool[Any]:
+            return spools.enter_context(closing(Spool()))
 
-    def _in_two_passes(
-        self, inputs: list[Any], is_remote: bool, workspace: Workspace, spools: ExitStack
-    ) -> Iterator[Judged]:
-        sources = [_Rereadable(each, self._options, spools) for each in inputs]
-        if is_remote:
-            verdicts = list(map_files(self._judge.stream, inputs, self._options, workspace))
+        options, criteria = self._options, self._criteria
+        results: Iterable[Iterable[RecordScores]]
+        if remote := remote_files(paths or [], workspace):
+            inputs = [Input(path, options) for path in remote]
+            results = map_files(criteria.stream, remote, options, workspace)
         else:
-            stream = workspace.at_home().stream
-            verdicts = [list(stream(self._judge, each.first_pass(), "scoring")) for each in sources]
-        values = [each.log10_perplexities for each in chain.from_iterable(verdicts)]
-        kept = best_share(np.concatenate([np.empty(0, np.float32), *values]), self._keep)
-        masks = iter(np.split(kept, np.cumsum([len(each) for each in values], dtype=np.int64)))
-        for source, own in zip(sources, verdicts):
-            source.masks = [next(masks) for _ in own]
-            for each, mask in zip(own, source.masks):
-                self._record(each, mask)
-            yield source
+            runs = ((list(run), is_pipe) for is_pipe, run in groupby(paths or [], is_stream))
+            texts = [(self._text, True)] if paths is None else runs
+            inputs = [Input(text, options, spool() if copy else None) for text, copy in texts]
+            results = (criteria.stream(each.first_pass(), workspace.at_home()) for each in inputs)
+        all_scores, ends = spool(), [0]
+        for result in results:
+            for scores in result:
+                all_scores.append(scores)
+            ends.append(len(all_scores))
+        self._begin()
+        choices = starmap(self._count, between_shares(all_scores, *self._shares or (0, 1)))
+        for each, (start, end) in zip(inputs, pairwise(ends)):
+            yield _Ranked(each, islice(choices, end - start))
+        warn_if_mostly_unknown(self._oov, self._words)
 
-    def _record(self, verdicts: Verdicts, kept: Bools) -> None:
-        self.report.add(verdicts, kept)
-        self._oov, self._words = self._oov + verdicts.oov, self._words + verdicts.words
+    def _begin(self) -> None:
+        self.report, self._oov, self._words = FilterReport(), 0, 0
 
-
-def _check(
-    max_perplexity: float | None, keep: float | None, max_oov: float, options: TextOptions
-) -> None:
-    if (max_perplexity is None) == (keep is None):
-        raise OptionError("give either --max-perplexity or --keep")
-    if max_perplexity is not None and not max_perplexity > 0:
-        raise OptionError(f"--max-perplexity must be above 0, not {max_perplexity}")
-    for name, share in (("--keep", keep), ("--max-oov", max_oov)):
-        if share is not None and not 0 <= share <= 1:
-            raise OptionError(f"{name} is a share from 0 to 1, not {share}")
-    if options.unwrap:
-        raise OptionError("filter keeps lines as they are, so it cannot --unwrap them")
+    def _count(self, scores: RecordScores, kept: Bools) -> Choice:
+        self.report.add(scores, kept)
+        self._oov, self._words = self._oov + scores.oov, self._words + scores.words
+        return Choice(kept, scores.checksum)
 
 
-class _Rereadable:
-    """An input on its second pass. A pipe or a generator is copied to the disk on the first."""
-
-    def __init__(self, text: Any, options: TextOptions, spools: ExitStack) -> None:
-        self.text, self.options, self.masks = text, options, list[Bools]()
-        is_file = isinstance(text, Path) and not is_stream(text)
-        self.spool = None if is_file else spools.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-
-    def first_pass(self) -> Iterator[Passage]:
-        for passage in read(self.text, self.options):
-            if self.spool is not None:
-                with file_errors(f"use the temporary folder {tempfile.gettempdir()}"):
-                    pickle.dump(Passage(b"", passage.original, header=passage.header), self.spool)
-            yield passage
-
-    def __iter__(self) -> Iterator[tuple[Passage, Bools]]:
-        if (spool := self.spool) is None:
-            return zip(read(self.text, self.options), self.masks)
-        spool.seek(0)
-        return ((pickle.load(spool), mask) for mask in self.masks)
+def _copy_remotely(are_records: bool, job: tuple[_Ranked, Path]) -> None:
+    (each, choices), target = job
+    copy_to_files(each.second_pass(choices), {each.text: target}, are_records)
 
 
-def _write_file(job: tuple[Judged, Path]) -> None:
-    judged, target = job
-    with writing(target) as file:
-        _copy(judged, file)
+def _bounds(least: float | None, most: float | None, has_keep: bool) -> tuple[float, float]:
+    if has_keep and most is not None:
+        raise OptionError("give either --max-perplexity or --keep, not both")
+    if not has_keep and least is None and most is None:
+        raise OptionError("say what to keep, with --max-perplexity, --min-perplexity or --keep")
+    low = 0 if least is None else real_number(least, "--min-perplexity", 0)
+    high = math.inf if most is None else real_number(most, "--max-perplexity")
+    if high <= 0 or high < low:
+        raise OptionError(f"--max-perplexity must be above {low:g}, not {high:g}")
+    return low, high
 
 
-def _copy(judged: Judged, file: IO[bytes]) -> None:
-    """Tables that go to one file share one header."""
-    header = None
-    for passage, kept in judged:
-        if header is None:
-            file.write(header := passage.header)
-        elif passage.header.rstrip() != header.rstrip():
-            raise InputError(
-                f"{passage.source} has other columns than the input before; use -o DIR"
-            )
-        file.write(b"".join(compress(passage.rows, kept.tolist())))
+def _shares(keep: Any) -> tuple[float, float]:
+    """From 0.3, (0.3, 0.6) or "0.3:0.6"."""
+    usage = f"--keep takes a share such as 0.3, or a range such as 0.3:0.6; not {keep!r:.40}"
+    try:
+        given = [*map(float, keep.split(":"))] if isinstance(keep, str) else np.ravel(keep).tolist()
+        low, high = [0, *given] if len(given) == 1 else given
+    except ValueError:
+        raise OptionError(usage) from None
+    low, high = real_number(low, "--keep", 0, 1), real_number(high, "--keep", 0, 1)
+    if low > high:
+        raise OptionError(usage)
+    return low, high

@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from ngram_lm.errors import InputError, NgramError, file_errors
+from ngram_lm.reading.files import is_stream
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import Passage
 from ngram_lm.reading.records import document_rows, find_column, no_field
@@ -19,11 +20,15 @@ try:
 except ModuleNotFoundError:
     raise NgramError("Parquet needs pyarrow: `pip install 'ngram-lm[parquet]'`") from None
 
+__all__ = ["pa", "parquet_passages", "pq"]
+
 _MOST_ROWS = 2048  # In a batch. A file's own sizes say little where texts are repeated.
 
 
 def parquet_passages(path: Path, name: str, options: TextOptions, size: int) -> Iterator[Passage]:
     """A passage's `lines` are row numbers. A file with no rows gives one, for its schema."""
+    if is_stream(path):
+        raise InputError(f"{name} is a pipe, but Parquet can be read only from a file")
     with file_errors(f"read {name}"), path.open("rb") as source, _damage(name):
         file = pq.ParquetFile(source, buffer_size=size, pre_buffer=False)
         column, first = _text_column(file.schema_arrow, str(options.field), name), 1
@@ -79,16 +84,9 @@ def _text(column: pa.Array, name: str, is_wrapped: bool) -> bytes:
 
 
 def _other_fields(batch: pa.RecordBatch, column: int) -> list[dict[str, Any]]:
-    others = batch.select([at for at in range(batch.num_columns) if at != column])
-    return [orjson.loads(line) for line in as_json(others)]
-
-
-def as_json(batch: pa.RecordBatch) -> Iterator[bytes]:
-    """A line for each row. Times and decimals become strings, and bytes become hexadecimal."""
-    return (
-        orjson.dumps(row, _as_string, orjson.OPT_APPEND_NEWLINE | orjson.OPT_PASSTHROUGH_DATETIME)
-        for row in batch.to_pylist()
-    )
+    """Times and decimals become strings, and bytes become hexadecimal."""
+    rows = batch.select([at for at in range(batch.num_columns) if at != column]).to_pylist()
+    return orjson.loads(orjson.dumps(rows, _as_string))
 
 
 def _as_string(value: Any) -> str:

@@ -25,11 +25,12 @@ FORMAT_OF_SUFFIX = {
     ".json": RecordFormat.JSON_LINES,
     ".csv": RecordFormat.CSV,
     ".tsv": RecordFormat.TSV,
+    ".parquet": RecordFormat.PARQUET,
 }
 
 
 def record_format(path: Path) -> RecordFormat:
-    """A table is told by its name, and Parquet by its first bytes. The rest is JSON Lines."""
+    """Told by the name. Failing that, it is Parquet if it starts so, and else JSON Lines."""
     if kind := FORMAT_OF_SUFFIX.get(format_suffix(path)):
         return kind
     if not is_stream(path):

@@ -3,62 +3,75 @@
 import io
 import os
 import re
-import shutil
+import stat
 import sys
 import threading
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
 from xopen import xopen
 
 from ngram_lm.errors import InputError, OptionError, file_errors
-from ngram_lm.reading.files import COMPRESSION_SUFFIXES, STANDARD_STREAM, list_files
+from ngram_lm.reading.files import COMPRESSION_SUFFIXES, STANDARD_STREAM, format_suffix, is_folder
 from ngram_lm.reading.reader import Text, given_paths, paths_in
 from ngram_lm.tasks.threads import Pool
 
 _SECONDS_BETWEEN_SYNCS = 0.1
+_MOST_LINKS = 40
+_DESCRIPTORS = re.compile(r"/dev/fd|/proc/(\d+)(/task/\d+)?/fd")
+_NEVER_WRITTEN = (".parquet", ".xlsx", ".xls", ".ods", ".arrow", ".feather")
 _CONTROLS = re.compile(rb"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]")
+
+
+def descriptor_of(path: Path) -> int | None:
+    """The number of the open file that a path such as `-` or `/dev/stdout` stands for."""
+    if path == STANDARD_STREAM:
+        return 1
+    for _ in range(_MOST_LINKS):
+        if path.name.isdecimal():
+            folder = _DESCRIPTORS.fullmatch(os.path.realpath(path.parent))
+            if folder and folder[1] in (None, str(os.getpid())):
+                return int(path.name)
+        if not os.path.islink(path):
+            break
+        path = path.parent / os.readlink(path)
+    return None
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether it has to be written in place: an open file, a pipe or a device."""
+    is_special = path.exists() and not (path.is_file() or path.is_dir())
+    return is_special or descriptor_of(path) is not None
+
+
+def _identity(file: Path | int) -> tuple[int, int] | None:
+    """Of a regular file, whatever its name."""
+    with suppress(OSError):
+        if stat.S_ISREG((status := os.stat(file)).st_mode):
+            return status.st_dev, status.st_ino
+    return None
 
 
 def refuse_overwriting(
     outputs: Iterable[str | os.PathLike[str] | None], inputs: Iterable[Text | None]
 ) -> None:
     """Also finds missing inputs, before any work is done."""
-    paths = (path for text in inputs for path in paths_in(text) or [])
-    statuses = (os.fstat(0) if path == STANDARD_STREAM else path.stat() for path in paths)
-    read = {(status.st_dev, status.st_ino) for status in statuses}
-    for target in map(Path, filter(None, outputs)):
-        if target != STANDARD_STREAM and os.path.isfile(target):
-            status = target.stat()
-            if (status.st_dev, status.st_ino) in read:
-                raise InputError(f"{target} is also an input; write to another file")
-
-
-def mirror_paths(text: Text, output: str | os.PathLike[str]) -> list[Path] | None:
-    """If the output is meant as a folder, make it, and name a file in it for each input."""
-    given, folder = given_paths(text) or [], Path(output)
-    is_plural = len(given) > 1 or any(path.is_dir() for path in given)
-    is_new_folder = is_plural and not folder.suffix and not folder.exists()
-    if folder == STANDARD_STREAM or not (
-        folder.is_dir() or str(output).endswith(("/", os.sep)) or is_new_folder
-    ):
-        return None
-    if STANDARD_STREAM in given:
-        raise OptionError("standard input has no name to give to a file in -o DIR; use -o FILE")
-    targets = [
-        folder.absolute() / (file.name if file == path else file.relative_to(path))
-        for path in given
-        for file in list_files(path)
-    ]
-    if len(set(targets)) < len(targets):
-        raise InputError(f"two inputs have the same name, so they cannot both go to {folder}")
-    with file_errors(f"write to {folder}"):
-        for parent in {folder, *(target.parent for target in targets)}:
-            parent.mkdir(parents=True, exist_ok=True)
-    return targets
+    given = [path for text in inputs for path in given_paths(text) or []]
+    targets = map(Path, filter(None, outputs))
+    written = {_identity(1 if path == STANDARD_STREAM else path): path for path in targets}
+    written.pop(None, None)
+    if not written:
+        for path in given:
+            is_folder(path)
+        return
+    for path in paths_in(given) or []:
+        if (identity := _identity(0 if path == STANDARD_STREAM else path)) in written:
+            target = written[identity]
+            name = "the file behind standard output" if target == STANDARD_STREAM else target
+            raise InputError(f"{name} is also an input; write to another file")
 
 
 def escape_controls(text: bytes) -> bytes:
@@ -99,16 +112,21 @@ def _reaching_the_disk(path: Path) -> Iterator[None]:
 def replacing(target: Path) -> Iterator[Path]:
     """A new, hidden file beside the target, which takes its place if the block ends well."""
     with file_errors(f"write {target}"):
+        if _is_stream(target):
+            raise OptionError(f"{target} is a pipe or a device, but this output needs a real file")
         real = Path(os.path.realpath(target))
-        if real.exists():
+        old = real.stat() if real.exists() else None
+        if old is not None:
             real.open("ab").close()  # Fails now, not after the work, for a folder or a locked file.
         draft = real.with_name(f".{real.name[:40]}.{uuid.uuid4().hex[:8]}.part")
         try:
-            draft.touch(exist_ok=False)
-            if real.exists():
-                shutil.copymode(real, draft)
+            draft.touch(0o666 if old is None else 0o600, exist_ok=False)
+            if old is not None:
+                _copy_access(old, draft, owner=-1)  # A cluster's workers may need the group's.
             with _reaching_the_disk(draft):
                 yield draft
+            if old is not None:
+                _copy_access(old, draft, owner=old.st_uid)
             os.replace(draft, real)
         except BaseException:
             with suppress(OSError):
@@ -116,21 +134,38 @@ def replacing(target: Path) -> Iterator[Path]:
             raise
 
 
+def _copy_access(old: os.stat_result, draft: Path, owner: int) -> None:
+    """As far as it is allowed: only root may give a file away, and some disks have no modes."""
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(draft, owner, old.st_gid)
+    with suppress(OSError):
+        draft.chmod(stat.S_IMODE(old.st_mode))
+
+
 @contextmanager
-def writing(target: Path) -> Iterator[IO[bytes]]:
-    """A file, compressed as its suffix says; or standard output for `-`."""
-    if target == STANDARD_STREAM:
+def writing(target: Path, is_parquet: bool = False) -> Iterator[IO[bytes]]:
+    """A file or a pipe, compressed as its suffix says; or standard output for `-`."""
+    if not is_parquet and (suffix := format_suffix(target)) in _NEVER_WRITTEN:
+        raise OptionError(f"this output is text, so it cannot be a {suffix} file: {target}")
+    with _opened(target) as file:
+        if (suffix := target.suffix.lower()) in COMPRESSION_SUFFIXES:
+            with xopen(file, "wb", format=cast(Any, suffix[1:]), threads=0) as compressed:
+                yield compressed
+        else:
+            yield file
+
+
+@contextmanager
+def _opened(target: Path) -> Iterator[IO[bytes]]:
+    if (descriptor := descriptor_of(target)) == 1:
         with file_errors("write to standard output"):
             yield cast(IO[bytes], _Terminal()) if sys.stdout.isatty() else sys.stdout.buffer
             sys.stdout.buffer.flush()
-    elif target.exists() and not (target.is_file() or target.is_dir()):  # A pipe or a device.
-        with file_errors(f"write {target}"), target.open("wb") as file:
+    elif descriptor is not None:  # Opening it by name would empty a file that it appends to.
+        with file_errors(f"write {target}"), open(os.dup(descriptor), "wb") as file:
             yield file
     else:
-        suffix = target.suffix.lower()
-        compression: Any = suffix[1:] if suffix in COMPRESSION_SUFFIXES else None
-        with (
-            replacing(target) as draft,
-            xopen(draft, "wb", format=compression, threads=0) as file,
-        ):
-            yield file
+        with file_errors(f"write {target}"), ExitStack() as stack:
+            path = target if _is_stream(target) else stack.enter_context(replacing(target))
+            yield stack.enter_context(path.open("wb"))

@@ -32,14 +32,17 @@ def with_own_mounts(script, **options):
     )
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", ["SIGKILL", "SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_during_the_write(corpus, stop):
+    stop = signal.Signals[stop]
     write("m.arpa.xz", "old"), Path("temp").mkdir()
     options = ["-n", "5", "-o", "m.arpa.xz", "--memory", "1M", "--temp-dir", "temp"]
     with subprocess.Popen(
         [*COMMAND, "train", corpus, *options],
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [
+            signal.signal(x, signal.SIG_DFL) for x in (signal.SIGINT, signal.SIGHUP)
+        ],
     ) as process:
         while not any(draft.stat().st_size > 100 for draft in Path().glob(".m.arpa*")):
             assert process.poll() is None

@@ -1,12 +1,12 @@
-"""Decides which records to keep, and counts them."""
+"""Scores records, and rules out those that may never be kept."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 
-from ngram_lm.arrays.largest import is_among_largest
 from ngram_lm.kernels import F32, U32, Bools
 from ngram_lm.querying.scoring import Scorer
 from ngram_lm.reading.passage import Passage
@@ -14,26 +14,39 @@ from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import UNK
 
 
-class Verdicts(NamedTuple):
+class RecordScores(NamedTuple):
+    """Of the records in one passage."""
+
     log10_perplexities: F32  # NaN for a record that is ruled out.
     tokens: U32
     without_words: int
     mostly_unknown: int
     oov: int
     words: int
+    checksum: int
+
+
+def checksum_of(passage: Passage) -> int:
+    """Tells whether a passage is the same when it is read again."""
+    data = passage.original
+    if isinstance(data, list) and data and isinstance(data[0], bytes):
+        data = b"\0".join(data)
+    return xxhash.xxh3_64_intdigest(data if isinstance(data, bytes) else passage.text)
 
 
 @dataclass(frozen=True)
-class Judge:
+class Criteria:
     scorers: list[Scorer]  # The model, and perhaps the general one.
     log10_unk_shares: list[float]
     max_oov: float
+    min_perplexity: float
     max_perplexity: float
 
-    def stream(self, passages: Iterable[Passage], workspace: Workspace) -> Iterator[Verdicts]:
+    def stream(self, passages: Iterable[Passage], workspace: Workspace) -> Iterator[RecordScores]:
         return workspace.stream(self, passages, "scoring")
 
-    def __call__(self, passage: Passage) -> Verdicts:
+    def __call__(self, passage: Passage) -> RecordScores:
+        passage = replace(passage, content=passage.text)
         spans = passage.spans(self.scorers[0].settings.tokenizer)
         scored, *others = (scorer.score(spans) for scorer in self.scorers)
         totals = scored.totals()
@@ -48,16 +61,18 @@ class Judge:
                 unknown = np.flatnonzero((scored.framed.tokens | general.framed.tokens) == UNK)
                 oov = np.diff(np.searchsorted(unknown, scored.framed.row_ends), prepend=0)
             is_empty, is_unknown = totals.words == 0, oov / totals.words > self.max_oov
-            values[is_empty | is_unknown | (10**values > self.max_perplexity)] = np.nan
-        counts = (int(x.sum()) for x in (is_empty, is_unknown, oov, totals.words))
-        return Verdicts(values.astype(np.float32), totals.tokens.astype(np.uint32), *counts)
-
-
-def best_share(values: F32, share: float | None) -> Bools:
-    kept = ~np.isnan(values)
-    if share is not None:
-        kept[kept.copy()] = is_among_largest(-values[kept], int(share * len(values) + 0.5))
-    return kept
+            perplexities = 10**values
+        is_outside = (perplexities < self.min_perplexity) | (perplexities > self.max_perplexity)
+        values[is_empty | is_unknown | is_outside] = np.nan
+        return RecordScores(
+            values.astype(np.float32),
+            totals.tokens.astype(np.uint32),
+            int(is_empty.sum()),
+            int(is_unknown.sum()),
+            int(oov.sum()),
+            int(totals.words.sum()),
+            checksum_of(passage),
+        )
 
 
 @dataclass
@@ -69,13 +84,13 @@ class FilterReport:
     without_words: int = 0  # Among the dropped records.
     mostly_unknown: int = 0  # Likewise.
 
-    def add(self, verdicts: Verdicts, kept: Bools) -> None:
+    def add(self, scores: RecordScores, kept: Bools) -> None:
         self.kept_records += int(kept.sum())
         self.dropped_records += int((~kept).sum())
-        self.kept_tokens += int(verdicts.tokens[kept].sum())
-        self.dropped_tokens += int(verdicts.tokens[~kept].sum())
-        self.without_words += verdicts.without_words
-        self.mostly_unknown += verdicts.mostly_unknown
+        self.kept_tokens += int(scores.tokens[kept].sum())
+        self.dropped_tokens += int(scores.tokens[~kept].sum())
+        self.without_words += scores.without_words
+        self.mostly_unknown += scores.mostly_unknown
 
     def __str__(self) -> str:
         return (
