@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, overload
 from ngram_lm.errors import InputError
 from ngram_lm.evaluator import Evaluation, evaluate
 from ngram_lm.kernels import F64
+from ngram_lm.kernels.shortcuts import shortcut
+from ngram_lm.querying.characters import row_reader
 from ngram_lm.querying.generator import Generator, Sampling
 from ngram_lm.querying.predictor import Predictor
 from ngram_lm.querying.scoring import Scored, Scorer
@@ -75,13 +77,14 @@ class Model:
         method = self.smoothing or "method not stated"
         return f"<Model: order {self.order}, {method}, {sum(self.ngrams):,} n-grams>"
 
+    @shortcut(lambda model: model._sentence_scorer.total)
     def score(
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
     ) -> float:
         """log10 P(sentence)."""
         if spell_oov:
             return self._scored(sentence, bos, eos, spell_oov).totals().log10_prob.item()
-        return self._sentence_scorer.total(one_sentence(sentence, self.tokenizer), bos, eos)
+        return self._sentence_scorer.total.call(sentence, bos, eos)
 
     def token_scores(
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
@@ -89,7 +92,7 @@ class Model:
         """The terms of `score`, one for each predicted token."""
         if spell_oov:
             return self._scored(sentence, bos, eos, spell_oov).token_scores()[0]
-        return self._sentence_scorer.token_scores(one_sentence(sentence, self.tokenizer), bos, eos)
+        return self._sentence_scorer.token_scores(sentence, bos, eos)
 
     def score_batch(
         self,
@@ -109,7 +112,8 @@ class Model:
 
     @cached_property
     def _sentence_scorer(self) -> SentenceScorer:
-        return SentenceScorer(self.storage, Conventions(self.storage.description.has_eos))
+        conventions = Conventions(self.storage.description.has_eos)
+        return SentenceScorer(self.storage, conventions, row_reader(one_sentence, self.tokenizer))
 
     def _scorer_of_sentences(self, bos: bool, eos: bool, spell_oov: bool) -> Scorer:
         return scorer_for(self.storage, TextOptions(keep_empty_lines=True), bos, eos, spell_oov)
@@ -143,9 +147,10 @@ class Model:
     def _generator(self) -> Generator:
         return Generator(self._predictor)
 
+    @shortcut(lambda model: model._predictor.prob)
     def prob(self, word: str, context: Sentence = "") -> float:
         """P(word | context). Start the context with `<s>` for the start of a sentence."""
-        return self._predictor.prob(word, context)
+        return self._predictor.prob.call(word, context)
 
     def distribution(self, context: Sentence = "") -> F64:
         """P(w | context) for every word, in the vocabulary's order."""

@@ -1,31 +1,39 @@
 """The API of the `kenlm` package, on our scorer. `register()` lets `import kenlm` find it."""
 
-import math
 import os
 import sys
 from collections.abc import Iterator
 from enum import IntEnum
-from functools import total_ordering
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.arrays.limits import MAX_ORDER
-from ngram_lm.errors import FileError, InputError, NgramError
-from ngram_lm.kernels import I64, Out, bound, brief_kernel
+from ngram_lm.compat.states import Decoding, State, base_score, find_id, full_score
+from ngram_lm.errors import FileError, NgramError
+from ngram_lm.kernels import Binding
+from ngram_lm.kernels.shortcuts import shortcut
+from ngram_lm.querying.characters import RowReader
 from ngram_lm.querying.sentence import Conventions, SentenceScorer
-from ngram_lm.querying.stepping import step
 from ngram_lm.storage.arpa.writer import LOG10_ZERO
 from ngram_lm.storage.loading import ModelFile
-from ngram_lm.storage.lookups import Lookups
 from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.text.lexicon import BOS, UNK
+from ngram_lm.text.lexicon import UNK
 from ngram_lm.text.spans import ENDING
+
+__all__ = [
+    "ARPALoadComplain",
+    "Config",
+    "FullScoreReturn",
+    "LanguageModel",
+    "LoadMethod",
+    "Model",
+    "State",
+    "register",
+]
 
 _FLOOR = float(LOG10_ZERO)  # KenLM takes an ARPA file's -99 at its word.
 _UNLISTED_UNK = -100.0
-_MODEL, _MATCHED, _NODES = range(3)
 
 
 def register() -> None:
@@ -62,45 +70,6 @@ class FullScoreReturn(NamedTuple):
     oov: bool
 
 
-@total_ordering
-class State:
-    """The context that still matters. States with equal futures are equal."""
-
-    __slots__ = ("_cells",)
-
-    def __init__(self) -> None:
-        self._cells = np.zeros(_NODES + MAX_ORDER, np.int64)
-
-    def _key(self) -> bytes:
-        return self._cells[_NODES:].tobytes().rstrip(b"\0")
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, State) and self._key() == other._key()
-
-    def __lt__(self, other: "State") -> bool:
-        return self._key() < other._key()
-
-    def __hash__(self) -> int:
-        return hash(self._key())
-
-    def __copy__(self) -> "State":
-        copy = State()
-        copy._cells[:] = self._cells
-        return copy
-
-
-@brief_kernel
-def _base_score(lookups: Lookups, model: int, state: I64, word: int, after: Out[I64]) -> float:
-    """NaN for another model's state."""
-    if state[_MODEL] not in (0, model):
-        return math.nan
-    if after[_MODEL] != model:
-        after[:] = 0
-    result = step(lookups, _FLOOR, state[_NODES:], word, after[_NODES:])
-    after[_MODEL], after[_MATCHED] = model, result.order
-    return result.log10_prob
-
-
 class Model:
     """Opens any model's file. Text is split at ASCII white space and not normalised."""
 
@@ -113,16 +82,20 @@ class Model:
         except NgramError as error:
             raise FileError(f"Cannot read model '{os.fsdecode(path)}' ({error})") from error
         self.order = storage.order
-        self._ids: dict[Any, int] = storage.vocabulary.id_of
-        self._unk_penalty = 0.0 if description.lists_unk else _UNLISTED_UNK - _FLOOR
-        self._advance = bound(_base_score, lookups, hash(storage.checksum) | 1)
-        self._beginning = State()._cells
-        self._advance(self._beginning, BOS, self._beginning)
-        conventions = Conventions(description.has_eos, True, _FLOOR, self._unk_penalty)
-        self._rows = SentenceScorer(storage, conventions)
+        unk_penalty = 0.0 if description.lists_unk else _UNLISTED_UNK - _FLOOR
+        conventions = Conventions(description.has_eos, True, _FLOOR, unk_penalty)
+        self._sentences = SentenceScorer(storage, conventions, RowReader.of(_as_row, True))
+        decoding = Decoding.of(storage, conventions)
+        self._base_score = Binding(base_score, lookups, decoding)
+        self._full_score = Binding(full_score, lookups, decoding)
+        self._find = Binding(find_id, lookups, decoding)
+        self._beginning = State()
+        if description.has_bos:
+            self._base_score.call(self._beginning, "<s>", self._beginning)
 
+    @shortcut(lambda model: model._sentences.total)
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
-        return self._rows.total(_as_bytes(sentence) + ENDING, bos, eos)
+        return self._sentences.total.call(sentence, bos, eos)
 
     def perplexity(self, sentence: str | bytes) -> float:
         return 10.0 ** (-self.score(sentence) / (len(_as_bytes(sentence).split()) + 1))
@@ -130,32 +103,25 @@ class Model:
     def full_scores(
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
-        scores = self._rows.token_scores(_as_bytes(sentence) + ENDING, bos, eos)
-        return ((score.log10_prob, score.order, score.oov) for score in scores)
+        return iter(self._sentences.terms.call(sentence, bos, eos))
 
     def BeginSentenceWrite(self, state: State) -> None:
-        state._cells[...] = self._beginning
+        state._nodes = self._beginning._key()
 
     def NullContextWrite(self, state: State) -> None:
-        state._cells[:] = 0
+        state._nodes = b""
 
+    @shortcut(lambda model: model._base_score)
     def BaseScore(self, in_state: State, word: str, out_state: State) -> float:
-        word_id = self._ids.get(word) or self._id(word)
-        log10_prob = self._advance(in_state._cells, word_id, out_state._cells)
-        if log10_prob != log10_prob:
-            raise InputError("this State comes from another model")
-        return log10_prob if word_id else log10_prob + self._unk_penalty
+        return self._base_score.call(in_state, word, out_state)
 
     def BaseFullScore(self, in_state: State, word: str, out_state: State) -> FullScoreReturn:
-        log10_prob = self.BaseScore(in_state, word, out_state)
-        return FullScoreReturn(log10_prob, out_state._cells.item(_MATCHED), word not in self)
+        matched = np.empty(1, np.int64)
+        log10_prob = self._full_score.call(in_state, word, out_state, matched)
+        return FullScoreReturn(log10_prob, matched.item(), word not in self)
 
     def __contains__(self, word: str | bytes) -> bool:
-        return self._id(word) != UNK
-
-    def _id(self, word: str | bytes) -> int:
-        spelled = word.decode(errors="surrogateescape") if isinstance(word, bytes) else word
-        return self._ids.get(spelled, UNK)
+        return self._find.call(word) != UNK
 
     def __repr__(self) -> str:
         return f"<Model from {os.path.basename(self.path)!r}>"
@@ -165,6 +131,10 @@ class Model:
 
 
 LanguageModel = Model
+
+
+def _as_row(sentence: str | bytes) -> bytes:
+    return _as_bytes(sentence) + ENDING
 
 
 def _as_bytes(sentence: str | bytes) -> bytes:

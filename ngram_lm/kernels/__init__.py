@@ -6,13 +6,15 @@ numbers, with routines as its methods. If the first is annotated with a protocol
 compiled for each such class that it is called with.
 """
 
-from collections.abc import Callable
-from functools import partial, update_wrapper
+from collections.abc import Callable, Sequence
+from functools import update_wrapper
+from inspect import Parameter
 from typing import Annotated, Any, Protocol, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ngram_lm.kernels.calling import Closure, Variant
 from ngram_lm.kernels.instructions import routines
 
 _T = TypeVar("_T")
@@ -26,6 +28,7 @@ U64: TypeAlias = NDArray[np.uint64]
 I64: TypeAlias = NDArray[np.int64]
 F32: TypeAlias = NDArray[np.float32]
 F64: TypeAlias = NDArray[np.float64]
+PyObject: TypeAlias = Annotated[Any, "object"]  # Passed as it is. See `objects`.
 
 AHEAD = 16  # How many items ahead a loop prefetches.
 
@@ -35,19 +38,44 @@ class Kernel:
         self.function, self.is_brief = function, is_brief
         first_hint = next(iter(function.__annotations__.values()))
         self.is_generic = Protocol in getattr(first_hint, "__bases__", ())
-        self._compiled: dict[tuple[type, ...], Callable[..., Any]] = {}
+        self._compiled: dict[type, Callable[..., Any]] = {}
         update_wrapper(self, function)
 
+    def variant(self, first_class: type, bound: int = 0) -> Variant:
+        return Variant(
+            self.function, first_class if self.is_generic else None, self.is_brief, bound
+        )
+
     def compiled(self, first_class: type = object) -> Callable[..., Any]:
-        kinds = (first_class,) if self.is_generic else ()
-        if kinds not in self._compiled:
+        if first_class not in self._compiled:
             from ngram_lm.kernels.linker import link
 
-            self._compiled[kinds] = link(self.function, kinds, self.is_brief)
-        return self._compiled[kinds]
+            self._compiled[first_class] = link(self.variant(first_class), Closure.of())
+        return self._compiled[first_class]
 
     def __call__(self, *arguments: Any) -> Any:
         return self.compiled(type(arguments[0]))(*arguments)
+
+
+class Binding:
+    """A kernel with its first arguments filled in. They are unpacked once, at the first call."""
+
+    call: Callable[..., Any]  # Runs no Python code at all. It is linked when first asked for.
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self._variant = cast(Kernel, function).variant(type(arguments[0]), len(arguments))
+        self._arguments = arguments
+
+    def as_method(self, method: Any, parameters: Sequence[Parameter]) -> Callable[..., Any]:
+        from ngram_lm.kernels.linker import link
+
+        return link(self._variant, Closure.of(self._arguments, method, parameters))
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "call":
+            raise AttributeError(name)
+        self.call = self.as_method(None, ())
+        return self.call
 
 
 def kernel(function: _Function) -> _Function:
@@ -67,5 +95,4 @@ def routine(function: _Function) -> _Function:
 
 
 def bound(function: Callable[..., _T], *arguments: Any) -> Callable[..., _T]:
-    """A kernel with its first arguments filled in. A call of it runs no Python code at all."""
-    return partial(cast(Kernel, function).compiled(type(arguments[0])), *arguments)
+    return Binding(function, *arguments).call

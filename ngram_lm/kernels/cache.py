@@ -22,7 +22,7 @@ from ngram_lm.kernels.fingerprint import fingerprint
 
 _CHECKSUM_BYTES = 8
 _NUMBA_SETTINGS = "BOUNDSCHECK", "DEBUGINFO", "ENABLE_AVX", "OPT"
-_GENERATORS = "compiler", "entry", "intrinsics"
+_GENERATORS = "calling", "compiler", "entry", "intrinsics"
 _FOLDER_NAME = re.compile(r"(?:kernels-)?[0-9a-f]{16}")
 _SECONDS_UNUSED = 30 * 24 * 3600
 

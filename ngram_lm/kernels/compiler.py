@@ -1,6 +1,6 @@
 """Turns a kernel into object code, with numba. Only a run that misses the cache imports this."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FunctionType
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
@@ -11,7 +11,9 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.extending import lower_builtin, register_jitable
 
-from ngram_lm.kernels.entry import entry_module
+from ngram_lm.kernels import PyObject
+from ngram_lm.kernels.calling import Variant
+from ngram_lm.kernels.entry import OBJECT, entry_module
 from ngram_lm.kernels.instructions import routines
 
 # Without numba's allocator (`_nrt`) and wrappers, the code needs nothing of numba's to run.
@@ -25,6 +27,7 @@ _PLAIN_TYPES = {
     int: types.int64,
     float: types.float64,
     bool: types.boolean,
+    PyObject: OBJECT,
     bytes: numba.typeof(b""),
 }
 
@@ -32,19 +35,16 @@ _PLAIN_TYPES = {
 _registered: set[Any] = set()  # The routines and methods that numba knows of.
 
 
-def object_code(
-    function: Callable[..., Any], kinds: tuple[type, ...], name: str, keeps_gil: bool
-) -> bytes:
+def object_code(variant: Variant, name: str) -> bytes:
     """The function, behind an entry point of this name that CPython can call."""
-    hints = get_type_hints(function, include_extras=True)
-    del hints["return"]
-    signature = tuple(map(_numba_type, [*kinds, *list(hints.values())[len(kinds) :]]))
+    *hints, result = get_type_hints(variant.function, include_extras=True).values()
+    signature = tuple(map(_numba_type, [variant.first_class or hints[0], *hints[1:]]))
     with global_compiler_lock, _jit_enabled():
         _register_routines()
-        compiled = numba.njit(signature, **_OPTIONS)(function).overloads[signature]
+        compiled = numba.njit(signature, **_OPTIONS)(variant.function).overloads[signature]
         library = compiled.target_context.codegen().create_library(name)
         library.enable_object_caching()
-        library.add_ir_module(entry_module(compiled, name, keeps_gil))
+        library.add_ir_module(entry_module(compiled, name, variant, result == PyObject))
         library.add_linking_library(compiled.library)
         _, _, (code, _) = library.serialize_using_object_code()
     return code

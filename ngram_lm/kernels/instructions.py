@@ -6,7 +6,7 @@ from typing import Any
 routines: set[Callable[..., Any]] = set()  # The Python functions that kernels may call.
 
 
-def borrow(size: int) -> Any:
+def borrow(size: Any) -> Any:
     """In a brief kernel, a new uint32 array. It must be given back."""
 
 
@@ -16,6 +16,14 @@ def give_back(array: Any) -> None:
 
 def on_stack(size: int) -> Any:
     """An int64 array of a small, constant size that lasts until the calling function returns."""
+
+
+def memory_at(address: Any, size: Any) -> Any:
+    """The bytes at an address, as a uint8 array."""
+
+
+def python(name: str, *arguments: Any) -> Any:
+    """In a brief kernel, call a function of CPython's that takes words or doubles, for a uint64."""
 
 
 def prefetch(array: Any, index: Any) -> None:

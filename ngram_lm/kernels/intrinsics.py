@@ -13,6 +13,7 @@ from ngram_lm.kernels import instructions
 
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _BORROWED, _ON_STACK = types.Array(types.uint32, 1, "C"), types.Array(types.int64, 1, "C")
+_BYTES = types.Array(types.uint8, 1, "C")
 
 
 def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -90,6 +91,19 @@ def _on_stack(use: _Use) -> Any:
     size = use.types[0].literal_value
     data = cgutils.alloca_once(use.builder, _I64, size)
     return array_at(use.context, use.builder, _ON_STACK, data, _I64(size))
+
+
+@_instruction(instructions.memory_at, _BYTES)
+def _memory_at(use: _Use) -> Any:
+    data = use.builder.inttoptr(use.integer(0), _I8.as_pointer())
+    return array_at(use.context, use.builder, _BYTES, data, use.integer(1))
+
+
+@_instruction(instructions.python, types.uint64, takes_constants=True)
+def _python(use: _Use) -> Any:
+    kinds = enumerate(use.types[1:], 1)
+    values = [use.values[i] if kind == types.float64 else use.integer(i) for i, kind in kinds]
+    return call(use.builder, use.types[0].literal_value, _I64, *values)
 
 
 @_instruction(instructions.prefetch, types.void)

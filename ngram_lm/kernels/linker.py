@@ -2,20 +2,19 @@
 
 import ctypes
 import functools
+import inspect
 import os
 import threading
 from collections.abc import Callable
 from typing import Any
 
 import llvmlite.binding as llvm
-import numpy as np
 
 from ngram_lm.kernels import cache
+from ngram_lm.kernels.calling import Closure, Variant
 from ngram_lm.kernels.fingerprint import fingerprint
 
-Kinds = tuple[type, ...]
-
-_METH_FASTCALL = 0x80
+_FASTCALL_WITH_KEYWORDS = 0x82
 
 
 class _MethodDef(ctypes.Structure):
@@ -30,7 +29,7 @@ class _MethodDef(ctypes.Structure):
 _new_function = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.POINTER(_MethodDef), ctypes.py_object, ctypes.c_void_p
 )(("PyCFunction_NewEx", ctypes.pythonapi))
-_definitions: dict[str, _MethodDef] = {}
+_addresses: dict[str, int] = {}
 _lock = threading.Lock()
 if hasattr(os, "register_at_fork"):  # A fork waits, or its child could inherit a held lock.
     os.register_at_fork(
@@ -38,19 +37,32 @@ if hasattr(os, "register_at_fork"):  # A fork waits, or its child could inherit 
     )
 
 
-def link(function: Callable[..., Any], kinds: Kinds, is_brief: bool) -> Callable[..., Any]:
-    """`kinds` has the class of the first argument, if its annotation is a protocol."""
-    name = f"{function.__module__}.{function.__name__}.{fingerprint(function, kinds, is_brief)}"
+def link(variant: Variant, closure: Closure) -> Callable[..., Any]:
+    function, method = variant.function, closure.method
+    symbol = f"{function.__module__}.{function.__name__}.{fingerprint(variant)}"
+    name = method.__name__ if method else function.__name__
     with _lock:
-        if name not in _definitions:
+        if symbol not in _addresses:
             engine = _engine()
-            code = _object_code(function, kinds, name, is_brief)
-            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(variant, symbol)))
             engine.finalize_object()
-            address = engine.get_function_address(name)
-            _definitions[name] = _MethodDef(name.encode(), address, _METH_FASTCALL)
-            _keep_forever(_definitions[name])
-    return _new_function(_definitions[name], np.ndarray, None)
+            _addresses[symbol] = engine.get_function_address(symbol)
+    return _new_function(_definition(symbol, name, _documentation(method)), closure, None)
+
+
+def _documentation(method: Any) -> str:
+    """In the form from which `help` and `inspect` take a built-in function's signature."""
+    if method is None:
+        return ""
+    parameters = inspect.signature(method).parameters.values()
+    plain = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+    return f"{method.__name__}{plain}\n--\n\n{method.__doc__ or ''}"
+
+
+@functools.cache
+def _definition(symbol: str, name: str, documentation: str) -> _MethodDef:
+    fields = name.encode(), _addresses[symbol], _FASTCALL_WITH_KEYWORDS, documentation.encode()
+    return _keep_forever(_MethodDef(*fields))
 
 
 @functools.cache
@@ -67,11 +79,11 @@ def _keep_forever(value: Any) -> Any:
     return value
 
 
-def _object_code(function: Callable[..., Any], kinds: Kinds, name: str, is_brief: bool) -> bytes:
-    if code := cache.read(name):
+def _object_code(variant: Variant, symbol: str) -> bytes:
+    if code := cache.read(symbol):
         return code
     cache.prepare()
     from ngram_lm.kernels.compiler import object_code
 
-    cache.write(name, code := object_code(function, kinds, name, is_brief))
+    cache.write(symbol, code := object_code(variant, symbol))
     return code

@@ -70,7 +70,7 @@ class Generator:
             word = self._draw_quickly(state, after, rng) if is_plain else None
             if word is None:
                 word = self._draw(state, sampling, rng)
-                self.predictor.step(state, word, after)
+                self.predictor.step.call(state, word, after)
             if word == EOS:
                 break
             tokens.append(self.words[word])
@@ -98,7 +98,7 @@ class Generator:
             chosen = bisect_right(masses, rng.random() * masses[-1])
             words, sums = lists[chosen]
             word = words.item(_pick(sums, rng) - 1)
-            if self.predictor.step(state, word, after) == contexts[chosen].order:
+            if self.predictor.step.call(state, word, after) == contexts[chosen].order:
                 return int(word)
         return None
 

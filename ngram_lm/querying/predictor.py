@@ -2,28 +2,29 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ngram_lm.arrays.largest import largest
 from ngram_lm.arrays.logarithms import from_log10
-from ngram_lm.errors import InputError, OptionError
-from ngram_lm.kernels import F64, I64, U32, Out, bound, brief_kernel, kernel
-from ngram_lm.kernels.instructions import borrow, give_back
-from ngram_lm.querying.matching import NO_WORD
+from ngram_lm.errors import InputError, whole_number
+from ngram_lm.kernels import F64, I64, U32, Binding, Out, brief_kernel, kernel
+from ngram_lm.querying.characters import row_reader
+from ngram_lm.querying.phrases import follow_phrase, phrase_prob
 from ngram_lm.querying.scoring import word_ids
-from ngram_lm.querying.sentence import CELLS_TO_READ, read_words
 from ngram_lm.querying.states import States
-from ngram_lm.querying.stepping import advance, log10_backoffs, step
+from ngram_lm.querying.stepping import advance_within, log10_backoffs, step
 from ngram_lm.reading.phrases import phrase_row, phrase_tokens
 from ngram_lm.reading.reader import Sentence, one_sentence
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.lookups import Lookups
 from ngram_lm.tasks.caching import cached_property
-from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK
+from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END
 from ngram_lm.text.spans import PADDING, Spans
+from ngram_lm.tokenizing.tokenizer import Tokenizer
 
 _FEW_FOLLOWERS = 256
 _LARGEST_LOG10_WEIGHT = 100
@@ -44,53 +45,56 @@ class Predictor:
 
     def __init__(self, storage: Storage) -> None:
         self.storage, self.tokenizer = storage, storage.description.tokenizer
-        self.step = bound(_step, storage.lookups)  # Takes a state, a word and the next state.
-        self._follow = bound(_follow, storage.lookups)
+        self.step = Binding(_step, storage.lookups)  # Takes a state, a word and the next state.
+        reader, one_token = (
+            row_reader(phrase_row, self.tokenizer),
+            partial(_one_token, self.tokenizer),
+        )
+        self._follow = Binding(follow_phrase, storage.lookups, reader)
+        self.prob = Binding(phrase_prob, storage.lookups, reader, one_token)
+        self._advance = Binding(advance_within, storage.lookups)
 
     def empty_state(self) -> I64:
         return np.zeros(self.storage.order - 1, np.int64)
 
     def state_after(self, context: Sentence) -> I64:
         state = self.empty_state()
-        self._follow(phrase_row(context, self.tokenizer), False, state)
+        self._follow.call(context, state)
         return state
 
-    def prob(self, word: str, context: Sentence) -> float:
-        is_listed = self.storage.has_vocabulary and word in self.storage.vocabulary
-        tokens = [word] if is_listed else phrase_tokens(word, self.tokenizer)
-        if len(tokens) != 1:
-            raise InputError(f"{word[:40]!r} is {len(tokens)} tokens, and prob() takes one")
-        text = b"%s\n%s" % (tokens[0].encode(), phrase_row(context, self.tokenizer))
-        return self._as_probability(self._follow(text, True, self.empty_state()))
-
     def start(self, count: int, bos: bool) -> States:
-        state = self.state_after(["<s>"] if bos else [])
-        return States(np.tile(state, (count, 1)), self.storage.checksum)
+        count, state = whole_number(count, "count", 0), self.state_after(["<s>"] if bos else [])
+        return States(np.tile(state, count), count, self.storage.checksum)
 
     def advance(self, states: States, words: Any) -> tuple[F64, States]:
         states.require_model(self.storage.checksum)
-        log10_probs, after = advance(
-            self.storage.lookups, states.nodes, self.ids(words, len(states))
-        )
-        return log10_probs, States(after, states.checksum)
+        ids, limit = self.ids(words, states.count)
+        log10_probs, after = np.empty(states.count), np.empty(len(states.nodes), np.int64)
+        if not self._advance.call(states.nodes, ids, limit, after, log10_probs):
+            raise InputError(f"a word's id must be from 0 to {limit - 1:,}")
+        return log10_probs, States(after, states.count, states.checksum)
 
-    def ids(self, words: Any, count: int) -> U32:
-        """One id for each of `count` states, from tokens or ids. A single one serves them all."""
-        if isinstance(words, str):
-            return self._ids_of_tokens([words]).repeat(count)
-        if isinstance(words, Sequence | np.ndarray) and len(words) and isinstance(words[0], str):
-            ids = self._ids_of_tokens(words)
-        else:
-            ids, size = np.asarray(words), len(self.storage.vocabulary)
-            if ids.size and (ids.dtype.kind not in "iu" or not 0 <= ids.min() <= ids.max() < size):
-                raise InputError(f"words must be tokens, or ids from 0 to {size - 1:,}")
-        if ids.shape not in ((count,), ()):
-            raise InputError(f"give one word, or one for each of the {count:,} states")
-        return np.full(count, ids, np.uint32)
+    def ids(self, words: Any, count: int) -> tuple[I64, int]:
+        """One id for each of `count` states, and the number that they must be below."""
+        if not (isinstance(words, np.ndarray) and words.dtype.kind in "iu"):
+            words = (
+                list(words)
+                if np.iterable(words) and not isinstance(words, str)
+                else [words] * count
+            )
+            if words and isinstance(words[0], str):
+                row = one_sentence(words, self.tokenizer).removesuffix(PADDING)
+                ids = word_ids(self.storage.lookups, Spans.of(row))[:-1]
+                return _one_for_each(ids, count), SENTENCE_END
+            if not all(isinstance(word, Integral) for word in words):
+                raise InputError(
+                    "the words must all be tokens (str), or all be ids (whole numbers)"
+                )
+        return _one_for_each(words, count), self._vocabulary_size
 
-    def _ids_of_tokens(self, tokens: Iterable[str]) -> U32:
-        row = one_sentence(list(tokens), self.tokenizer).removesuffix(PADDING)
-        return word_ids(self.storage.lookups, Spans.of(row))[:-1]
+    @cached_property
+    def _vocabulary_size(self) -> int:
+        return len(self.storage.vocabulary)
 
     def contexts(self, state: I64) -> list[Context]:
         """From the longest to the empty one."""
@@ -134,8 +138,7 @@ class Predictor:
         return probs
 
     def predict(self, context: Sentence, k: int, prefix: str) -> list[tuple[str, float]]:
-        if k < 1:
-            raise OptionError(f"-k must be at least 1, not {k}")
+        k = whole_number(k, "-k", 1)
         words, first = self.storage.vocabulary.words, 0
         probs = self.distribution(self.state_after(context))
         if prefix:  # Words are in order, so those with one prefix stand together.
@@ -146,32 +149,24 @@ class Predictor:
         return [(words[first + i], probs.item(i)) for i in largest(probs, k).tolist() if probs[i]]
 
 
+def _one_for_each(words: Any, count: int) -> I64:
+    ids = np.ascontiguousarray(words, np.int64)
+    if ids.shape != (count,):
+        raise InputError(f"give one word, or a list with one for each of the {count:,} states")
+    return ids
+
+
+def _one_token(tokenizer: Tokenizer, word: str) -> str:
+    tokens = phrase_tokens(word, tokenizer)
+    if len(tokens) != 1:
+        raise InputError(f"{word[:40]!r} is {len(tokens)} tokens, and prob() takes one")
+    return tokens[0]
+
+
 @brief_kernel
 def _step(lookups: Lookups, state: I64, word: int, after: Out[I64]) -> int:
     """Returns the order that matched."""
     return step(lookups, -math.inf, state, word, after).order
-
-
-@brief_kernel
-def _follow(lookups: Lookups, text: bytes, has_word: bool, state: Out[I64]) -> float:
-    """Take the empty state through a phrase, then score any word whose line comes before it.
-
-    `<s>` counts first and after `</s>`, and `</s>` last. Anywhere else they are the unknown word.
-    """
-    scratch = borrow(CELLS_TO_READ * len(text))
-    ids = read_words(lookups, text, scratch).ids
-    word, ids = np.int64(ids[0]) if has_word else NO_WORD, ids[2 * has_word : -1]
-    for i in range(max(len(ids) - lookups.order + 1, 0), len(ids)):
-        token = ids[i]
-        if token >= SENTENCE_END or (token == BOS and (i == 0 or ids[i - 1] == EOS)):
-            token, state[:] = BOS, 0
-        elif token == BOS or (token == EOS and i + 1 < len(ids)):
-            token = UNK
-        step(lookups, -math.inf, state, np.int64(token), state)
-    give_back(scratch)
-    if not 0 <= word < SENTENCE_END or word == BOS:
-        return -math.inf
-    return step(lookups, -math.inf, state, word, state).log10_prob
 
 
 @kernel

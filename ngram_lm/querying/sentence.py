@@ -1,28 +1,27 @@
-"""Scores one sentence in one call: the steps of a batch, on borrowed scratch memory.
-
-The text is one tokenised row, with the ENDING.
-"""
+"""Scores one sentence in one call: the steps of a batch, on borrowed scratch memory."""
 
 import math
 from itertools import repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import F64, U8, U32, Bools, Out, bound, brief_kernel, routine
-from ngram_lm.kernels.instructions import borrow, give_back, store64
+from ngram_lm.kernels import U8, U32, Binding, PyObject, brief_kernel, routine
+from ngram_lm.kernels.instructions import borrow, give_back, on_stack, python
+from ngram_lm.kernels.objects import NULL, new_float, new_tuple, release
+from ngram_lm.querying.characters import RowReader
 from ngram_lm.querying.matching import NO_WORD, Matches, Rules, match
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.lookups import Lookups
 from ngram_lm.text.framing import frame
 from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK
-from ngram_lm.text.spans import LF, copy_text, make_keys, split
+from ngram_lm.text.spans import make_keys, split
 
 BITS_PER_LOG10 = math.log2(10)
 CELLS_TO_READ = 5  # Of scratch memory, for each byte of the text.
 
 _CELLS_TO_SCORE = CELLS_TO_READ + 10
-_EOS_LINE = int.from_bytes(b"</s>\n", "little")
+_EOS_TEXT = int.from_bytes(b"</s>", "little")
 
 
 class TokenScore(NamedTuple):
@@ -46,31 +45,20 @@ class Words(NamedTuple):
     ends: U32
 
 
-class Terms(NamedTuple):
-    log10_probs: Out[F64]
-    surprisals: Out[F64]
-    orders: Out[U8]
-    oov: Out[Bools]
-    spelling: Out[U8]
-
-
 class SentenceScorer:
-    def __init__(self, storage: Storage, conventions: Conventions) -> None:
-        self.total = bound(_total, storage.lookups, conventions)  # Takes text, `bos` and `eos`.
-        self._terms = bound(_terms, storage.lookups, conventions)
+    """Its kernels take a sentence, `bos` and `eos`."""
 
-    def token_scores(self, text: bytes, bos: bool, eos: bool) -> list[TokenScore]:
-        room = len(text)
-        flags = np.empty(room, np.uint8), np.empty(room, np.bool_)
-        terms = Terms(np.empty(room), np.empty(room), *flags, np.empty(5 * room, np.uint8))
-        count, end = self._terms(text, bos, eos, terms)
-        tokens = terms.spelling[:end].tobytes().decode(errors="replace").split("\n")
-        columns = (column[:count].tolist() for column in terms[:-1])
-        return list(map(tuple.__new__, repeat(TokenScore), zip(tokens, *columns)))
+    def __init__(self, storage: Storage, conventions: Conventions, reader: RowReader) -> None:
+        self.total = Binding(_total, storage.lookups, conventions, reader)
+        self.terms = Binding(_terms, storage.lookups, conventions, reader)
+
+    def token_scores(self, sentence: Any, bos: bool, eos: bool) -> list[TokenScore]:
+        # Several times quicker than calling the class.
+        return list(map(tuple.__new__, repeat(TokenScore), self.terms.call(sentence, bos, eos)))
 
 
 @routine
-def read_words(lookups: Lookups, text: bytes, scratch: U32) -> Words:
+def read_words(lookups: Lookups, text: Any, scratch: U32) -> Words:
     room = len(text)
     starts, ends = scratch[2 * room : 3 * room], scratch[3 * room : 4 * room]
     count = split(text, starts, ends)
@@ -92,7 +80,7 @@ def _frame_verbatim(ids: U32, bos: bool, eos: bool, tokens: U32, origins: U32) -
 
 @routine
 def _score(
-    lookups: Lookups, conventions: Conventions, text: bytes, bos: bool, eos: bool, scratch: U32
+    lookups: Lookups, conventions: Conventions, text: Any, bos: bool, eos: bool, scratch: U32
 ) -> tuple[Matches, Words, U32]:
     """The predicted tokens alone; and the words, with the one that each token came from."""
     room, verbatim, eos = len(text), conventions.verbatim, eos & conventions.has_eos
@@ -117,30 +105,68 @@ def _score(
 
 
 @brief_kernel
-def _total(lookups: Lookups, conventions: Conventions, text: bytes, bos: bool, eos: bool) -> float:
+def _total(
+    lookups: Lookups,
+    conventions: Conventions,
+    reader: RowReader,
+    sentence: PyObject,
+    bos: bool,
+    eos: bool,
+) -> PyObject:
+    text, memory = reader.read(sentence)
+    if not len(text):
+        give_back(memory)
+        return NULL
     scratch, total = borrow(_CELLS_TO_SCORE * len(text)), 0.0
     for log10_prob in _score(lookups, conventions, text, bos, eos, scratch)[0].log10_probs:
         total += log10_prob
     give_back(scratch)
-    return total
+    give_back(memory)
+    return new_float(total)
 
 
 @brief_kernel
 def _terms(
-    lookups: Lookups, conventions: Conventions, text: bytes, bos: bool, eos: bool, terms: Terms
-) -> tuple[int, int]:
-    scratch, end = borrow(_CELLS_TO_SCORE * len(text)), 0
+    lookups: Lookups,
+    conventions: Conventions,
+    reader: RowReader,
+    sentence: PyObject,
+    bos: bool,
+    eos: bool,
+) -> PyObject:
+    """A list with a tuple for each token: KenLM's three fields, or those of a `TokenScore`."""
+    text, memory = reader.read(sentence)
+    if not len(text):
+        give_back(memory)
+        return NULL
+    scratch = borrow(_CELLS_TO_SCORE * len(text))
     matches, words, origins = _score(lookups, conventions, text, bos, eos, scratch)
-    for i, token in enumerate(matches.tokens):
-        terms.log10_probs[i] = matches.log10_probs[i]
-        terms.surprisals[i] = 0 - matches.log10_probs[i] * BITS_PER_LOG10
-        terms.orders[i], terms.oov[i] = matches.orders[i], token == UNK
-        if token == EOS:
-            store64(terms.spelling, end, _EOS_LINE)
-            end += 5
+    terms = python("PyList_New", len(matches.tokens))
+    for i in range(len(matches.tokens) if terms else 0):
+        token, log10_prob = matches.tokens[i], matches.log10_probs[i]
+        order = python("PyLong_FromLongLong", matches.orders[i])
+        oov = python("PyBool_FromLong", token == UNK)
+        if conventions.verbatim:
+            term = new_tuple((new_float(log10_prob), order, oov))
         else:
-            word = origins[i]
-            end = copy_text(text, words.starts[word], words.ends[word], terms.spelling, end) + 1
-            terms.spelling[end - 1] = LF
+            written = _written(token, text[words.starts[origins[i]] : words.ends[origins[i]]])
+            surprisal = new_float(0 - log10_prob * BITS_PER_LOG10)
+            term = new_tuple((written, new_float(log10_prob), surprisal, order, oov))
+        if not term:
+            release(terms)
+            terms = NULL
+            break
+        python("PyList_SetItem", terms, i, term)
     give_back(scratch)
-    return len(matches.tokens), end
+    give_back(memory)
+    return terms
+
+
+@routine
+def _written(token: int, word: U8) -> Any:
+    """A token as a `str`. An unknown word is shown as it was written."""
+    if token == EOS:
+        marker = on_stack(1)
+        marker[0] = _EOS_TEXT
+        return python("PyUnicode_FromString", marker.ctypes.data)
+    return python("PyUnicode_FromStringAndSize", word.ctypes.data, len(word))

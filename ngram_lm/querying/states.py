@@ -15,18 +15,23 @@ class States:
     Equal states give the same scores to whatever follows, so a decoder can merge their hypotheses.
     """
 
-    __slots__ = ("checksum", "nodes")
+    __slots__ = ("checksum", "count", "nodes")
 
-    def __init__(self, nodes: I64, checksum: str) -> None:
-        self.nodes = nodes  # A row for each state.
+    def __init__(self, nodes: I64, count: int, checksum: str) -> None:
+        self.nodes, self.count = nodes, count  # The states' rows, end to end.
         self.checksum = checksum  # Of the model that made them.
 
+    @property
+    def rows(self) -> I64:
+        return self.nodes.reshape(self.count, len(self.nodes) // max(self.count, 1))
+
     def __len__(self) -> int:
-        return len(self.nodes)
+        return self.count
 
     def __getitem__(self, index: Any) -> "States":
         """A single number also gives `States`, of length 1."""
-        return States(self.nodes.take(np.arange(len(self))[index].reshape(-1), 0), self.checksum)
+        chosen = np.arange(self.count)[index].reshape(-1)
+        return States(self.rows.take(chosen, axis=0).ravel(), len(chosen), self.checksum)
 
     def __iter__(self) -> Iterator["States"]:
         return map(self.__getitem__, range(len(self)))
@@ -36,7 +41,7 @@ class States:
         if not isinstance(other, States):
             return NotImplemented
         other.require_model(self.checksum)
-        return (self.nodes == other.nodes).all(axis=1)
+        return (self.rows == other.rows).all(axis=1)
 
     def __ne__(self, other: object) -> Bools:  # type: ignore[override]
         return np.logical_not(self == other)
@@ -46,7 +51,7 @@ class States:
 
     def groups(self) -> I64:
         """For each state, the index of the first one that is equal to it."""
-        _, first, group = np.unique(self.nodes, axis=0, return_index=True, return_inverse=True)
+        _, first, group = np.unique(self.rows, axis=0, return_index=True, return_inverse=True)
         return first[group.reshape(-1)]
 
     @property

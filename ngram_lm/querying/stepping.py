@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.arrays.limits import MAX_ORDER
+from ngram_lm.arrays.limits import MAX_ORDER, MAX_WORDS
 from ngram_lm.kernels import F64, I64, U32, Out, brief_kernel, kernel, routine
 from ngram_lm.kernels.instructions import on_stack
 from ngram_lm.querying.matching import Matches
@@ -106,20 +106,27 @@ def _prefetch_all_orders(lookups: Lookups, state: I64, word: Any) -> None:
 
 
 @kernel
-def _advance(
-    lookups: Lookups, states: I64, words: U32, after: Out[I64], log10_probs: Out[F64]
-) -> None:
-    searches, orders = on_stack(_LIST_CELLS), on_stack(_TILE).view(np.uint32)
+def advance_within(
+    lookups: Lookups, states: I64, words: I64, limit: int, after: Out[I64], log10_probs: Out[F64]
+) -> bool:
+    """Each state takes its word. Stops, and returns False, at an id that is not below `limit`."""
+    searches, cells = on_stack(_LIST_CELLS), on_stack(_TILE).view(np.uint32)
     for start in range(0, len(words), _TILE):
-        tile = Matches(words[start : start + _TILE], log10_probs[start:], orders)
+        tile = Matches(cells[: min(len(words) - start, _TILE)], log10_probs[start:], cells[_TILE:])
+        for i in range(len(tile.tokens)):
+            if not 0 <= words[start + i] < limit:
+                return False
+            tile.tokens[i] = words[start + i]
         first = start * (lookups.order - 1)
         _advance_tile(lookups, -np.inf, states[first:], tile, after[first:], searches)
+    return True
 
 
 def advance(lookups: Lookups, states: I64, words: U32) -> tuple[F64, I64]:
     """log10 p(word | state) for each row of `states`, and the rows after those words."""
-    log10_probs, after = np.empty(len(words)), np.empty_like(states)
-    _advance(lookups, states.ravel(), words, after.ravel(), log10_probs)
+    log10_probs, after = np.empty(len(words)), np.empty(states.shape, np.int64)
+    ids = words.astype(np.int64)
+    advance_within(lookups, states.ravel(), ids, MAX_WORDS, after.ravel(), log10_probs)
     return log10_probs, after
 
 

@@ -1,0 +1,158 @@
+"""KenLM's `State`, and the kernels that score one word after it."""
+
+from functools import total_ordering
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+import xxhash
+
+from ngram_lm.arrays.limits import MAX_ORDER
+from ngram_lm.errors import InputError
+from ngram_lm.kernels import I64, Out, PyObject, brief_kernel, routine
+from ngram_lm.kernels.instructions import on_stack, python
+from ngram_lm.kernels.objects import (
+    NULL,
+    call,
+    contents,
+    is_instance,
+    new_float,
+    pointer_at,
+    release,
+    utf8,
+)
+from ngram_lm.querying.phrases import find_word
+from ngram_lm.querying.sentence import Conventions
+from ngram_lm.querying.stepping import step
+from ngram_lm.storage.base import Storage
+from ngram_lm.storage.lookups import Lookups
+from ngram_lm.text.lexicon import UNK
+
+_SLOT = np.uint64(object.__basicsize__)  # Where a `State` has its only attribute.
+_CELLS = MAX_ORDER + 1
+
+
+@total_ordering
+class State:
+    """The context that still matters. States with equal futures are equal."""
+
+    # The int64s of the model's mark and of the nodes; no bytes, or unset, for the empty context.
+    # There is no `__init__`, since decoders make a new state for every word.
+    __slots__ = ("_nodes",)
+    _nodes: bytes
+
+    def _key(self) -> bytes:
+        return getattr(self, "_nodes", b"")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, State) and self._key() == other._key()
+
+    def __lt__(self, other: "State") -> bool:
+        return self._key() < other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __copy__(self) -> "State":
+        copy = State()
+        copy._nodes = self._key()
+        return copy
+
+
+class Decoding(NamedTuple):
+    mark: int  # Tells this model's states from those of any other.
+    conventions: Conventions
+    state_type: PyObject
+    bytes_type: PyObject
+    refuse: PyObject
+
+    @classmethod
+    def of(cls, storage: Storage, conventions: Conventions) -> "Decoding":
+        mark = xxhash.xxh3_64_intdigest(storage.checksum.encode()) >> 1
+        return cls(mark, conventions, State, bytes, _refuse)
+
+
+def _refuse(state: object) -> NoReturn:
+    if isinstance(state, State):
+        raise InputError("this State comes from another model; begin with this model's own")
+    raise TypeError(f"expected a State, not {type(state).__name__}")
+
+
+@routine
+def _word_id(lookups: Lookups, decoding: Decoding, word: PyObject) -> Any:
+    is_bytes = is_instance(word, decoding.bytes_type)
+    return find_word(lookups, contents(word) if is_bytes else utf8(word))
+
+
+@routine
+def _read_state(decoding: Decoding, state: PyObject, cells: I64) -> bool:
+    """Returns whether it is a state of this model."""
+    if not is_instance(state, decoding.state_type):
+        return False
+    cells[:], stored = 0, pointer_at(state + _SLOT)[0]
+    if not stored:
+        return True
+    if not is_instance(stored, decoding.bytes_type):
+        return False
+    nodes = contents(stored)
+    count = min(len(nodes) // 8, len(cells))
+    for i, node in enumerate(nodes[: 8 * count].view(np.int64)):
+        cells[i] = node
+    return count == 0 or cells[0] == decoding.mark
+
+
+@routine
+def _write_state(decoding: Decoding, cells: I64, state: PyObject) -> bool:
+    count, cells[0] = len(cells), decoding.mark
+    while count > 1 and not cells[count - 1]:
+        count -= 1
+    stored = python("PyBytes_FromStringAndSize", cells.ctypes.data, 8 * count if count > 1 else 0)
+    slot = pointer_at(state + _SLOT)
+    old, slot[0] = slot[0], stored
+    release(old)
+    return stored != NULL
+
+
+@routine
+def _score(
+    lookups: Lookups,
+    decoding: Decoding,
+    state: PyObject,
+    word: PyObject,
+    after: PyObject,
+    order: I64,
+) -> Any:
+    cells = on_stack(_CELLS)[: lookups.order]
+    if not is_instance(after, decoding.state_type):
+        return call(decoding.refuse, after)
+    if not _read_state(decoding, state, cells):
+        return call(decoding.refuse, state)
+    word_id, conventions = _word_id(lookups, decoding, word), decoding.conventions
+    log10_prob, order[0] = step(lookups, conventions.floor, cells[1:], word_id, cells[1:])
+    if not _write_state(decoding, cells, after):
+        return NULL
+    return new_float(log10_prob + (conventions.unk_penalty if word_id == UNK else 0.0))
+
+
+@brief_kernel
+def base_score(
+    lookups: Lookups, decoding: Decoding, state: PyObject, word: PyObject, after: PyObject
+) -> PyObject:
+    return _score(lookups, decoding, state, word, after, on_stack(1))
+
+
+@brief_kernel
+def full_score(
+    lookups: Lookups,
+    decoding: Decoding,
+    state: PyObject,
+    word: PyObject,
+    after: PyObject,
+    order: Out[I64],
+) -> PyObject:
+    """The same, with the order of the n-gram that matched."""
+    return _score(lookups, decoding, state, word, after, order)
+
+
+@brief_kernel
+def find_id(lookups: Lookups, decoding: Decoding, word: PyObject) -> int:
+    return _word_id(lookups, decoding, word)

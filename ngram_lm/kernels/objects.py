@@ -1,0 +1,79 @@
+"""Python objects inside a brief kernel, for calls that are too short to afford any Python code.
+
+A kernel that returns a `PyObject` gives away one reference to it, or returns NULL after an error.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ngram_lm.kernels import PyObject, routine
+from ngram_lm.kernels.instructions import memory_at, on_stack, python
+
+NULL = np.uint64(0)
+_TYPE_OFFSET = np.uint64(object.__basicsize__ - 8)
+
+
+@routine
+def pointer_at(address: Any) -> Any:
+    """One pointer inside an object, as an array that can be read or written."""
+    return memory_at(address, 8).view(np.uint64)
+
+
+@routine
+def is_instance(value: PyObject, kind: PyObject) -> bool:
+    own = pointer_at(value + _TYPE_OFFSET)[0]
+    return own == kind or np.int32(python("PyType_IsSubtype", own, kind)) != 0
+
+
+@routine
+def release(value: PyObject) -> None:
+    python("Py_DecRef", value)
+
+
+@routine
+def call(function: PyObject, argument: PyObject) -> Any:
+    arguments = python("PyTuple_New", 1)
+    if not arguments:
+        return NULL
+    python("Py_IncRef", argument)
+    python("PyTuple_SetItem", arguments, 0, argument)
+    result = python("PyObject_Call", function, arguments, NULL)
+    release(arguments)
+    return result
+
+
+@routine
+def contents(value: PyObject) -> Any:
+    """Those of a `bytes` object."""
+    return memory_at(python("PyBytes_AsString", value), python("PyBytes_Size", value))
+
+
+@routine
+def utf8(value: PyObject) -> Any:
+    """That of a `str`. It is empty for anything else, and for text that cannot be encoded."""
+    size = on_stack(1)
+    if data := python("PyUnicode_AsUTF8AndSize", value, size.ctypes.data):
+        return memory_at(data, size[0])
+    python("PyErr_Clear")
+    return memory_at(value, 0)
+
+
+@routine
+def new_float(value: float) -> Any:
+    return python("PyFloat_FromDouble", np.float64(value))
+
+
+@routine
+def new_tuple(items: tuple[Any, ...]) -> Any:
+    """It takes over the items' references. NULL if any of them is."""
+    made, is_whole = python("PyTuple_New", len(items)), True
+    for index, item in enumerate(items):
+        is_whole &= (made != NULL) & (item != NULL)
+        if is_whole:
+            python("PyTuple_SetItem", made, index, item)
+        else:
+            release(item)
+    if not is_whole:
+        release(made)
+    return made if is_whole else NULL

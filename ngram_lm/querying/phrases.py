@@ -1,0 +1,85 @@
+"""Takes a state through the few words of a context, and scores one word after them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ngram_lm.arrays.limits import MAX_ORDER
+from ngram_lm.kernels import I64, U8, Out, PyObject, brief_kernel, routine
+from ngram_lm.kernels.instructions import borrow, give_back, on_stack
+from ngram_lm.kernels.objects import NULL, call, new_float, release, utf8
+from ngram_lm.querying.characters import RowReader
+from ngram_lm.querying.sentence import CELLS_TO_READ, read_words
+from ngram_lm.querying.stepping import step
+from ngram_lm.storage.lookups import Lookups
+from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK
+from ngram_lm.text.spans import PADDING, make_keys
+
+_PADDING_BYTES = len(PADDING)
+
+
+@routine
+def find_word(lookups: Lookups, word: U8) -> Any:
+    """The id of one token, taken as it is."""
+    if not len(word):
+        return UNK
+    memory, cells = borrow((len(word) + _PADDING_BYTES) // 4 + 1), on_stack(3)
+    text, bounds = memory.view(np.uint8), cells[:1].view(np.uint32)
+    for i in range(len(word)):
+        text[i] = word[i]
+    bounds[0], bounds[1] = 0, len(word)
+    keys, ids = cells[1:2].view(np.uint64), cells[2:].view(np.uint32)
+    make_keys(text, bounds[:1], bounds[1:], keys)
+    lookups.find_words(text, bounds[:1], bounds[1:], keys, ids[:1])
+    give_back(memory)
+    return np.int64(ids[0]) if ids[0] < SENTENCE_END else UNK
+
+
+@routine
+def _follow(lookups: Lookups, reader: RowReader, phrase: PyObject, state: I64) -> bool:
+    """Returns False after an error.
+
+    `<s>` counts first and after `</s>`, and `</s>` last. Anywhere else they are the unknown word.
+    """
+    text, memory = reader.read(phrase)
+    scratch = borrow(CELLS_TO_READ * len(text))
+    state[:] = 0
+    if len(text):
+        ids = read_words(lookups, text, scratch).ids[:-1]
+        for i in range(max(len(ids) - lookups.order + 1, 0), len(ids)):
+            token = ids[i]
+            if token >= SENTENCE_END or (token == BOS and (i == 0 or ids[i - 1] == EOS)):
+                token, state[:] = BOS, 0
+            elif token == BOS or (token == EOS and i + 1 < len(ids)):
+                token = UNK
+            step(lookups, -math.inf, state, np.int64(token), state)
+    give_back(scratch)
+    give_back(memory)
+    return len(text) > 0
+
+
+@brief_kernel
+def follow_phrase(
+    lookups: Lookups, reader: RowReader, phrase: PyObject, state: Out[I64]
+) -> PyObject:
+    """Set the state to the one after a phrase."""
+    return new_float(0) if _follow(lookups, reader, phrase, state) else NULL
+
+
+@brief_kernel
+def phrase_prob(
+    lookups: Lookups, reader: RowReader, as_token: PyObject, word: PyObject, context: PyObject
+) -> PyObject:
+    """P(word | context). A word that the model does not have as it stands is tokenised first."""
+    word_id = find_word(lookups, utf8(word))
+    if word_id == UNK:
+        if not (token := call(as_token, word)):
+            return NULL
+        word_id = find_word(lookups, utf8(token))
+        release(token)
+    state = on_stack(MAX_ORDER)[: lookups.order - 1]
+    if not _follow(lookups, reader, context, state):
+        return NULL
+    log10_prob = step(lookups, -math.inf, state, word_id, state).log10_prob
+    return new_float(0.0 if word_id == BOS else 10.0**log10_prob)
