@@ -9,7 +9,7 @@ import xxhash
 from ngram_lm.arrays.limits import MAX_ORDER
 from ngram_lm.errors import InputError
 from ngram_lm.kernels import I64, Out, PyObject, brief_kernel, routine
-from ngram_lm.kernels.instructions import on_stack, python
+from ngram_lm.kernels.instructions import memory_at, on_stack, python, store64
 from ngram_lm.kernels.objects import (
     NULL,
     call,
@@ -80,7 +80,7 @@ def _refuse(state: object) -> NoReturn:
 @routine
 def _word_id(lookups: Lookups, decoding: Decoding, word: PyObject) -> Any:
     is_bytes = is_instance(word, decoding.bytes_type)
-    return find_word(lookups, contents(word) if is_bytes else utf8(word))
+    return find_word(lookups, (contents(word) if is_bytes else utf8(word)).data)
 
 
 @routine
@@ -88,12 +88,12 @@ def _read_state(decoding: Decoding, state: PyObject, cells: I64) -> bool:
     """Returns whether it is a state of this model."""
     if not is_instance(state, decoding.state_type):
         return False
-    cells[:], stored = 0, pointer_at(state + _SLOT)[0]
+    cells[:], stored = 0, pointer_at(state + _SLOT)
     if not stored:
         return True
     if not is_instance(stored, decoding.bytes_type):
         return False
-    nodes = contents(stored)
+    nodes = contents(stored).data
     count = min(len(nodes) // 8, len(cells))
     for i, node in enumerate(nodes[: 8 * count].view(np.int64)):
         cells[i] = node
@@ -106,8 +106,8 @@ def _write_state(decoding: Decoding, cells: I64, state: PyObject) -> bool:
     while count > 1 and not cells[count - 1]:
         count -= 1
     stored = python("PyBytes_FromStringAndSize", cells.ctypes.data, 8 * count if count > 1 else 0)
-    slot = pointer_at(state + _SLOT)
-    old, slot[0] = slot[0], stored
+    old = pointer_at(state + _SLOT)
+    store64(memory_at(state + _SLOT, 8), 0, stored)
     release(old)
     return stored != NULL
 

@@ -7,7 +7,7 @@ routines: set[Callable[..., Any]] = set()  # The Python functions that kernels m
 
 
 def borrow(size: Any) -> Any:
-    """In a brief kernel, a new uint32 array. It must be given back."""
+    """In a brief kernel, a new uint32 array. The calling function must give it back, whole."""
 
 
 def give_back(array: Any) -> None:

@@ -13,6 +13,7 @@ from ngram_lm.kernels import instructions
 
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _BORROWED, _ON_STACK = types.Array(types.uint32, 1, "C"), types.Array(types.int64, 1, "C")
+_STACK_CELLS = 2048  # Up to this many are borrowed from the stack.
 _BYTES = types.Array(types.uint8, 1, "C")
 
 
@@ -73,17 +74,25 @@ def _instruction(
 @_instruction(instructions.borrow, _BORROWED)
 def _borrow(use: _Use) -> Any:
     builder, size = use.builder, use.integer(0)
-    data = call(builder, "PyMem_Malloc", _I8.as_pointer(), builder.mul(size, _I64(4)))
-    with builder.if_then(cgutils.is_null(builder, data), likely=False):
-        call(builder, "PyErr_NoMemory", _I8.as_pointer())
-        use.context.call_conv.return_exc(builder)
-    return array_at(use.context, builder, _BORROWED, data, size)
+    stack = builder.bitcast(cgutils.alloca_once(builder, _I64, _STACK_CELLS // 2), _I8.as_pointer())
+    data = cgutils.alloca_once(builder, stack.type)
+    builder.store(stack, data)
+    with builder.if_then(builder.icmp_signed(">", size, _I64(_STACK_CELLS)), likely=False):
+        heap = call(builder, "PyMem_Malloc", stack.type, builder.mul(size, _I64(4)))
+        with builder.if_then(cgutils.is_null(builder, heap), likely=False):
+            call(builder, "PyErr_NoMemory", stack.type)
+            use.context.call_conv.return_exc(builder)
+        builder.store(heap, data)
+    return array_at(use.context, builder, _BORROWED, builder.load(data), size)
 
 
 @_instruction(instructions.give_back, types.void)
 def _give_back(use: _Use) -> None:
-    data = use.builder.bitcast(use.array.data, _I8.as_pointer())
-    call(use.builder, "PyMem_Free", ir.VoidType(), data)
+    builder = use.builder
+    with builder.if_then(builder.icmp_signed(">", use.array.nitems, _I64(_STACK_CELLS))):
+        call(
+            builder, "PyMem_Free", ir.VoidType(), builder.bitcast(use.array.data, _I8.as_pointer())
+        )
 
 
 @_instruction(instructions.on_stack, _ON_STACK, takes_constants=True)

@@ -3,32 +3,38 @@
 A kernel that returns a `PyObject` gives away one reference to it, or returns NULL after an error.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import PyObject, routine
-from ngram_lm.kernels.instructions import memory_at, on_stack, python
+from ngram_lm.kernels import U8, PyObject, routine
+from ngram_lm.kernels.instructions import load64, memory_at, on_stack, python
 
 NULL = np.uint64(0)
 _TYPE_OFFSET = np.uint64(object.__basicsize__ - 8)
 
 
+class Buffer(NamedTuple):
+    """The bytes inside an object. A routine cannot return a bare array."""
+
+    data: U8
+
+
 @routine
 def pointer_at(address: Any) -> Any:
-    """One pointer inside an object, as an array that can be read or written."""
-    return memory_at(address, 8).view(np.uint64)
+    return load64(memory_at(address, 8), 0)
 
 
 @routine
 def is_instance(value: PyObject, kind: PyObject) -> bool:
-    own = pointer_at(value + _TYPE_OFFSET)[0]
+    own = pointer_at(value + _TYPE_OFFSET)
     return own == kind or np.int32(python("PyType_IsSubtype", own, kind)) != 0
 
 
 @routine
 def release(value: PyObject) -> None:
-    python("Py_DecRef", value)
+    if value:
+        python("Py_DecRef", value)
 
 
 @routine
@@ -44,19 +50,20 @@ def call(function: PyObject, argument: PyObject) -> Any:
 
 
 @routine
-def contents(value: PyObject) -> Any:
+def contents(value: PyObject) -> Buffer:
     """Those of a `bytes` object."""
-    return memory_at(python("PyBytes_AsString", value), python("PyBytes_Size", value))
+    return Buffer(memory_at(python("PyBytes_AsString", value), python("PyBytes_Size", value)))
 
 
 @routine
-def utf8(value: PyObject) -> Any:
+def utf8(value: PyObject) -> Buffer:
     """That of a `str`. It is empty for anything else, and for text that cannot be encoded."""
     size = on_stack(1)
-    if data := python("PyUnicode_AsUTF8AndSize", value, size.ctypes.data):
-        return memory_at(data, size[0])
+    data = python("PyUnicode_AsUTF8AndSize", value, size.ctypes.data)
+    if data:
+        return Buffer(memory_at(data, size[0]))
     python("PyErr_Clear")
-    return memory_at(value, 0)
+    return Buffer(memory_at(value, 0))
 
 
 @routine

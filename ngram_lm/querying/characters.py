@@ -11,22 +11,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngram_lm.kernels import U8, U32, Out, PyObject, routine
-from ngram_lm.kernels.instructions import bit_length, borrow, give_back, python, store64
-from ngram_lm.kernels.objects import call, contents, is_instance, release
+from ngram_lm.kernels.instructions import bit_length, python, store64
+from ngram_lm.kernels.objects import NULL, call, contents, is_instance
 from ngram_lm.text.spans import ENDING, LF
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 
 _TABULATED = 1 << 16
 _ENDING_BYTES = len(ENDING)
+_SPARE_CELLS = _ENDING_BYTES // 4 + 4
 # What becomes of these depends on their neighbours, as it does for combining marks and jamo.
 _IN_CONTEXT = "<Σ"
 
 
 class Row(NamedTuple):
-    """One tokenised sentence with the ENDING, in borrowed memory. It is empty after an error."""
+    """One tokenised sentence with the ENDING. It is empty after an error."""
 
     text: U8
-    memory: U32
+    owner: Any  # The object that holds the text, to be released after use; or NULL.
 
 
 class RowReader(NamedTuple):
@@ -41,41 +42,36 @@ class RowReader(NamedTuple):
         return cls(replacements, str, learner if goes_by_characters else as_row)
 
     @routine
-    def read(self, sentence: PyObject) -> Row:
-        if is_instance(sentence, self.str_type):
-            row = self._replace_characters(sentence)
-            if len(row.text):
-                return row
-            give_back(row.memory)
-        made = call(self.as_row, sentence)
-        if not made:
-            memory = borrow(0)
-            return Row(memory.view(np.uint8), memory)
-        source = contents(made)
-        memory = borrow(len(source) // 4 + 1)
-        text = memory.view(np.uint8)[: len(source)]
-        for i in range(len(source)):
-            text[i] = source[i]
-        release(made)
-        return Row(text, memory)
+    def room_for(self, sentence: PyObject) -> Any:
+        """The cells of memory that `read` needs."""
+        is_str = is_instance(sentence, self.str_type)
+        return np.int64(python("PyUnicode_GetLength", sentence)) + _SPARE_CELLS if is_str else 0
 
     @routine
-    def _replace_characters(self, sentence: PyObject) -> Row:
-        """The UTF-8 grows from the start of the memory, and never overtakes the code points."""
-        length = np.int64(python("PyUnicode_GetLength", sentence))
-        memory = borrow(length + _ENDING_BYTES // 4 + 4)
-        text, code_points, size = memory.view(np.uint8), memory[2 : 2 + length], np.uint64(0)
+    def read(self, sentence: PyObject, memory: U32) -> Row:
+        text = memory.view(np.uint8)
+        size = self._replace_characters(sentence, memory, text) if len(memory) else 0
+        if size:
+            return Row(text[:size], NULL)
+        made = call(self.as_row, sentence)
+        return Row(contents(made).data if made else text[:0], made)
+
+    @routine
+    def _replace_characters(self, sentence: PyObject, memory: U32, text: U8) -> Any:
+        """The text grows from the start of the memory, and never overtakes the code points."""
+        length, size = len(memory) - _SPARE_CELLS, 0
+        code_points = memory[2 : 2 + length]
         python("PyUnicode_AsUCS4", sentence, code_points.ctypes.data, length, 0)
         for code_point in code_points:
             replacement = self.replacements[code_point] if code_point < _TABULATED else 0
             if not replacement:
                 self.replacements[_TABULATED] = code_point
-                return Row(text[:0], memory)
+                return 0
             store64(text, size, replacement)
-            size += np.uint64(1 if replacement < 0x80 else bit_length(replacement) + 7 >> 3)
+            size += 1 if replacement < 0x80 else bit_length(replacement) + 7 >> 3
         for offset in range(0, _ENDING_BYTES, 8):
-            store64(text, np.int64(size) + offset, 0 if offset else LF)
-        return Row(text[: np.int64(size) + _ENDING_BYTES], memory)
+            store64(text, size + offset, 0 if offset else LF)
+        return size + _ENDING_BYTES
 
 
 def row_reader(as_row: Callable[[Any, Tokenizer], bytes], tokenizer: Tokenizer) -> RowReader:

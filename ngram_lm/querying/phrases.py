@@ -10,7 +10,7 @@ from ngram_lm.kernels import I64, U8, Out, PyObject, brief_kernel, routine
 from ngram_lm.kernels.instructions import borrow, give_back, on_stack
 from ngram_lm.kernels.objects import NULL, call, new_float, release, utf8
 from ngram_lm.querying.characters import RowReader
-from ngram_lm.querying.sentence import CELLS_TO_READ, read_words
+from ngram_lm.querying.sentence import CELLS_TO_READ, read_words, room_for_tokens
 from ngram_lm.querying.stepping import step
 from ngram_lm.storage.lookups import Lookups
 from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK
@@ -42,10 +42,11 @@ def _follow(lookups: Lookups, reader: RowReader, phrase: PyObject, state: I64) -
 
     `<s>` counts first and after `</s>`, and `</s>` last. Anywhere else they are the unknown word.
     """
-    text, memory = reader.read(phrase)
-    scratch = borrow(CELLS_TO_READ * len(text))
+    memory = borrow(reader.room_for(phrase))
+    text, owner = reader.read(phrase, memory)
     state[:] = 0
     if len(text):
+        scratch = borrow(CELLS_TO_READ * room_for_tokens(text))
         ids = read_words(lookups, text, scratch).ids[:-1]
         for i in range(max(len(ids) - lookups.order + 1, 0), len(ids)):
             token = ids[i]
@@ -54,7 +55,8 @@ def _follow(lookups: Lookups, reader: RowReader, phrase: PyObject, state: I64) -
             elif token == BOS or (token == EOS and i + 1 < len(ids)):
                 token = UNK
             step(lookups, -math.inf, state, np.int64(token), state)
-    give_back(scratch)
+        give_back(scratch)
+    release(owner)
     give_back(memory)
     return len(text) > 0
 
@@ -72,11 +74,12 @@ def phrase_prob(
     lookups: Lookups, reader: RowReader, as_token: PyObject, word: PyObject, context: PyObject
 ) -> PyObject:
     """P(word | context). A word that the model does not have as it stands is tokenised first."""
-    word_id = find_word(lookups, utf8(word))
+    word_id = find_word(lookups, utf8(word).data)
     if word_id == UNK:
-        if not (token := call(as_token, word)):
+        token = call(as_token, word)
+        if not token:
             return NULL
-        word_id = find_word(lookups, utf8(token))
+        word_id = find_word(lookups, utf8(token).data)
         release(token)
     state = on_stack(MAX_ORDER)[: lookups.order - 1]
     if not _follow(lookups, reader, context, state):

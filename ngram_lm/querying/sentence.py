@@ -15,12 +15,13 @@ from ngram_lm.storage.base import Storage
 from ngram_lm.storage.lookups import Lookups
 from ngram_lm.text.framing import frame
 from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK
-from ngram_lm.text.spans import make_keys, split
+from ngram_lm.text.spans import PADDING, make_keys, split
 
 BITS_PER_LOG10 = math.log2(10)
-CELLS_TO_READ = 5  # Of scratch memory, for each byte of the text.
+CELLS_TO_READ = 5  # Of scratch memory, for each token that the text may have.
 
 _CELLS_TO_SCORE = CELLS_TO_READ + 10
+_PADDING_BYTES = len(PADDING)
 _EOS_TEXT = int.from_bytes(b"</s>", "little")
 
 
@@ -58,8 +59,13 @@ class SentenceScorer:
 
 
 @routine
+def room_for_tokens(text: U8) -> int:
+    return len(text) - _PADDING_BYTES + 2
+
+
+@routine
 def read_words(lookups: Lookups, text: Any, scratch: U32) -> Words:
-    room = len(text)
+    room = room_for_tokens(text)
     starts, ends = scratch[2 * room : 3 * room], scratch[3 * room : 4 * room]
     count = split(text, starts, ends)
     keys, ids = scratch[: 2 * count].view(np.uint64), scratch[4 * room : 4 * room + count]
@@ -83,7 +89,7 @@ def _score(
     lookups: Lookups, conventions: Conventions, text: Any, bos: bool, eos: bool, scratch: U32
 ) -> tuple[Matches, Words, U32]:
     """The predicted tokens alone; and the words, with the one that each token came from."""
-    room, verbatim, eos = len(text), conventions.verbatim, eos & conventions.has_eos
+    room, verbatim, eos = room_for_tokens(text), conventions.verbatim, eos & conventions.has_eos
     log10_probs, orders = scratch[: 4 * room].view(np.float64), scratch[4 * room : 6 * room]
     tokens, origins = scratch[6 * room : 8 * room], scratch[8 * room : 10 * room]
     words = read_words(lookups, text, scratch[10 * room :])
@@ -113,16 +119,17 @@ def _total(
     bos: bool,
     eos: bool,
 ) -> PyObject:
-    text, memory = reader.read(sentence)
-    if not len(text):
-        give_back(memory)
-        return NULL
-    scratch, total = borrow(_CELLS_TO_SCORE * len(text)), 0.0
-    for log10_prob in _score(lookups, conventions, text, bos, eos, scratch)[0].log10_probs:
-        total += log10_prob
-    give_back(scratch)
+    memory, result = borrow(reader.room_for(sentence)), NULL
+    text, owner = reader.read(sentence, memory)
+    if len(text):
+        scratch, total = borrow(_CELLS_TO_SCORE * room_for_tokens(text)), 0.0
+        for log10_prob in _score(lookups, conventions, text, bos, eos, scratch)[0].log10_probs:
+            total += log10_prob
+        result = new_float(total)
+        give_back(scratch)
+    release(owner)
     give_back(memory)
-    return new_float(total)
+    return result
 
 
 @brief_kernel
@@ -135,12 +142,22 @@ def _terms(
     eos: bool,
 ) -> PyObject:
     """A list with a tuple for each token: KenLM's three fields, or those of a `TokenScore`."""
-    text, memory = reader.read(sentence)
-    if not len(text):
-        give_back(memory)
-        return NULL
-    scratch = borrow(_CELLS_TO_SCORE * len(text))
-    matches, words, origins = _score(lookups, conventions, text, bos, eos, scratch)
+    memory, result = borrow(reader.room_for(sentence)), NULL
+    text, owner = reader.read(sentence, memory)
+    if len(text):
+        scratch = borrow(_CELLS_TO_SCORE * room_for_tokens(text))
+        matches, words, origins = _score(lookups, conventions, text, bos, eos, scratch)
+        result = _list_terms(conventions, text, matches, words, origins)
+        give_back(scratch)
+    release(owner)
+    give_back(memory)
+    return result
+
+
+@routine
+def _list_terms(
+    conventions: Conventions, text: U8, matches: Matches, words: Words, origins: U32
+) -> Any:
     terms = python("PyList_New", len(matches.tokens))
     for i in range(len(matches.tokens) if terms else 0):
         token, log10_prob = matches.tokens[i], matches.log10_probs[i]
@@ -154,11 +171,8 @@ def _terms(
             term = new_tuple((written, new_float(log10_prob), surprisal, order, oov))
         if not term:
             release(terms)
-            terms = NULL
-            break
+            return NULL
         python("PyList_SetItem", terms, i, term)
-    give_back(scratch)
-    give_back(memory)
     return terms
 
 
