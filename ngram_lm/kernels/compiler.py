@@ -1,28 +1,31 @@
-"""Turns a kernel into object code, with numba. Only a run that misses the cache imports this."""
+"""Turns a kernel into object code, with numba. Only a run that misses the cache imports this.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+numba would optimise each routine and make machine code of it, and then again inside each of its
+callers. Here routines are only translated, and a kernel is optimised once, with all of them in it.
+"""
+
+from functools import cache
 from types import FunctionType
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import numba
 from numba import types
+from numba.core import compiler, registry
+from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
-from numba.extending import lower_builtin, register_jitable
+from numba.core.typing.templates import (
+    AbstractTemplate,
+    AttributeTemplate,
+    infer_getattr,
+    infer_global,
+)
+from numba.extending import lower_builtin
 
 from ngram_lm.kernels import PyObject
 from ngram_lm.kernels.calling import Variant
 from ngram_lm.kernels.entry import OBJECT, entry_module
 from ngram_lm.kernels.instructions import routines
 
-# Without numba's allocator (`_nrt`) and wrappers, the code needs nothing of numba's to run.
-_OPTIONS = {
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-    "no_cpython_wrapper": True,
-}
 _PLAIN_TYPES = {
     int: types.int64,
     float: types.float64,
@@ -30,30 +33,74 @@ _PLAIN_TYPES = {
     PyObject: OBJECT,
     bytes: numba.typeof(b""),
 }
-
-
-_registered: set[Any] = set()  # The routines and methods that numba knows of.
+_TARGET = registry.cpu_target
 
 
 def object_code(variant: Variant, name: str) -> bytes:
     """The function, behind an entry point of this name that CPython can call."""
     *hints, result = get_type_hints(variant.function, include_extras=True).values()
-    signature = tuple(map(_numba_type, [variant.first_class or hints[0], *hints[1:]]))
-    with global_compiler_lock, _jit_enabled():
-        _register_routines()
-        compiled = numba.njit(signature, **_OPTIONS)(variant.function).overloads[signature]
-        library = compiled.target_context.codegen().create_library(name)
+    arguments = tuple(map(_numba_type, [variant.first_class or hints[0], *hints[1:]]))
+    # A host may set NUMBA_DISABLE_JIT for its own code, but numba's library needs the JIT.
+    with global_compiler_lock:
+        hosts_choice, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
+        try:
+            for routine in list(routines):
+                _declare(routine)
+            translated = _translate(variant.function, arguments)
+        finally:
+            numba.config.DISABLE_JIT = hosts_choice
+        library = translated.target_context.codegen().create_library(name)
         library.enable_object_caching()
-        library.add_ir_module(entry_module(compiled, name, variant, result == PyObject))
-        library.add_linking_library(compiled.library)
+        library.add_ir_module(entry_module(translated, name, variant, result == PyObject))
+        library.add_linking_library(translated.library)
         _, _, (code, _) = library.serialize_using_object_code()
     return code
 
 
-def _register_routines() -> None:
-    for routine in routines - _registered:
-        register_jitable(forceinline=True, **_OPTIONS)(routine)
-        _registered.add(routine)
+class _Translation(JITCodeLibrary):  # type: ignore[misc]
+    """LLVM code that is only there to be linked into other code."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@cache
+def _translate(function: FunctionType, arguments: tuple[Any, ...]) -> Any:
+    """Without numba's allocator (`nrt`) and wrappers, the code needs nothing of numba's to run."""
+    flags = compiler.Flags()
+    flags.nrt, flags.error_model, flags.forceinline = False, "numpy", True
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.boundscheck = bool(numba.config.BOUNDSCHECK)
+    contexts = _TARGET.typing_context, _TARGET.target_context
+    library = _Translation(_TARGET.target_context.codegen(), function.__qualname__)
+    return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library)
+
+
+def _signature(routine: FunctionType, arguments: Any) -> Any:
+    return _translate(routine, tuple(map(types.unliteral, arguments))).signature
+
+
+def _template(routine: FunctionType, generic: Any) -> type:
+    return type("Template", (AbstractTemplate,), {"key": routine, "generic": generic})
+
+
+@cache
+def _declare(routine: FunctionType) -> None:
+    """Tell numba how to find the type of a call of the routine, and how to make that call."""
+
+    def generic(_: Any, arguments: Any, keywords: Any) -> Any:
+        return None if keywords else _signature(routine, arguments)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        translated = _translate(routine, signature.args)
+        context.add_linking_libs([translated.library])
+        return context.call_internal(builder, translated.fndesc, signature, values)
+
+    infer_global(routine, types.Function(_template(routine, generic)))
+    lower_builtin(routine, types.VarArg(types.Any))(lower)
 
 
 @infer_getattr
@@ -66,32 +113,12 @@ class _Methods(AttributeTemplate):  # type: ignore[misc]
         routine = vars(owner.instance_class).get(name)
         if not (isinstance(routine, FunctionType) and routine in routines):
             return None
-        function = self.context.resolve_value_type(routine)
 
-        def generic(template: Any, arguments: Any, keywords: Any) -> Any:
-            return function.get_call_type(self.context, (owner, *arguments), keywords).as_method()
+        def generic(_: Any, arguments: Any, keywords: Any) -> Any:
+            signature = _signature(routine, (owner, *arguments))
+            return None if keywords else signature.replace(args=signature.args[1:], recvr=owner)
 
-        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            plain = function.get_call_type(self.context, signature.args, {})
-            call = context.get_function(function, plain)
-            context.add_linking_libs(getattr(call, "libs", ()))
-            return call(builder, values)
-
-        if (routine, owner) not in _registered:
-            lower_builtin((routine, owner), types.VarArg(types.Any))(lower)
-            _registered.add((routine, owner))
-        members = {"key": (routine, owner), "generic": generic}
-        return types.BoundFunction(type("Template", (AbstractTemplate,), members), owner)
-
-
-@contextmanager
-def _jit_enabled() -> Iterator[None]:
-    """A host may set NUMBA_DISABLE_JIT for its own code, but kernels cannot run as Python."""
-    hosts_choice, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
-    try:
-        yield
-    finally:
-        numba.config.DISABLE_JIT = hosts_choice
+        return types.BoundFunction(_template(routine, generic), owner)
 
 
 def _numba_type(hint: Any) -> Any:
