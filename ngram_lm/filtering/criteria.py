@@ -1,7 +1,7 @@
 """Scores records, and rules out those that may never be kept."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +46,6 @@ class Criteria:
         return workspace.stream(self, passages, "scoring")
 
     def __call__(self, passage: Passage) -> RecordScores:
-        passage = replace(passage, content=passage.text)
         spans = passage.spans(self.scorers[0].settings.tokenizer)
         scored, *others = (scorer.score(spans) for scorer in self.scorers)
         totals = scored.totals()

@@ -74,7 +74,7 @@ def mapping_passages(
 
 
 def document_passages(documents: Iterable[Any], size: int) -> Iterator[Passage]:
-    """A row for each text, exactly as if it were the field of a record."""
+    """A row for each text, whose lines are its sentences."""
 
     def text_of(document: Any) -> str | None:
         if hasattr(document, "as_py"):  # From an Arrow column.

@@ -1,7 +1,7 @@
 """Reads files as passages, each in its own format."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from ngram_lm.reading import files
@@ -90,19 +90,17 @@ def _read_file(
 def _plain_passages(
     path: Path, name: str, options: TextOptions, size: int, eager: bool
 ) -> Iterator[Passage]:
-    def blocks() -> Iterator[files.Lines]:
-        for block in read_lines(path, options, size, eager):
-            if block.numbers[0] == 1:
-                refuse_structured(block.text, path, name, options)
-            yield block
-
+    rest = read_lines(path, options, size, eager)
+    first = list(islice(rest, 1 if eager else 2))  # A last line with no end is a block of its own.
+    refuse_structured(b"".join([block.text for block in first]), path, name, options)
+    blocks = chain(first, rest)
     if options.unwrap:
-        lines = (line for block in blocks() for line in block.text.decode().split("\n")[:-1])
+        lines = (line for block in blocks for line in block.text.decode().split("\n")[:-1])
         for index, paragraphs in enumerate(by_size(unwrap(lines), len, size)):
             starts: tuple[int, ...] = () if index else (0,)
             yield Passage(encode_lines(paragraphs), paragraphs, name, document_starts=starts)
         return
-    for text, original, numbers in blocks():
+    for text, original, numbers in blocks:
         starts = (0,) if numbers[0] == 1 else ()
         passage = Passage(text, original, name, numbers, document_starts=starts)
         yield with_ids(passage) if options.ids else passage

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ngram_lm.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.errors import InputError
+from ngram_lm.tasks.caching import cached_property
 from ngram_lm.text.spans import Spans, count_lines
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 
@@ -76,7 +77,7 @@ class Passage:
         """The same rows, as a passage for each `source`."""
         return self.joined or (self,)
 
-    @property
+    @cached_property
     def text(self) -> bytes:
         """UTF-8, with LF after each row and CR between a row's sentences."""
         return self.content if isinstance(self.content, bytes) else self.content()

@@ -9,6 +9,8 @@ from operator import length_hint
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ngram_lm.errors import InputError, OptionError
 from ngram_lm.reading import files, frames
 from ngram_lm.reading.inputs import read_files
@@ -91,7 +93,7 @@ def _names_a_file(item: object) -> bool:
 
 def _iterable(text: Any) -> Any:
     frames.refuse_frame(text)
-    if not (isinstance(text, Iterable) or hasattr(type(text), "__getitem__")):
+    if not np.iterable(text):
         raise InputError(f"a text is a path or an iterable of sentences, not {text!r:.40}")
     return text
 
@@ -107,6 +109,13 @@ def batches(sentences: Iterable[Any], size: int = PASSAGE_BYTES) -> Iterator[Pas
         yield from passages
         length = sum(len(passage.text) for passage in passages)
         count = max(1, min(16 * count, count * size // length))
+
+
+def documents(texts: Iterable[str | None], size: int = PASSAGE_BYTES) -> Iterator[Passage]:
+    """Python texts as passages, a row for each, exactly as if each were a record's field."""
+    if isinstance(texts, str | bytes | os.PathLike):
+        raise InputError("the documents must be a list of texts; put a single one in a list")
+    return frames.document_passages(_iterable(texts), size)
 
 
 def one_sentence(sentence: Sentence, tokenizer: Tokenizer) -> bytes:

@@ -47,10 +47,10 @@ def _has_alternate_nuls(sample: bytes) -> bool:
 
 def refuse_structured(start: bytes, path: Path, name: str, options: TextOptions) -> None:
     """Judge by its first lines whether a file holds more than sentences."""
-    lines = list(filter(bytes.strip, start[:_SAMPLE].split(b"\n", 100)[:-1]))
-    if options.tokenizer not in TOKENIZERS:
+    lines = list(filter(bytes.strip, start[:_SAMPLE].split(b"\n", 100)[:-1] or [start[:_SAMPLE]]))
+    if lines and options.tokenizer not in TOKENIZERS:
         override = "To read it as plain text, give --tokenizer whitespace"
-        if lines and not options.ids and _are_counts(lines):
+        if not options.ids and _are_counts(lines):
             raise InputError(
                 f"{name} holds counts, not sentences: each line ends in a tab and a number. To"
                 f" train on a file from `count -o`, give --counts. {override}"
