@@ -21,7 +21,7 @@ from ngram_lm.querying.sentence import Conventions, SentenceScorer, TokenScore
 from ngram_lm.querying.states import States
 from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.reader import Sentence, Text, batches, one_sentence
-from ngram_lm.scorer import score_sentences, scorer_for
+from ngram_lm.scorer import score_documents, score_sentences, scorer_for
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import detached, in_memory, last_reopened
@@ -33,6 +33,7 @@ from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
     from typing_extensions import Unpack
 
     from ngram_lm.filtering.selection import Selection
@@ -109,6 +110,23 @@ class Model:
             raise InputError("score_batch takes a list of sentences; for one sentence use score")
         scorer = self._scorer_of_sentences(bos, eos, spell_oov)
         return score_sentences(scorer, sentences, Workspace.local(threads, progress))
+
+    def score_documents(
+        self,
+        texts: Iterable[str | None],
+        *,
+        bos: bool = True,
+        eos: bool = True,
+        spell_oov: bool = False,
+        threads: int | None = None,
+        progress: bool = False,
+    ) -> dict[str, "NDArray[Any]"]:
+        """The columns `log10_prob`, `tokens`, `oov` and `perplexity`, with a row for each text.
+
+        A text's lines are its sentences, as with `field=`. One with no words gets NaN.
+        """
+        scorer = scorer_for(self.storage, TextOptions(), bos, eos, spell_oov)
+        return score_documents(scorer, texts, Workspace.local(threads, progress))
 
     @cached_property
     def _sentence_scorer(self) -> SentenceScorer:

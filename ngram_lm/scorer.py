@@ -1,16 +1,18 @@
 """Scores text by the chain rule in log space: a probability for each token, and their sums."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ngram_lm.errors import warn
 from ngram_lm.kernels import F64
 from ngram_lm.querying.predictor import Predictor
-from ngram_lm.querying.scoring import BackoffScorer, Scorer, Settings
+from ngram_lm.querying.scoring import BackoffScorer, Scorer, Settings, Totals
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import Passage
-from ngram_lm.reading.reader import Sentence, batches
+from ngram_lm.reading.reader import Sentence, batches, documents
 from ngram_lm.storage.base import Storage
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import EOS, UNK
@@ -55,6 +57,22 @@ def score_sentences(scorer: Scorer, sentences: Iterable[Sentence], workspace: Wo
     scores, oov, words = zip((np.empty(0), 0, 0), *results)
     warn_if_mostly_unknown(sum(oov), sum(words))
     return np.concatenate(scores)
+
+
+def score_documents(
+    scorer: Scorer, texts: Iterable[str | None], workspace: Workspace
+) -> dict[str, NDArray[Any]]:
+    parts = scorer.stream(lambda _, scored: scored.totals(), documents(texts), workspace)
+    nothing = [np.empty(0, np.int64)] * len(Totals._fields)
+    totals = Totals(*map(np.concatenate, zip(nothing, *parts)))
+    warn_if_mostly_unknown(totals.oov.sum(), totals.words.sum())
+    with np.errstate(over="ignore"):
+        return {
+            "log10_prob": np.where(totals.tokens, totals.log10_prob, np.nan),
+            "tokens": totals.tokens,
+            "oov": totals.oov,
+            "perplexity": 10**totals.log10_perplexity,
+        }
 
 
 def warn_if_mostly_unknown(oov: int, words: int) -> None:

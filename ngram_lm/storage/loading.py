@@ -15,7 +15,7 @@ from ngram_lm.errors import InputError, file_errors
 from ngram_lm.kernels import U8
 from ngram_lm.reading import files
 from ngram_lm.reading.options import TextOptions
-from ngram_lm.reading.signatures import NGLM_MAGIC, binary_format
+from ngram_lm.reading.signatures import NGLM_MAGIC, binary_format, other_format
 from ngram_lm.storage import nglm
 from ngram_lm.storage.base import Origin, Storage
 from ngram_lm.storage.layouts import open_nglm, pack
@@ -60,6 +60,8 @@ class ModelFile:
             return _open_binary(self._bytes(start, chunks), name, self.verify, workspace)
         if other := binary_format(start):
             raise InputError(f"{name} is {other}, which cannot be read; use the model's ARPA file")
+        if other := other_format(start):
+            raise InputError(f"{name} is not a model: it is {other.partition(';')[0]}")
 
         from ngram_lm.storage.arpa.reader import read_arpa
 
