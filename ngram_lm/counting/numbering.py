@@ -59,7 +59,8 @@ def _number_passage(options: TextOptions, passage: Passage) -> Shard:
     occurrences = np.zeros(len(lexicon), np.uint32)
     count_into(tokens, 0, occurrences)
     spelling, is_raw = lexicon.spelling, not passage.is_tokenized
-    scripts = measure_scripts(text if is_raw and options.tokenizer is None else b"")
+    goes_by_spaces = is_raw and options.tokenizer in (None, "words")
+    scripts = measure_scripts(passage.text if goes_by_spaces else b"")
     unfolded = bool(options.lowercase) and not is_raw and spelling != spelling.lower()
     return Shard(spelling, [tokens], occurrences.astype(np.int64), scripts, unfolded)
 
