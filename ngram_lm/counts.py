@@ -1,14 +1,20 @@
 """N-gram counts as users hold them."""
 
-from bisect import bisect_left
-from dataclasses import replace
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ngram_lm import smoothing as methods
-from ngram_lm.counting.held_out import read_held_out
-from ngram_lm.counting.listing import as_lines, most_frequent
+from ngram_lm.counting.addition import add
+from ngram_lm.counting.corpus import Corpus
+from ngram_lm.counting.count_files import read_counts
+from ngram_lm.counting.counter import CountLevel
+from ngram_lm.counting.listing import as_lines, count_file_writer, most_frequent
+from ngram_lm.counting.lookup import Lookup
+from ngram_lm.counting.options import CountOptions, Thresholds
 from ngram_lm.counting.statistics import Statistics
-from ngram_lm.errors import InputError, OptionError
+from ngram_lm.errors import InputError, OptionError, whole_number
 from ngram_lm.model import Model
 from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.phrases import phrase_tokens
@@ -19,64 +25,74 @@ from ngram_lm.storage.loading import in_memory
 from ngram_lm.tasks.caching import cached_property
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.trainer import CountOptions, Thresholds
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
 class Counts:
-    """The raw count of every n-gram up to an order, with `<s>` and `</s>` around each sentence."""
+    """The raw count of every n-gram up to an order. Counts can be added, saved and pickled."""
 
     __iter__ = None  # Or `__getitem__` would pass for a sequence's.
 
-    def __init__(self, statistics: Statistics, counting: CountOptions) -> None:
-        self._statistics, self._counting = statistics, counting
+    def __init__(self, statistics: Statistics, text_options: TextOptions) -> None:
+        self.statistics = statistics  # For the package's own use.
+        self._text_options = text_options  # How a `dev` text is read.
 
     @property
     def order(self) -> int:
-        return self._statistics.order
+        return self.statistics.order
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return self._statistics.corpus.vocabulary
+        return self.statistics.corpus.vocabulary
 
     def __repr__(self) -> str:
-        return f"<Counts: order {self.order}, {sum(map(len, self._statistics.levels)):,} n-grams>"
+        return f"<Counts: order {self.order}, {sum(map(len, self.statistics.levels)):,} n-grams>"
 
     def __getitem__(self, ngram: Sentence) -> int:
         """0 for an n-gram that never occurred."""
-        tokens = phrase_tokens(ngram, self._statistics.corpus.tokenizer)
+        tokens = phrase_tokens(ngram, self.statistics.corpus.tokenizer)
         if not 1 <= len(tokens) <= self.order:
             raise InputError(
                 f"n-grams of 1 to {self.order} tokens were counted, not of {len(tokens)}"
             )
-        ngram_index = 0
-        for (starts, words), token in zip(self._searchable, tokens):
-            word, end = self.vocabulary.id_of.get(token, -1), starts[ngram_index + 1]
-            ngram_index = bisect_left(words, word, starts[ngram_index], end)
-            if ngram_index == end or words[ngram_index] != word:
-                return 0
-        return self._statistics.levels[len(tokens) - 1].counts[:].item(ngram_index)
+        id_of = self.vocabulary.id_of
+        return self._lookup.raw([id_of.get(token, -1) for token in tokens])
 
     @cached_property
-    def _searchable(self) -> list[tuple[memoryview, memoryview]]:
-        return [(level.starts[:].data, level.words[:].data) for level in self._statistics.levels]
+    def _lookup(self) -> Lookup:
+        return Lookup(self.statistics)
 
     def __contains__(self, ngram: Sentence) -> bool:
         return self[ngram] > 0
 
+    def __add__(self, other: "Counts") -> "Counts":
+        """The counts of both texts together."""
+        if not isinstance(other, Counts):
+            return NotImplemented
+        return Counts(add(self.statistics, other.statistics), self._text_options)
+
+    def __radd__(self, other: int) -> "Counts":
+        """For `sum`, which starts from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self.statistics.corpus, self.statistics.levels, self._text_options)
+
     def most_common(self, order: int | None = None, k: int | None = None) -> list[tuple[str, int]]:
         """The k most frequent n-grams of an order, by default all those of the highest."""
-        order = self.order if order is None else order
-        if not 1 <= order <= self.order:
-            raise OptionError(f"the order must be from 1 to {self.order}, not {order}")
-        if k is not None and k < 0:
-            raise OptionError(f"the number of n-grams cannot be {k}")
-        levels = self._statistics.levels[:order]
+        order = self.order if order is None else whole_number(order, "the order", 1, self.order)
+        k = None if k is None else whole_number(k, "the number of n-grams", least=0)
+        levels = self.statistics.levels[:order]
         ngrams, counts = most_frequent(levels[-1], k)
         lines = as_lines(levels, self.vocabulary, ngrams).decode().split("\n")
         return list(zip(lines, counts.tolist()))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a count file, compressed if its name ends in .gz, .bz2, .xz or .zst."""
+        with count_file_writer(path) as write:
+            write(self.statistics)
 
     def estimate(
         self,
@@ -85,18 +101,32 @@ class Counts:
         order: int | None = None,
         prune: Thresholds = None,
         dev: Text | None = None,
+        closed_vocabulary: bool = False,
+        bos: bool = True,
+        eos: bool = True,
+        compact: bool = False,
     ) -> Model:
         """A model of this order or a lower one, without counting again."""
-        counting = replace(
-            self._counting, order=self.order if order is None else order, prune=prune
+        counting = CountOptions(
+            self.order if order is None else order,
+            prune,
+            dev,
+            text=self._text_options,
+            closed_vocabulary=closed_vocabulary,
+            bos=bos,
+            eos=eos,
         )
         if counting.order > self.order:
             raise OptionError(f"the n-grams were counted only up to order {self.order}")
-        statistics = replace(self._statistics, order=counting.order, prune=counting.thresholds)
-        if dev is not None:
-            statistics = statistics.with_dev(read_held_out(dev, counting.text, statistics.corpus))
-        tables = estimate(methods.smoother_for(smoothing), statistics)
-        return Model(in_memory(pack(tables, statistics.workspace), statistics.workspace))
+        smoother, own = methods.smoother_for(smoothing), self.statistics
+        smoother.check_inputs(has_text=len(own.corpus.tokens) > 0, has_dev=dev is not None)
+        statistics = counting.statistics(own.corpus, own.levels[: counting.order], own.workspace)
+        packed = pack(estimate(smoother, statistics), own.workspace, compact)
+        return Model(in_memory(packed, own.workspace))
+
+
+def _unpickled(corpus: Corpus, levels: list[CountLevel], text_options: TextOptions) -> Counts:
+    return Counts(Statistics(corpus, levels, len(levels), Workspace.local()), text_options)
 
 
 def count(
@@ -106,13 +136,41 @@ def count(
     vocab: Text | None = None,
     min_count: int | None = None,
     max_vocab: int | None = None,
+    counts: bool = False,
+    bos: bool = True,
+    eos: bool = True,
     threads: int | None = None,
     progress: bool = False,
     **text_options: "Unpack[TextKeywords]",
 ) -> Counts:
     """Count the n-grams of every order up to `order`, in memory."""
+    text = TextOptions(**text_options)
     counting = CountOptions(
-        order, None, None, vocab, min_count, max_vocab, TextOptions(**text_options)
+        order, None, None, vocab, min_count, max_vocab, text, counts=counts, bos=bos, eos=eos
     )
-    workspace = Workspace.local(threads, progress)
-    return Counts(counting.count(counting.read(corpus, workspace), workspace), counting)
+    return Counts(counting.gather(corpus, Workspace.local(threads, progress)), text)
+
+
+def load_counts(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    order: int | None = None,
+    *,
+    vocab: Text | None = None,
+    min_count: int | None = None,
+    max_vocab: int | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+    **text_options: "Unpack[TextKeywords]",
+) -> Counts:
+    """Read count files into memory and sum them, by default up to the highest order they have.
+
+    The text options say how the counted text was read, which a count file does not.
+    """
+    text, workspace = TextOptions(**text_options), Workspace.local(threads, progress)
+    counting = CountOptions(
+        1 if order is None else order, None, None, vocab, min_count, max_vocab, text, counts=True
+    )
+    files = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+    highest = None if order is None else counting.order
+    corpus, levels = read_counts(files, highest, text, counting.choice, workspace)
+    return Counts(Statistics(corpus, levels, len(levels), workspace), text)

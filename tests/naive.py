@@ -23,20 +23,24 @@ def count(corpus, order):
 
 
 class Naive:
-    def __init__(self, corpus, order, method, prune=(0,), vocabulary=None):
+    def __init__(self, corpus, order, method, prune=(0,), vocabulary=None, absent=()):
+        self.absent = set(absent)
         self.name, _, given = method.partition(":")
         self.order, self.given = order, float(given) if given else None
         if vocabulary is not None:
             corpus = [[w if w in vocabulary else "<unk>" for w in line] for line in corpus]
         raw = count(corpus, order)
         del raw["<s>",]
+        raw = {g: c for g, c in raw.items() if self.absent.isdisjoint(g)}
         self.listed = {g for g, c in raw.items() if c > prune[min(len(g), len(prune)) - 1]}
-        self.listed |= {("</s>",), ("<unk>",)}
+        self.listed |= {(w,) for w in {"</s>", "<unk>"} - self.absent}
         self.listed |= {(w,) for w in vocabulary or () if not prune[0]}
         self.vocabulary = sorted(g[0] for g in self.listed if len(g) == 1)
         counts = raw
         if "kneser-ney" in self.name:
-            before = Counter(g[1:] for g in raw)
+            before = Counter(raw)  # An occurrence after no listed word counts as a new context.
+            for g, c in raw.items():
+                before[g[1:]] -= c - 1
             counts = {
                 g: c if len(g) == order or g[0] == "<s>" else before[g] for g, c in raw.items()
             }
@@ -49,8 +53,8 @@ class Naive:
     def score(self, sentence):
         line = ["<s>", *(w if w in self.vocabulary else "<unk>" for w in sentence), "</s>"]
         probs = [
-            self.distribution(tuple(line[max(i - self.order + 1, 0) : i]))[line[i]]
-            for i in range(1, len(line))
+            self.distribution(tuple(line[max(i - self.order + 1, 0) : i])).get(line[i], 0)
+            for i in range(1, len(line) - ("</s>" in self.absent))
         ]
         return sum(math.log10(p) if p else -math.inf for p in probs)
 

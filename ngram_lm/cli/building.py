@@ -1,7 +1,7 @@
 """The commands that read a corpus: train and count."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,7 +9,25 @@ from ngram_lm.cli import options as shared
 from ngram_lm.cli.messages import tell
 from ngram_lm.smoothing import DEFAULT, METHODS
 
+if TYPE_CHECKING:
+    from ngram_lm.counting.statistics import Statistics
+
 _NAMES = ", ".join(METHODS)
+
+_counts = click.option("--counts", is_flag=True, help="The inputs are count files; sum them.")
+_markers = shared.together(
+    click.option("--bos/--no-bos", default=True, help="Start each sentence with <s> (default)."),
+    click.option("--eos/--no-eos", default=True, help="End each sentence with </s> (default)."),
+)
+_resources = shared.together(
+    click.option(
+        "--memory", metavar="2G", help="Use this much, then the disk. Default: what is free."
+    ),
+    click.option("--temp-dir", type=shared.PATH, metavar="DIR", help="Where temporary files go."),
+    shared.scheduler,
+    shared.running,
+)
+_RESOURCES = "memory", "temp_dir", "scheduler", "threads", "progress"
 
 
 @click.command()
@@ -17,27 +35,32 @@ _NAMES = ", ".join(METHODS)
 @shared.model_output
 @shared.order
 @click.option(
-    "--smoothing", default=DEFAULT, show_default=True, metavar="NAME[:VALUE]", help=_NAMES
+    "--smoothing",
+    default=DEFAULT,
+    show_default=True,
+    metavar="NAME[:VALUE]",
+    help=f"One of {_NAMES}. add-one is laplace, and add-k is lidstone.",
 )
 @shared.estimating
+@click.option(
+    "--closed-vocabulary", is_flag=True, help="No <unk>: leave out n-grams with unlisted words."
+)
+@_markers
+@_counts
 @shared.reading
-@click.option("--memory", metavar="2G", help="Use the disk beyond this. Default: what is free.")
-@click.option("--temp-dir", type=shared.PATH, metavar="DIR", help="Where temporary files go.")
-@shared.scheduler
-@shared.running
+@_resources
 def train(corpus: tuple[Path, ...], output: Path, smoothing: str, **options: Any) -> None:
     """Train a model on files, folders or - (standard input).
 
     \b
-    Example:
+    Examples:
       ngram-lm train novel.txt -o novel.nglm -n 5 --tokenizer words --split-sentences
+      ngram-lm train monday.counts tuesday.counts --counts -o week.nglm
     """
-    from ngram_lm.trainer import CountOptions, Resources, training
+    from ngram_lm.counting.options import CountOptions
+    from ngram_lm.trainer import Resources, training
 
-    resources = Resources(
-        **shared.take(options, "memory", "temp_dir", "scheduler", "threads", "progress")
-    )
-    compact = options.pop("compact")
+    resources, compact = Resources(**shared.take(options, *_RESOURCES)), options.pop("compact")
     with training(corpus, CountOptions.of(**options), smoothing, resources, output, compact) as job:
         assert job.write is not None
         sizes = job.write(job.estimate())
@@ -48,32 +71,66 @@ def train(corpus: tuple[Path, ...], output: Path, smoothing: str, **options: Any
 @click.command()
 @shared.corpus
 @shared.order
-@click.option("--top", type=click.IntRange(1), metavar="K", help="Only the K most frequent.")
+@click.option(
+    "-o",
+    "--output",
+    type=shared.PATH,
+    metavar="FILE",
+    help="Write a count file, with every order up to --order. It may end in .gz, .xz and so on.",
+)
+@click.option("--top", type=click.IntRange(1), metavar="K", help="List only the K most frequent.")
 @shared.table_format
 @shared.vocabulary
+@_markers
+@_counts
 @shared.reading
-@shared.running
-def count(corpus: tuple[Path, ...], top: int | None, style: str, **options: Any) -> None:
-    """List the n-grams of one order, most frequent first.
+@_resources
+def count(
+    corpus: tuple[Path, ...], output: Path | None, top: int | None, style: str, **options: Any
+) -> None:
+    """List the n-grams of one order, most frequent first, or write a count file.
 
     \b
-    Example:
+    Examples:
       ngram-lm count corpus.txt -n 2 --top 20
+      ngram-lm count monday.txt -n 3 -o monday.counts
     """
+    from ngram_lm.counting.listing import count_file_writer
+    from ngram_lm.counting.options import CountOptions
+    from ngram_lm.errors import OptionError
+    from ngram_lm.tasks.workspace import Workspace
+    from ngram_lm.trainer import Resources
+    from ngram_lm.writing.output import refuse_overwriting
+
+    resources = Resources(**shared.take(options, *_RESOURCES))
+    counting = CountOptions.of(**options)
+    if output is None and (resources.memory, resources.scheduler) != (None, None):
+        raise OptionError("the list is sorted in memory; --memory and --scheduler go with -o FILE")
+    if output is not None and (top is not None or style != "table"):
+        raise OptionError("-o writes all the counts in one format; drop --top and --format, or -o")
+    refuse_overwriting([output], [corpus, counting.vocab])
+    if output is None:
+        in_memory = Workspace.local(resources.threads, resources.progress)
+        _print_most_frequent(counting.gather(corpus, in_memory), top, style)
+        return
+    with (
+        resources.workspace(counting.bytes_a_token(), output=output) as workspace,
+        count_file_writer(output) as write,
+    ):
+        write(counting.gather(corpus, workspace))
+
+
+def _print_most_frequent(counted: "Statistics", top: int | None, style: str) -> None:
     from ngram_lm.cli.tables import TextColumn, open_table
     from ngram_lm.counting.listing import as_lines, most_frequent
     from ngram_lm.tasks.columns import spans
-    from ngram_lm.tasks.workspace import Workspace
-    from ngram_lm.trainer import CountOptions
 
-    workspace = Workspace.local(**shared.take(options, "threads", "progress"))
-    counting = CountOptions.of(**options)
-    counted = counting.count(counting.read(corpus, workspace), workspace)
-    ngrams, totals = most_frequent(counted.levels[-1], top)
+    workspace, levels = counted.workspace, counted.levels
+    ngrams, totals = most_frequent(levels[-1], top)
     with open_table(Path("-"), style, ["ngram", "count"]) as table:
 
         def render(span: slice) -> memoryview:
-            lines = as_lines(counted.levels, counted.corpus.vocabulary, ngrams[span])
+            lines = as_lines(levels, counted.corpus.vocabulary, ngrams[span])
             return table.render([TextColumn(lines), totals[span]])
 
         for rows in workspace.stream(render, spans(len(ngrams), workspace.block)):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.spans import concatenate
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing.tokenizer import Tokenizer
+from ngram_lm.trie.description import Description
 
 
 @dataclass
@@ -36,6 +38,18 @@ class Corpus:
     unk_spelling: str | None = None  # As the `--vocab` file writes `<unk>`, if that is otherwise.
     absent: tuple[int, ...] = ()  # The special words that the counts and the model leave out.
     is_cut_off: bool = False  # Whether count files left out some of a context's followers.
+
+    def description(self, smoothing: str, parameters: dict[str, Any]) -> Description:
+        """Of a model of this corpus."""
+        return Description(
+            smoothing,
+            self.tokenizer,
+            lists_unk=UNK not in self.absent,
+            has_bos=BOS not in self.absent,
+            has_eos=EOS not in self.absent,
+            unk_spelling=self.unk_spelling or "<unk>",
+            parameters=parameters,
+        )
 
 
 @dataclass(frozen=True)

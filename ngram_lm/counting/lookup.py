@@ -13,6 +13,10 @@ class Lookup:
         self.statistics = statistics
         self._levels = [(level.starts[:].data, level.words[:].data) for level in statistics.levels]
 
+    def raw(self, ngram: Sequence[int]) -> int:
+        index = self._find(ngram)
+        return 0 if index is None else self.statistics.levels[len(ngram) - 1].counts[:].item(index)
+
     def count(self, ngram: Sequence[int], adjusted: bool = False) -> int:
         """c(hw), as smoothing uses it: the unigram `<s>` has 0."""
         index = self._find(ngram)

@@ -25,11 +25,13 @@ METHODS = {
     "stupid-backoff": "stupid_backoff.StupidBackoff",
     "learned": "learned.Learned",
 }
+_OTHER_NAMES = {"add-one": "laplace", "add-1": "laplace", "add-k": "lidstone"}
 
 
 def smoother_for(method: str) -> "Smoother":
     """A new smoother for a name such as `katz` or `lidstone:0.01`."""
     name, has_parameter, parameter = str(method).strip().partition(":")
+    name = _OTHER_NAMES.get(name, name)
     if name not in METHODS:
         raise OptionError(f"--smoothing is one of {', '.join(METHODS)}; not {name!r}")
     module, _, class_name = METHODS[name].rpartition(".")

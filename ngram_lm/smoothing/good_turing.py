@@ -22,6 +22,7 @@ class GoodTuring(Katz):
             frequencies = statistics.frequencies(order)
             if (slope := _slope(frequencies)) < -1 - 1e-9:
                 self.slopes[order], self.ratios[order - 1] = slope, _ratios(frequencies, slope)
+        self.note_ratios()
 
     def ratios_for(self, block: Block) -> F64:
         ratios = super().ratios_for(block)

@@ -4,11 +4,10 @@ from collections import Counter
 
 import numpy as np
 
-from ngram_lm.arrays.indexing import take
 from ngram_lm.counting.statistics import Statistics
 from ngram_lm.kernels import F64
 from ngram_lm.smoothing.block import Block, Estimate
-from ngram_lm.smoothing.smoother import Smoother
+from ngram_lm.smoothing.smoother import Smoother, by_count, rounded
 
 _LARGEST_DISCOUNTED = 7
 
@@ -18,10 +17,15 @@ class Katz(Smoother):
 
     def fit(self, statistics: Statistics) -> None:
         self.ratios = [katz_ratios(statistics.frequencies(order)) for order in statistics.orders]
+        self.note_ratios()
+
+    def note_ratios(self) -> None:
+        counts = np.arange(1, _LARGEST_DISCOUNTED + 1)
+        self.parameters = {"discount_ratios": [rounded(by_count(d, counts)) for d in self.ratios]}
 
     def ratios_for(self, block: Block) -> F64:
         """d_c, the share of each count that is kept."""
-        return take(self.ratios[block.order - 1], block.counts)
+        return by_count(self.ratios[block.order - 1], block.counts)
 
     def estimate(self, block: Block) -> Estimate:
         kept, total = self.ratios_for(block) * block.counts, block.total(block.counts)

@@ -4,11 +4,10 @@ from collections import Counter
 
 import numpy as np
 
-from ngram_lm.arrays.indexing import take
 from ngram_lm.counting.statistics import Statistics
 from ngram_lm.errors import warn
 from ngram_lm.smoothing.block import Block, Estimate
-from ngram_lm.smoothing.smoother import Parameter, Smoother
+from ngram_lm.smoothing.smoother import Parameter, Smoother, by_count, rounded
 
 
 class AbsoluteDiscounting(Smoother):
@@ -26,6 +25,7 @@ class AbsoluteDiscounting(Smoother):
         ]
         # For each order, D by count from 0 on. The last one serves all higher counts.
         self.discounts = [np.array([0, *(each or self.fallback)]) for each in found]
+        self.parameters = {"discounts": [rounded(each[1:]) for each in self.discounts]}
         failed = [
             n for n, each in enumerate(found, 1) if not each and len(statistics.levels[n - 1])
         ]
@@ -41,7 +41,7 @@ class AbsoluteDiscounting(Smoother):
         return (n[1] / (n[1] + 2 * n[2]),) if n[1] and n[2] else ()
 
     def estimate(self, block: Block) -> Estimate:
-        discounts = take(self.discounts[block.order - 1], block.counts)
+        discounts = by_count(self.discounts[block.order - 1], block.counts)
         return block.interpolate(block.counts, released=discounts)
 
 

@@ -10,9 +10,9 @@ from pytest import approx
 
 import ngram_lm
 from ngram_lm.counting.held_out import blocks_to_set_aside, look_up
+from ngram_lm.counting.options import CountOptions
 from ngram_lm.smoothing import METHODS, smoother_for
 from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.trainer import CountOptions
 
 STANDARD = [name for name in METHODS if smoother_for(name).compared_by_default]
 GIVEN = {"lidstone": "lidstone:0.3", "jelinek-mercer": "jelinek-mercer:0.7"}

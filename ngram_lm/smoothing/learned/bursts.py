@@ -37,7 +37,7 @@ def _subtract_repeats(
     """Also marks the occurrences that have another within the gap. `latest` counts from 1."""
     for i, ngram in enumerate(ngrams):
         prefetch(latest, ngrams[min(i + AHEAD, len(ngrams) - 1)])
-        if ngram == ABSENT:
+        if ngram == ABSENT or not counts[ngram]:  # An absent word is listed, with a count of 0.
             continue
         previous, latest[ngram] = np.int64(latest[ngram]) - 1, i + 1
         if previous >= 0 and ends[i] - ends[previous] <= GAP:

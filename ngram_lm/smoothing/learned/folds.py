@@ -1,6 +1,6 @@
 """Which tokens the network is trained on, and which it is checked on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -28,8 +28,8 @@ def split(tokens: U32, fold: int) -> tuple[U32, U32]:
     return tokens[is_counted], tokens[turns == 0]
 
 
-def predicted(held_out: U32, counted: U32) -> I64:
-    """The positions to predict: all but `<s>`, and any surplus of `<unk>`.
+def predicted(held_out: U32, counted: U32, absent: Sequence[int] = ()) -> I64:
+    """The positions to predict: all but `<s>`, the absent words, and any surplus of `<unk>`.
 
     A text with more unknown words than the corpus leads one to expect would teach the network to
     favour `<unk>`. The expected share is that of `<unk>` and of the words that occur once.
@@ -37,7 +37,7 @@ def predicted(held_out: U32, counted: U32) -> I64:
     counts = np.bincount(counted)
     expected = len(held_out) * (counts[UNK] + np.count_nonzero(counts == 1)) // len(counted)
     unknown = np.random.default_rng(0).permutation(np.flatnonzero(held_out == UNK))
-    chosen = held_out != BOS
+    chosen = ~np.isin(held_out, [BOS, *absent])
     chosen[unknown[expected:]] = False
     return np.flatnonzero(chosen)
 

@@ -20,6 +20,7 @@ _ROWS = 1 << 13  # N-grams that pass through the network at a time.
 class Learned(ModifiedKneserNey):
     uses_held_out = True
     needs_memory = True
+    needs_text = True
     compared_by_default = False
     hyperparameters = Hyperparameters()
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ngram_lm.counting.counter import count_corpus
+from ngram_lm.counting.exclusion import count_present
 from ngram_lm.counting.statistics import Statistics
 from ngram_lm.kernels import F64, I64, U32
 from ngram_lm.smoothing.learned.batches import Batcher
@@ -76,7 +76,7 @@ class Trainer:
     ) -> None:
         """One pass, while the learning rate falls from the first of the rates to the second."""
         batcher, counted = Batcher(features, held_out), features.statistics.corpus.tokens[:]
-        trained = predicted(held_out, counted)
+        trained = predicted(held_out, counted, self.statistics.corpus.absent)
         if is_checked:
             trained, checked = reserve(trained, held_out, counted)
         size = min(max(len(trained) // _STEPS, _SMALLEST_BATCH), _LARGEST_BATCH)
@@ -102,5 +102,5 @@ def _recounted(whole: Statistics, tokens: U32) -> Statistics:
     workspace = replace(whole.workspace, progress=False)
     occurrences = np.bincount(tokens, minlength=len(whole.corpus.vocabulary))
     corpus = replace(whole.corpus, tokens=tokens, breaks=[0, len(tokens)], occurrences=occurrences)
-    levels = count_corpus(corpus, whole.order, workspace)
+    levels = count_present(corpus, whole.order, workspace)
     return Statistics(corpus, levels, whole.order, workspace, whole.prune)

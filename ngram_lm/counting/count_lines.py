@@ -1,0 +1,154 @@
+"""Parses the lines of a count file, in a compiled loop: some words, then how often they occur."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from ngram_lm.arrays.limits import MAX_ORDER, MAX_TOKEN_BYTES, require_within
+from ngram_lm.errors import InputError
+from ngram_lm.kernels import I64, U8, U32, Out, kernel, routine
+from ngram_lm.reading.files import Lines
+from ngram_lm.tasks.columns import Column
+from ngram_lm.text.lexicon import Lexicon
+from ngram_lm.text.spans import LF, Spans, leading_bytes
+
+MAX_TOTAL = 2**53  # Up to here, float64 holds every whole number.
+
+_HEADER = b"ngram\tcount\n"  # Of the table that `count` prints.
+_ZERO, _LESS_THAN = b"0<"
+_BOS, _UPPER_BOS, _EOS, _UPPER_EOS = (
+    np.uint64(int.from_bytes(marker, "little")) for marker in (b"<s>", b"<S>", b"</s>", b"</S>")
+)
+_NO_COUNT, _NO_WORDS, _TOO_LONG, _TOO_LARGE = 1, 2, 3, 4
+_CAUSES = {
+    _NO_COUNT: "a line of a count file ends in a whole number, and this one does not",
+    _NO_WORDS: "there are no words before the count",
+    _TOO_LONG: f"an n-gram can have at most {MAX_ORDER} words",
+    _TOO_LARGE: f"the count is over the limit of {MAX_TOTAL:,}",
+}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """N-grams with their counts, shortest first. One may occur in several rows."""
+
+    tokens: Column  # Each n-gram's word ids, and then a stop, which is higher than any of them.
+    counts: Column
+    sizes: list[int]  # How many rows there are of order 1, of order 2, and so on.
+
+    def of_order(self, order: int) -> tuple[slice, slice]:
+        """Where its rows lie in `tokens` and in `counts`."""
+        before, size = self.sizes[: order - 1], sum(self.sizes[order - 1 : order])
+        first_token, first_row = sum(n * rows for n, rows in enumerate(before, 2)), sum(before)
+        return (
+            slice(first_token, first_token + size * (order + 1)),
+            slice(first_row, first_row + size),
+        )
+
+
+@dataclass(frozen=True)
+class Parsed:
+    rows: Rows
+    spelling: bytes  # The words that the ids stand for, each followed by LF.
+    misplaced: int  # Lines that were left out, as they reach across the end of a sentence.
+
+
+def parse_counts(name: str, lines: Lines) -> Parsed:
+    """Lines with a count of 0 are left out."""
+    has_header = lines.numbers[0] == 1 and lines.text.startswith(_HEADER)
+    spans = Spans.of(lines.text[len(_HEADER) - 1 :] if has_header else lines.text)
+    counts, orders = np.empty(len(lines.numbers), np.int64), np.empty(len(lines.numbers), np.uint8)
+    size, misplaced, line, fault = _parse(spans.text, spans.starts, spans.ends, counts, orders)
+    if fault:
+        text = lines.text.split(b"\n")[line].decode()
+        raise InputError(f"{name}, line {lines.numbers[line]}: {_CAUSES[fault]}: {text[:80]!r}")
+    sizes = np.bincount(orders[:size]).tolist()[1:]
+    first_tokens = [0, *accumulate(n * rows for n, rows in enumerate(sizes, 2))]
+    words, lexicon = spans[: first_tokens[-1]], Lexicon(min(first_tokens[-1], 1 << 14))
+    longest = int((words.ends - words.starts).max(initial=0))
+    require_within(MAX_TOKEN_BYTES, longest, f"{name}: a word's length in bytes", "is it damaged?")
+    rows = Rows(np.empty(len(words), np.uint32), np.empty(size, np.int64), sizes)
+    cursors = np.array(first_tokens), np.array([0, *accumulate(sizes)])
+    _group_by_order(
+        lexicon.add(words), counts[:size], orders, *cursors, rows.tokens[:], rows.counts[:]
+    )
+    return Parsed(rows, lexicon.spelling, misplaced)
+
+
+@routine
+def _whole_number(text: bytes, start: Any, end: Any) -> int:
+    """-1 for anything else. A number over the limit does not grow further."""
+    value = 0
+    for position in range(start, end):
+        digit = np.int64(text[position]) - _ZERO
+        if not 0 <= digit <= 9:
+            return -1
+        value = min(10 * value + digit, MAX_TOTAL + 1)
+    return value
+
+
+@routine
+def _is_misplaced(text: bytes, start: Any, end: Any, is_first: bool, is_last: bool) -> bool:
+    word = leading_bytes(text, start, np.int64(end) - np.int64(start))
+    is_bos, is_eos = (word == _BOS) | (word == _UPPER_BOS), (word == _EOS) | (word == _UPPER_EOS)
+    return (is_bos and not is_first) or (is_eos and not is_last)
+
+
+@kernel
+def _parse(
+    text: bytes, starts: Out[U32], ends: Out[U32], counts: Out[I64], orders: Out[U8]
+) -> tuple[int, int, int, int]:
+    """Takes the counts out of the spans, in place, so that words and line ends are left.
+
+    Returns how many rows there are, how many were misplaced, the line reached, and any fault.
+    """
+    row = misplaced = line = first = kept = 0
+    while first < len(starts):
+        end, has_tags = first, False
+        while text[starts[np.uint64(end)]] != LF:
+            has_tags |= text[starts[np.uint64(end)]] == _LESS_THAN
+            end += 1
+        if end > first:
+            last = np.uint64(end - 1)
+            count, order = _whole_number(text, starts[last], ends[last]), end - 1 - first
+            if count < 0:
+                return row, misplaced, line, _NO_COUNT
+            if count > MAX_TOTAL:
+                return row, misplaced, line, _TOO_LARGE
+            if not 1 <= order <= MAX_ORDER:
+                return row, misplaced, line, _TOO_LONG if order else _NO_WORDS
+            for i in range(first, first + order * has_tags):
+                if count and _is_misplaced(text, starts[i], ends[i], i == first, i == end - 2):
+                    count, misplaced = 0, misplaced + 1
+            if count:
+                starts[last], ends[last] = starts[np.uint64(end)], ends[np.uint64(end)]
+                for i in range(first, end):
+                    to, source = np.uint64(kept), np.uint64(i)
+                    starts[to], ends[to] = starts[source], ends[source]
+                    kept += 1
+                counts[row], orders[row] = count, order
+                row += 1
+        first, line = end + 1, line + 1
+    return row, misplaced, line, 0
+
+
+@kernel
+def _group_by_order(
+    ids: U32,
+    counts: I64,
+    orders: U8,
+    next_tokens: Out[I64],
+    next_rows: Out[I64],
+    grouped_ids: Out[U32],
+    grouped_counts: Out[I64],
+) -> None:
+    source = 0
+    for row in range(len(counts)):
+        group, width = np.int64(orders[row]) - 1, np.int64(orders[row]) + 1
+        grouped_counts[next_rows[group]], target = counts[row], next_tokens[group]
+        for i in range(width):
+            grouped_ids[np.uint64(target + i)] = ids[np.uint64(source + i)]
+        next_rows[group], next_tokens[group] = next_rows[group] + 1, target + width
+        source += width
