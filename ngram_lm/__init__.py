@@ -8,7 +8,7 @@ from ngram_lm.errors import NgramError, NgramWarning
 if TYPE_CHECKING:
     from ngram_lm.comparing.ranking import Comparison
     from ngram_lm.comparison import compare
-    from ngram_lm.counts import Counts, count
+    from ngram_lm.counts import Counts, count, load_counts
     from ngram_lm.evaluator import Evaluation
     from ngram_lm.loader import load
     from ngram_lm.mixture import mix
@@ -30,6 +30,7 @@ __all__ = [
     "compare",
     "count",
     "load",
+    "load_counts",
     "mix",
     "train",
 ]
@@ -45,6 +46,7 @@ _HOMES = {
     "compare": "comparison",
     "count": "counts",
     "load": "loader",
+    "load_counts": "counts",
     "mix": "mixture",
     "train": "trainer",
 }

@@ -39,6 +39,16 @@ def listed(kind: type) -> Callable[[Any, Any, str | None], list[Any] | None]:
     return parse
 
 
+def _no_stray_numbers(_context: Any, _option: Any, paths: tuple[Path, ...]) -> tuple[Path, ...]:
+    """In `--prune 0 0 1`, the option takes only the first number."""
+    if stray := [str(path) for path in paths if str(path).isdecimal() and not path.exists()]:
+        raise click.UsageError(
+            f"there is no file named {stray[0]}; if it is part of an option, put commas between"
+            " the numbers, as in --prune 0,0,1"
+        )
+    return paths
+
+
 def _progress(_context: Any, _option: Any, quiet: bool) -> bool:
     if not quiet:
         show_notices()
@@ -46,7 +56,7 @@ def _progress(_context: Any, _option: Any, quiet: bool) -> bool:
 
 
 model = click.argument("model", type=PATH)
-corpus = click.argument("corpus", nargs=-1, required=True, type=PATH)
+corpus = click.argument("corpus", nargs=-1, required=True, type=PATH, callback=_no_stray_numbers)
 text = click.argument("text", nargs=-1, type=PATH, callback=lambda _c, _o, x: x or (Path("-"),))
 order = click.option("-n", "--order", default=3, show_default=True, help="The longest n-gram.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")

@@ -93,25 +93,30 @@ class HeldOutText:
 
 
 def look_up_in_parts(
-    tokens: Column, levels: Sequence[CountLevel], workspace: Workspace
+    tokens: Column, levels: Sequence[CountLevel], workspace: Workspace, absent: Sequence[int] = ()
 ) -> HeldOutText:
     size = workspace.part // (2 * len(levels) + 2) + 1
-    parts = (look_up(tokens[x], levels, False, workspace) for x in sentence_slices(tokens, size))
-    return HeldOutText.of(parts, workspace.allocator)
+    slices = sentence_slices(tokens, size)
+    parts = (look_up(tokens[x], levels, False, workspace, absent) for x in slices)
+    return HeldOutText.of((part for part in parts if len(part.longest)), workspace.allocator)
 
 
 def look_up(
-    tokens: U32, levels: Sequence[CountLevel], is_part_of_corpus: bool, workspace: Workspace
+    tokens: U32,
+    levels: Sequence[CountLevel],
+    is_part_of_corpus: bool,
+    workspace: Workspace,
+    absent: Sequence[int] = (),
 ) -> HeldOut:
     """If the text is part of the corpus, its own counts are taken off: no need to count again."""
-    predicted = tokens != BOS
+    predicted = ~np.isin(tokens, [BOS, *absent])
     table = np.zeros((3, len(levels), len(tokens)))
     contexts = np.zeros(len(tokens), np.uint32)
     for level, (counts, totals, followers) in zip(levels, table.transpose(1, 0, 2)):
         ngrams, (counts[:], totals[:], followers[:]) = _search(level, contexts, tokens, workspace)
         if level is levels[0]:  # `<s>` is listed, but it follows nothing.
             totals -= level.counts[BOS : BOS + 1][0]
-            followers -= 1
+            followers -= BOS not in absent
         if is_part_of_corpus:
             asked = predicted & (contexts != ABSENT)
             repeats = _sum_by(ngrams[asked], np.ones(asked.sum()))

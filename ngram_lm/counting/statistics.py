@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ngram_lm.arrays.exchange import histogram
+from ngram_lm.counting.continuation import continuation_counts
 from ngram_lm.counting.corpus import Corpus
 from ngram_lm.counting.counter import CountLevel
 from ngram_lm.counting.held_out import HeldOutText, blocks_to_set_aside, look_up, look_up_in_parts
@@ -60,8 +61,8 @@ class Statistics:
 
     @property
     def vocabulary_size(self) -> int:
-        """|V|: the words that can be predicted, which `<s>` cannot."""
-        return int(self.listed_words.sum()) - 1
+        """|V|: the words that can be predicted, which `<s>` and the absent ones cannot."""
+        return int(self.listed_words.sum()) - len({BOS, *self.corpus.absent})
 
     def opening(self, order: int) -> slice:
         """The n-grams that begin with `<s>`."""
@@ -83,6 +84,8 @@ class Statistics:
     def _adjust(self) -> list[Column]:
         """How many distinct words precede each n-gram; the raw count where `<s>` allows none."""
         workspace, pairs = self.workspace, list(pairwise(self.levels))
+        if self.corpus.absent or not len(self.corpus.tokens):  # Some predecessors may be missing.
+            return continuation_counts(self.levels, workspace)
 
         def continuations(pair: tuple[CountLevel, CountLevel]) -> Column:
             return histogram(pair[1].suffixes, len(pair[0]), workspace)
@@ -113,15 +116,17 @@ class Statistics:
         return held_out and held_out.up_to(self.order)
 
     def _look_up_held_out(self) -> HeldOutText | None:
+        absent = self.corpus.absent
         if self.dev is not None:
-            return look_up_in_parts(self.dev, self.levels, self.workspace)
+            return look_up_in_parts(self.dev, self.levels, self.workspace, absent)
         tokens = self.corpus.tokens
         blocks = blocks_to_set_aside(tokens, min(len(tokens) // 10, _MOST_SET_ASIDE))
         size = sum(block.stop - block.start for block in blocks)
         if not _FEWEST_SET_ASIDE <= size <= len(tokens) // 2:
             return None
         set_aside = np.concatenate([tokens[block] for block in blocks])
-        return HeldOutText.of([look_up(set_aside, self.levels, True, self.workspace)], Allocator())
+        held_out = look_up(set_aside, self.levels, True, self.workspace, absent)
+        return HeldOutText.of([held_out], Allocator())
 
     def _once(self, key: Any, work_out: Callable[[], _Value]) -> _Value:
         with self._lock:

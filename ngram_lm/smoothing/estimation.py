@@ -9,10 +9,10 @@ from ngram_lm.arrays.exchange import gather
 from ngram_lm.arrays.logarithms import log10_of
 from ngram_lm.counting.statistics import Statistics
 from ngram_lm.smoothing.block import Block
+from ngram_lm.smoothing.cut_off import CutOff
 from ngram_lm.smoothing.smoother import Smoother
 from ngram_lm.tasks.columns import Allocator, Column
 from ngram_lm.text.lexicon import BOS
-from ngram_lm.trie.description import Description
 from ngram_lm.trie.level import Level, Run
 from ngram_lm.trie.tables import TableLevel, Tables, select
 
@@ -42,10 +42,12 @@ class Estimator:
     """
 
     def __init__(self, smoother: Smoother, statistics: Statistics) -> None:
+        if statistics.corpus.is_cut_off and not smoother.fits_on_held_out:
+            smoother = CutOff(smoother)
         smoother.fit(statistics)
         self._smoother, self._workspace = smoother, statistics.workspace
         self._vocabulary, self._listed_words = statistics.corpus.vocabulary, statistics.listed_words
-        self._description = Description(str(smoother), statistics.corpus.tokenizer)
+        self._description = statistics.corpus.description(str(smoother), smoother.parameters)
         self._is_pruned = any(statistics.prune)
         self._unigrams, self._below = _estimate_unigrams(smoother, statistics)
         self._orders = deque(
@@ -103,7 +105,7 @@ def _estimate_unigrams(
     result = smoother.estimate(Block(1, seen, starts, counts[seen], lower, listed[seen], slice(0)))
     probs = np.full(len(counts), result.backoffs[0] * uniform)
     probs[seen] = result.probs
-    probs[BOS] = probs[~listed] = 0
+    probs[[BOS, *statistics.corpus.absent]] = probs[~listed] = 0
     for_above = [probs]
     if result.normalizers is not None:
         for_above.append(np.zeros(len(counts)))

@@ -11,7 +11,7 @@ from ngram_lm.counting.statistics import Statistics
 from ngram_lm.errors import warn
 from ngram_lm.kernels import F64, I64, Out, kernel
 from ngram_lm.smoothing.block import Block, Estimate
-from ngram_lm.smoothing.smoother import Parameter, Smoother
+from ngram_lm.smoothing.smoother import Parameter, Smoother, rounded
 from ngram_lm.tasks.columns import Allocator
 
 _DEFAULT_WEIGHT = 0.5
@@ -27,11 +27,13 @@ class JelinekMercer(Smoother):
 
     def fit(self, statistics: Statistics) -> None:
         self.weights: F64 | None = None
+        means = np.full(statistics.order, _DEFAULT_WEIGHT if self.given is None else self.given)
         if self.given is None and (held_out := statistics.held_out()):
             uniform, allocator = 1 / statistics.vocabulary_size, statistics.workspace.allocator
-            self.weights = _fit_weights(held_out, uniform, allocator)
+            self.weights, means = _fit_weights(held_out, uniform, allocator)
         elif self.given is None:
             warn(f"{self.name}: too little text to hold some out; using L = {_DEFAULT_WEIGHT}")
+        self.parameters = {"weights": rounded(means)}
 
     def estimate(self, block: Block) -> Estimate:
         weight: F64 | float = _DEFAULT_WEIGHT if self.given is None else self.given
@@ -73,8 +75,8 @@ def _cells_by_token(part: HeldOut) -> I64:
     return cells.T.ravel()
 
 
-def _fit_weights(held_out: HeldOutText, uniform: float, allocator: Allocator) -> F64:
-    """L for each order and cell."""
+def _fit_weights(held_out: HeldOutText, uniform: float, allocator: Allocator) -> tuple[F64, F64]:
+    """L for each order and cell; and for each order, its mean over the held-out tokens."""
     orders, parts = held_out.order, []
     grids = np.zeros((orders, _ROWS, _COLUMNS), np.int64)
     for part in held_out:
@@ -91,7 +93,8 @@ def _fit_weights(held_out: HeldOutText, uniform: float, allocator: Allocator) ->
             tokens = own_frequencies[:], own_cells[:], bucket_of_cell.ravel()
             _expect(*tokens, weights, uniform, np.empty(orders), used, reached)
         weights = used / reached
-    return weights[bucket_of_cell]
+    by_cell, tokens = weights[bucket_of_cell], grids.reshape(orders, -1) + 1e-9
+    return by_cell, np.average(by_cell, axis=1, weights=tokens)
 
 
 @kernel

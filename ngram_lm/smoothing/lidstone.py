@@ -9,7 +9,7 @@ from ngram_lm.counting.held_out import HeldOutText
 from ngram_lm.counting.statistics import Statistics
 from ngram_lm.errors import warn
 from ngram_lm.smoothing.block import Block, Estimate
-from ngram_lm.smoothing.smoother import Parameter, Smoother
+from ngram_lm.smoothing.smoother import Parameter, Smoother, rounded
 
 _DEFAULT_K = 0.1
 _K_RANGE = 1e-9, 1e3
@@ -22,6 +22,7 @@ class Lidstone(Smoother):
     def fit(self, statistics: Statistics) -> None:
         self.order, self.size = statistics.order, statistics.vocabulary_size
         self.k = self.choose_k(statistics)
+        self.parameters = {"k": rounded([self.k])[0]}
 
     def choose_k(self, statistics: Statistics) -> float:
         if self.given is not None:

@@ -8,9 +8,10 @@ import numpy as np
 
 from ngram_lm.kernels import F32, I64, U8, U32, Out, kernel, routine
 from ngram_lm.kernels.instructions import prefetch, store64
-from ngram_lm.tasks.columns import Column, dense, spans, whole
+from ngram_lm.tasks.columns import Column, dense, spans, spans_in, whole
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.digits import put_fixed
+from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.spans import LF, SPACE, copy_text
 from ngram_lm.trie.level import spell_run
 from ngram_lm.trie.tables import TableLevel, Tables
@@ -23,11 +24,15 @@ _ROOM_FOR_NUMBERS = 96
 
 
 def arpa_text(tables: Tables, workspace: Workspace) -> Iterator[bytes | memoryview]:
-    counts = (f"ngram {order}={len(level)}\n" for order, level in enumerate(tables.levels, 1))
+    counts = (f"ngram {order}={size}\n" for order, size in enumerate(tables.ngrams, 1))
     yield f"\\data\\\n{''.join(counts)}".encode()
     vocabulary, keep = tables.vocabulary, workspace.allocator.keep
+    description, spelling = tables.description, vocabulary.spelling.copy()
+    if description.unk_spelling == "<UNK>":
+        spelling[: len("<UNK>")] = list(b"<UNK>")
+    is_listed = {UNK: description.lists_unk, BOS: description.has_bos, EOS: description.has_eos}
     words = (
-        keep(vocabulary.spelling),
+        keep(spelling),
         keep(vocabulary.bounds),
         int(np.diff(vocabulary.bounds).max()),
     )
@@ -36,6 +41,9 @@ def arpa_text(tables: Tables, workspace: Workspace) -> Iterator[bytes | memoryvi
         above = tables.levels[order] if order < tables.order else None
         task = partial(_format_block, tables.levels[:order], above, *words)
         blocks = spans(len(level), workspace.block)
+        if order == 1:
+            special = [slice(word, word + 1) for word in is_listed if is_listed[word]]
+            blocks = [*special, *spans_in(slice(EOS + 1, len(level)), workspace.block)]
         for pieces in workspace.stream(task, blocks, f"writing order {order}"):
             yield from (piece.data for piece in pieces)
     yield b"\n\\end\\\n"
