@@ -35,6 +35,7 @@ def assert_same(model, twin, test):
 @example([["a"]], [["a"], ["b", "a"]], 3, [0], None)
 @example([["a"] * 4], [["a"]], 3, [1], None)
 def test_agrees_with_the_naive_twin(method, corpus, test, order, prune, vocab):
+    corpus = corpus if vocab is None else [*corpus, ["b"]]  # Some listed word must occur.
     model = ngram_lm.train(corpus, order, method, prune=prune[:order], vocab=vocab)
     twin = naive.Naive(corpus, order, method, prune[:order], vocab)
     assert_same(model, twin, corpus + test)
