@@ -42,6 +42,12 @@ def foreign():
     return folder_named_by("NGRAM_ARPA")
 
 
+@pytest.fixture
+def examples():
+    """How many inputs a fuzzer tries."""
+    return settings.default.max_examples
+
+
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -12,7 +12,7 @@ from conftest import cli
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ngram_lm.arrays.indexing import scatter
+from ngram_lm.arrays.indexing import count_into
 from ngram_lm.arrays.largest import largest
 from ngram_lm.arrays.logarithms import log10_of
 from ngram_lm.cli.joining import Pieces, join
@@ -91,12 +91,12 @@ def test_a_host_that_turns_numba_off(tiny):
 )
 def test_a_kernel_refuses_what_it_could_not_write_to(target):
     with pytest.raises(TypeError):
-        scatter(ZEROS, ZEROS, target)
+        count_into(ZEROS, 0, target)
 
 
 def test_a_kernel_counts_its_arguments():
     with pytest.raises(TypeError):
-        scatter(ZEROS, ZEROS)
+        count_into(ZEROS, 0)
 
 
 @given(st.lists(st.floats(1e-300, 1e300) | st.floats(0.999, 1.001), min_size=1, max_size=40))
