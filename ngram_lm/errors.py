@@ -12,6 +12,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 from typing import Any
 
@@ -32,6 +33,8 @@ _OPTION = r"""(?x)
 """
 
 shows_flags = False  # The `ngram-lm` process turns this on.
+# A task on a cluster's worker puts its warnings here, to be given where the user is.
+held_warnings: ContextVar[list[str]] = ContextVar("held_warnings")
 
 
 def _as_keyword(option: re.Match[str]) -> str:
@@ -76,6 +79,9 @@ class NgramWarning(_Message, UserWarning):
 
 def warn(message: str) -> None:
     """Points at the line that called the package. Python shows a text once for each such line."""
+    if (held := held_warnings.get(None)) is not None:
+        held.append(message)
+        return
     frame: FrameType | None = sys._getframe()
     depth = outermost = 0
     while frame is not None:

@@ -26,7 +26,7 @@ from ngram_lm.filtering.passes import Choice, Input
 from ngram_lm.filtering.ranking import between_shares
 from ngram_lm.filtering.spool import Spool
 from ngram_lm.kernels import Bools
-from ngram_lm.reading.files import is_stream
+from ngram_lm.reading.files import Listing, is_stream
 from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.passage import Passage
 from ngram_lm.reading.reader import Text, given_paths, paths_in, read
@@ -111,7 +111,7 @@ class Selection:
         if (given := given_paths(self._text)) is None:
             raise OptionError("write() is for files; iterate over a selection of Python objects")
         targets, are_records = mirror_paths(given, output), self._options.field is not None
-        paths = paths_in(given) or [] if targets is None else list(targets)
+        paths = paths_in(given) or [] if targets is None else Listing(targets)
         refuse_overwriting([output] if targets is None else targets.values(), [paths])
         with self._connect() as workspace, ExitStack() as spools:
             if targets is None:
@@ -155,7 +155,7 @@ class Selection:
             inputs = [Input(path, options) for path in remote]
             results = map_files(criteria.stream, remote, options, workspace)
         else:
-            runs = ((list(run), is_pipe) for is_pipe, run in groupby(paths or [], is_stream))
+            runs = ((Listing(run), is_pipe) for is_pipe, run in groupby(paths or [], is_stream))
             texts = [(self._text, True)] if paths is None else runs
             inputs = [Input(text, options, spool() if copy else None) for text, copy in texts]
             results = (criteria.stream(each.first_pass(), workspace.at_home()) for each in inputs)

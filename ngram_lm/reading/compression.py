@@ -1,6 +1,8 @@
 """Undoes gzip, bzip2, xz and zstd, which are told by their first bytes."""
 
+import os
 import re
+import stat
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -18,7 +20,10 @@ _INPUT_BYTES = 1 << 16
 
 def decompressed(file: BufferedReader, size: int, eager: bool) -> Iterator[bytes]:
     """Chunks of at most `size` bytes. `eager` takes what a pipe has now, and does not wait."""
-    magic = _MAGIC.match(file.peek(8))
+    magic = _MAGIC.match(start := file.peek())
+    status = os.fstat(file.fileno())
+    if magic is None and stat.S_ISREG(status.st_mode) and 0 < len(start) == status.st_size <= size:
+        return iter([start])  # A small file needs no large buffer.
     if magic is not None and magic.lastgroup != "gz":
         pieces = _streams(file, str(magic.lastgroup), size)
         return pieces if eager else _gathered(pieces, size)

@@ -68,7 +68,7 @@ def table_passages(
     batches = by_size(rows, lambda row: len(row.original), size)
     for batch in chain([next(batches, [])], batches):  # A table with no rows still has a header.
         yield Passage(
-            document_rows([row.cells[column] for row in batch], options.unwrap),
+            document_rows([row.cells[column] for row in batch], options),
             [row.original for row in batch],
             name,
             [row.line for row in batch],

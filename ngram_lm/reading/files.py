@@ -17,6 +17,11 @@ STANDARD_STREAM = Path("-")
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
 _READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_BUFFER_BYTES = 1 << 15
+
+
+class Listing(list[Path]):
+    """Files that have been found already, so that no folder is listed twice."""
 
 
 class Lines(NamedTuple):
@@ -27,7 +32,8 @@ class Lines(NamedTuple):
 
 def name_of(path: Path) -> str:
     """For people to read, also where the locale could not decode it."""
-    name = str(path).encode(errors="surrogateescape").decode(errors="backslashreplace")
+    if not (name := str(path)).isascii():
+        name = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
     return "standard input" if name == "-" else name
 
 
@@ -68,7 +74,7 @@ def read_chunks(path: Path, size: int, eager: bool = False) -> Iterator[bytes]:
     name = name_of(path)
     with file_errors(f"read {name}"):
         descriptor = os.dup(0) if str(path) == "-" else os.open(path, _READ_BYTES)
-        with open(descriptor, "rb") as file:
+        with open(descriptor, "rb", _BUFFER_BYTES) as file:
             try:
                 yield from decompressed(file, size, eager)
             except (NgramError, MemoryError, ImportError):

@@ -70,7 +70,7 @@ def mapping_passages(
             raise InputError(no_field(options.field, record))
         return require_document(_none_if_missing(record[options.field]), options.field)
 
-    return _passages(records, text_of, options.unwrap, size, bad.add)
+    return _passages(records, text_of, options, size, bad.add)
 
 
 def document_passages(documents: Iterable[Any], size: int) -> Iterator[Passage]:
@@ -87,7 +87,7 @@ def document_passages(documents: Iterable[Any], size: int) -> Iterator[Passage]:
     def reject(place: str, problem: str) -> None:
         raise InputError(f"{place}: {problem}") from None
 
-    return _passages(documents, text_of, False, size, reject)
+    return _passages(documents, text_of, TextOptions(), size, reject)
 
 
 def _none_if_missing(value: Any) -> Any:
@@ -99,7 +99,7 @@ def _none_if_missing(value: Any) -> Any:
 def _passages(
     items: Iterable[Any],
     text_of: Callable[[Any], str | None],
-    is_wrapped: bool,
+    options: TextOptions,
     size: int,
     reject: Callable[[str, str], None],
 ) -> Iterator[Passage]:
@@ -114,5 +114,5 @@ def _passages(
 
     for batch in by_size(pairs(), lambda pair: len(pair[1]), size):
         originals, documents = zip(*batch)
-        text, starts = document_rows(documents, is_wrapped), range(len(batch))
+        text, starts = document_rows(documents, options), range(len(batch))
         yield Passage(text, list(originals), "the records", document_starts=starts)

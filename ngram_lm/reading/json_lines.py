@@ -46,7 +46,7 @@ def _parse(
     """The text of the good records, the records themselves and their lines."""
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         texts = map(itemgetter(options.field), map(orjson.loads, originals))
-        return document_rows(texts, options.unwrap), originals, lines
+        return document_rows(texts, options), originals, lines
     documents, good, good_lines = [], [], []
     for line, original in zip(lines, originals):
         try:
@@ -59,7 +59,7 @@ def _parse(
         else:
             good.append(original)
             good_lines.append(line)
-    return document_rows(documents, options.unwrap), good, good_lines
+    return document_rows(documents, options), good, good_lines
 
 
 def parse_record(original: bytes) -> dict[Any, Any]:

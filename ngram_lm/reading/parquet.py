@@ -34,7 +34,7 @@ def parquet_passages(path: Path, name: str, options: TextOptions, size: int) -> 
         column, first = _text_column(file.schema_arrow, str(options.field), name), 1
         for batch in _batches(file, size):
             yield Passage(
-                partial(_text, batch.column(column), name, options.unwrap),
+                partial(_text, batch.column(column), name, options),
                 batch,
                 name,
                 range(first, first := first + len(batch)),
@@ -78,9 +78,9 @@ def _batches(file: pq.ParquetFile, size: int) -> Iterator[pa.RecordBatch]:
         yield from file.iter_batches(rows, row_groups=[index], use_threads=False)
 
 
-def _text(column: pa.Array, name: str, is_wrapped: bool) -> bytes:
+def _text(column: pa.Array, name: str, options: TextOptions) -> bytes:
     with _damage(name):
-        return document_rows(column.to_pylist(), is_wrapped)
+        return document_rows(column.to_pylist(), options)
 
 
 def _other_fields(batch: pa.RecordBatch, column: int) -> list[dict[str, Any]]:

@@ -37,8 +37,10 @@ def given_paths(text: Text | None) -> list[Path] | None:
 
 def paths_in(text: Text | None) -> list[Path] | None:
     """The same, with each folder replaced by its files."""
+    if isinstance(text, files.Listing):
+        return text
     paths = given_paths(text)
-    return paths and [file for path in paths for file in files.list_files(path)]
+    return paths and files.Listing(file for path in paths for file in files.list_files(path))
 
 
 def read(

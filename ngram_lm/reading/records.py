@@ -7,6 +7,7 @@ from typing import Any
 
 from ngram_lm.errors import InputError, file_errors, warn
 from ngram_lm.reading.files import format_suffix, is_stream
+from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import encode_lines
 from ngram_lm.reading.signatures import PARQUET_MAGIC
 from ngram_lm.reading.unwrap import unwrap
@@ -85,15 +86,13 @@ def require_document(value: Any, field: str | None) -> str | None:
     return value
 
 
-def document_rows(documents: Iterable[str | None], is_wrapped: bool = False) -> bytes:
+def document_rows(documents: Iterable[str | None], options: TextOptions) -> bytes:
     """A row for each document, with CR between its lines."""
-    rows = map(_as_row, documents)
-    return encode_lines(("\r".join(unwrap(x.split("\r"))) for x in rows) if is_wrapped else rows)
-
-
-def _as_row(document: str | None) -> str:
-    if document is None:
-        return ""
-    if "\r" in document:
-        document = document.replace("\r\n", "\r")
-    return document.replace("\n", "\r").removesuffix("\r")
+    rows: Iterable[str] = ("" if text is None else text for text in documents)
+    if not (options.unwrap or options.keep_empty_lines):
+        # A CRLF leaves an empty line, which is ignored, and every character keeps its offset.
+        return encode_lines([text.replace("\n", "\r") for text in rows])
+    rows = (text.replace("\r\n", "\r").replace("\n", "\r").removesuffix("\r") for text in rows)
+    return encode_lines(
+        ("\r".join(unwrap(x.split("\r"))) for x in rows) if options.unwrap else rows
+    )

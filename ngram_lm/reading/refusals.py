@@ -55,7 +55,7 @@ def refuse_structured(start: bytes, path: Path, name: str, options: TextOptions)
                 f"{name} holds counts, not sentences: each line ends in a tab and a number. To"
                 f" train on a file from `count -o`, give --counts. {override}"
             )
-        if format_suffix(path) in (".csv", ".tsv") and not options.ids:
+        if (suffix := format_suffix(path)) in (".csv", ".tsv") and not options.ids:
             raise InputError(
                 f"{name} is a table; choose its text column with --field NAME. {override}"
             )
@@ -63,7 +63,7 @@ def refuse_structured(start: bytes, path: Path, name: str, options: TextOptions)
             raise InputError(
                 f"{name} is JSON Lines; choose one of {fields} with --field NAME. {override}"
             )
-        if format_suffix(path) in (".jsonl", ".ndjson") and _JSON_OBJECT.match(start):
+        if suffix in (".jsonl", ".ndjson") and _JSON_OBJECT.match(start):
             raise InputError(f"{name} is JSON Lines; name its text with --field NAME. {override}")
     if options.ids is None and len(lines) > 1 and _start_with_ids(lines):
         raise InputError(

@@ -36,10 +36,10 @@ _NOT_TEXT = {
 
 def _matcher(formats: dict[bytes, str]) -> Callable[[bytes], str | None]:
     """One pattern for all the formats, since every one of many small files is checked."""
-    pattern, names = b"(?s)(%s)" % b")|(".join(formats), list(formats.values())
+    pattern, names = re.compile(b"(?s)(%s)" % b")|(".join(formats)), list(formats.values())
 
     def match(start: bytes) -> str | None:
-        found = re.match(pattern, start)
+        found = pattern.match(start)
         return names[(found.lastindex or 0) - 1] if found else None
 
     return match

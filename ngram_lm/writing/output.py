@@ -15,7 +15,13 @@ from typing import IO, Any, cast
 from xopen import xopen
 
 from ngram_lm.errors import InputError, OptionError, file_errors
-from ngram_lm.reading.files import COMPRESSION_SUFFIXES, STANDARD_STREAM, format_suffix, is_folder
+from ngram_lm.reading.files import (
+    COMPRESSION_SUFFIXES,
+    STANDARD_STREAM,
+    Listing,
+    format_suffix,
+    is_folder,
+)
 from ngram_lm.reading.reader import Text, given_paths, paths_in
 from ngram_lm.tasks.threads import Pool
 
@@ -59,15 +65,15 @@ def refuse_overwriting(
     outputs: Iterable[str | os.PathLike[str] | None], inputs: Iterable[Text | None]
 ) -> None:
     """Also finds missing inputs, before any work is done."""
-    given = [path for text in inputs for path in given_paths(text) or []]
     targets = map(Path, filter(None, outputs))
     written = {_identity(1 if path == STANDARD_STREAM else path): path for path in targets}
     written.pop(None, None)
     if not written:
-        for path in given:
+        unlisted = (text for text in inputs if not isinstance(text, Listing))
+        for path in (path for text in unlisted for path in given_paths(text) or []):
             is_folder(path)
         return
-    for path in paths_in(given) or []:
+    for path in (path for text in inputs for path in paths_in(text) or []):
         if (identity := _identity(0 if path == STANDARD_STREAM else path)) in written:
             target = written[identity]
             name = "the file behind standard output" if target == STANDARD_STREAM else target

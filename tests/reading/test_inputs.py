@@ -118,7 +118,9 @@ def test_small_files_share_a_passage_and_keep_their_places():
     "ids", [("utt1", "utt1"), ("1272-128104-0000", "1272-128104-0001"), ("s_01-a", "011c020a")]
 )
 def test_ids_are_left_out_or_else_refused(tiny, ids):
-    path = write("text", "{} a b\r\n\n{}\ta c".format(*ids))
+    with pytest.raises(NgramError, match="start with ids"):
+        tiny.evaluate(write("text", "{} a\n{} b".format(*ids)))
+    path = write("text", "{} a b\r\n\n{}\ta c\n".format(*ids))
     with pytest.raises(NgramError, match=f"ids, such as '{ids[0]}'; give ids=True"):
         tiny.evaluate(path)
     assert as_bytes(ngram_lm.train(path, 2, ids=True)) == as_bytes(tiny)

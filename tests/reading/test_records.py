@@ -61,6 +61,8 @@ def test_documents_are_the_same_whichever_way_they_come(tiny, form):
     trained = ngram_lm.train(FORMS[form](), field="text")
     assert as_bytes(trained) == as_bytes(ngram_lm.train(sentences))
     assert tiny.evaluate(FORMS[form](), field="text") == tiny.evaluate(sentences)
+    spelled = tiny.evaluate(sentences, spell_oov=True)
+    assert tiny.evaluate(FORMS[form](), field="text", spell_oov=True) == spelled
     exact = tiny.score_documents(TEXTS)["perplexity"][4]
     bounds = {"min_perplexity": exact, "max_perplexity": exact}
     (kept,) = tiny.filter(FORMS[form](), field="text", **bounds)

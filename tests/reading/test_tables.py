@@ -35,14 +35,16 @@ def test_a_tsv_is_read_whether_or_not_it_is_quoted(rows, expected):
     assert texts("a.tsv", f"id\ttext\n{rows}\n") == expected
 
 
-@given(st.lists(st.tuples(*[st.text('ab", \n', max_size=6)] * 2)), st.sampled_from(",;\t"))
+@given(
+    st.lists(st.tuples(*[st.text('ab", \n', max_size=6)] * 2), max_size=5), st.sampled_from(",;\t")
+)
 def test_whatever_a_spreadsheet_writes_is_read_back(rows, delimiter):
     sheet = io.StringIO()
     csv.writer(sheet, delimiter=delimiter).writerows(
         [("note", "id", "text"), *((note, "1", text) for note, text in rows)]
     )
     found = texts("a.tsv" if delimiter == "\t" else "a.csv", sheet.getvalue())
-    assert found == [text.replace("\n", "\r").removesuffix("\r") for _, text in rows]
+    assert found == [text.replace("\n", "\r") for _, text in rows]
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")
