@@ -17,8 +17,8 @@ from ngram_lm.trie.level import Level, Run
 from ngram_lm.trie.tables import TableLevel, Tables, select
 
 
-def estimate(smoother: Smoother, statistics: Statistics) -> Tables:
-    return Estimator(smoother, statistics).tables()
+def estimate(smoother: Smoother, statistics: Statistics, keep_suffixes: bool = False) -> Tables:
+    return Estimator(smoother, statistics, keep_suffixes).tables()
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ class Estimator:
     before calling `tables`, the counts make room for the probabilities as the work goes on.
     """
 
-    def __init__(self, smoother: Smoother, statistics: Statistics) -> None:
+    def __init__(
+        self, smoother: Smoother, statistics: Statistics, keep_suffixes: bool = False
+    ) -> None:
         if statistics.corpus.is_cut_off and not smoother.fits_on_held_out:
             smoother = CutOff(smoother)
         smoother.fit(statistics)
@@ -49,6 +51,8 @@ class Estimator:
         self._vocabulary, self._listed_words = statistics.corpus.vocabulary, statistics.listed_words
         self._description = statistics.corpus.description(str(smoother), smoother.parameters)
         self._is_pruned = any(statistics.prune)
+        counted = statistics.levels[: statistics.order]
+        self._suffixes = [level.suffixes for level in counted] if keep_suffixes else None
         self._unigrams, self._below = _estimate_unigrams(smoother, statistics)
         self._orders = deque(
             _Counted(
@@ -60,7 +64,7 @@ class Estimator:
                 statistics.threshold(order),
                 level.counts if self._is_pruned else None,
             )
-            for order, level in enumerate(statistics.levels[1 : statistics.order], 2)
+            for order, level in enumerate(counted[1:], 2)
         )
 
     def tables(self) -> Tables:
@@ -70,7 +74,7 @@ class Estimator:
             level, listed = self._estimate_order(self._orders.popleft())
             levels.append(level)
             kept += [] if listed is None else [listed]
-        tables = Tables(self._vocabulary, levels, self._description)
+        tables = Tables(self._vocabulary, levels, self._description, self._suffixes)
         return select(tables, kept, self._workspace) if self._is_pruned else tables
 
     def _estimate_order(self, counted: _Counted) -> tuple[TableLevel, Column | None]:

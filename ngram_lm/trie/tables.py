@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ngram_lm.arrays.exchange import gather
 from ngram_lm.tasks.columns import Column, dense, whole
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.vocabulary import Vocabulary
@@ -29,6 +30,8 @@ class Tables:
     vocabulary: Vocabulary
     levels: list[TableLevel]
     description: Description
+    # For each level, its n-grams' suffixes in the level below. Only training may supply them.
+    suffixes: list[Column] | None = None
 
     @property
     def order(self) -> int:
@@ -49,11 +52,15 @@ class Tables:
 
 
 def select(tables: Tables, kept: Sequence[Column], workspace: Workspace) -> Tables:
-    """Just the kept n-grams, with their values unchanged. Their prefixes must be kept too."""
+    """Just the kept n-grams, with their values unchanged. Their prefixes must be kept too.
+
+    So must their suffixes, if the tables have links to those.
+    """
     allocator = workspace.allocator
     vocabulary, ids = tables.vocabulary.subset(kept[0][:])
     new_ids = allocator.keep(ids)
-    levels = []
+    levels, suffixes = [], []
+    new_places = allocator.keep(np.zeros(1, np.uint32))  # Of the n-grams of the level below.
     for level, *masks in zip(tables.levels, [np.ones(1, np.bool_), *kept], kept):
         runs = level.runs(workspace)
         sizes = workspace.run(partial(_count_kept, masks), runs)
@@ -68,8 +75,14 @@ def select(tables: Tables, kept: Sequence[Column], workspace: Workspace) -> Tabl
         selected.starts[contexts:] = np.array([ngrams])
         copy = partial(_copy_kept, level, selected, masks, new_ids)
         workspace.run(copy, list(zip(runs, offsets)), "pruning")
+        if tables.suffixes:
+            links = gather(new_places, tables.suffixes[len(levels)], workspace)
+            new_places = allocator.column(len(level), np.uint32)
+            suffixes.append(allocator.column(ngrams, np.uint32))
+            copy = partial(_copy_links, links, suffixes[-1], masks[1], new_places)
+            workspace.run(copy, list(zip(runs, offsets)))
         levels.append(selected)
-    return replace(tables, vocabulary=vocabulary, levels=levels)
+    return replace(tables, vocabulary=vocabulary, levels=levels, suffixes=suffixes or None)
 
 
 def _count_kept(masks: list[Column], run: Run) -> list[int]:
@@ -93,3 +106,12 @@ def _copy_kept(
     selected.log10_backoffs[to_contexts] = level.log10_backoffs[run.contexts][contexts]
     selected.words[to_ngrams] = whole(new_ids).take(level.words[run.ngrams][ngrams])
     selected.log10_probs[to_ngrams] = level.log10_probs[run.ngrams][ngrams]
+
+
+def _copy_links(
+    links: Column, selected: Column, mask: Column, new_places: Column, job: tuple[Run, list[int]]
+) -> None:
+    run, (_, first) = job
+    is_kept = mask[run.ngrams]
+    new_places[run.ngrams] = np.cumsum(is_kept) - is_kept + first
+    selected[first : first + int(np.count_nonzero(is_kept))] = links[run.ngrams][is_kept]
