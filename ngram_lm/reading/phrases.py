@@ -5,20 +5,20 @@ from dataclasses import replace
 
 from ngram_lm.reading.reader import Sentence, one_sentence
 from ngram_lm.text.spans import ENDING
-from ngram_lm.tokenizing.tokenizer import SPACE_TOKEN, Tokenizer
+from ngram_lm.tokenizing.tokenizer import Tokenizer
 
-_MARKERS = re.compile(r"(\s*<s>)?(.*?)(</s>\s*)?", re.DOTALL)
+_MARKERS = re.compile(r"(\s*<s>\s*)?(.*?)(</s>\s*)?", re.DOTALL)
 
 
 def phrase_row(phrase: Sentence, tokenizer: Tokenizer) -> bytes:
     """As `one_sentence`, but markers always stay as they are written."""
-    if not isinstance(phrase, str) or tokenizer.name != "chars":
+    if not isinstance(phrase, str) or (tokenizer.goes_by_spaces and "s>" not in phrase):
         return one_sentence(phrase, tokenizer)
-    # A phrase is cut from a sentence, so a space at its edge is a character like any other.
     opening, middle, closing = _MARKERS.fullmatch(phrase).groups()  # type: ignore[union-attr]
-    middle = middle.lstrip() if opening else middle
-    middle = re.sub(r"\s+", SPACE_TOKEN, middle.rstrip() if closing else middle)
-    row = one_sentence(middle, replace(tokenizer, split_sentences=False)).removesuffix(ENDING)
+    middle = tokenizer.segmenter.phrase(middle.rstrip() if closing else middle)
+    if tokenizer.segmenter.tokens_are_words:  # Its spaces are gone, so its stops cannot be judged.
+        tokenizer = replace(tokenizer, split_sentences=False)
+    row = one_sentence(middle, tokenizer).removesuffix(ENDING)
     return b"<s> " * bool(opening) + row + b" </s>" * bool(closing) + ENDING
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ngram_lm.errors import warn
 from ngram_lm.kernels import U32, Out, kernel, routine
 from ngram_lm.text.lexicon import BOS, EOS, ROW_END, SENTENCE_END, UNK
 
@@ -22,28 +23,40 @@ class Framed:
         return cls(tokens[:size], origins[:size], row_ends[:rows])
 
 
+def warn_of_inner_markers(ids: U32, tokens: U32) -> None:
+    """`tokens` is what `Framed` made of `ids`."""
+    if np.count_nonzero(tokens == UNK) > np.count_nonzero(ids == UNK):
+        warn(
+            "some lines have <s> or </s> between their words, where it is read as <unk>; put one"
+            " sentence on each line, with nothing before <s> or after </s>"
+        )
+
+
 @routine
 def frame(ids: U32, keep_empty: bool, tokens: U32, origins: U32, row_ends: U32) -> tuple[int, int]:
-    """A marker in its own place is not added again; anywhere else it is the unknown word."""
+    """Markers at their own end of a sentence are dropped; any other is the unknown word."""
     rows = opening = first = 0
     tokens[0], size = BOS, 1
+    closing = size  # Where the sentence ends if only `</s>` follows.
     for i in range(len(ids)):
         word = ids[i]
         if word >= SENTENCE_END:
-            if keep_empty or size > opening + 1:
-                tokens[size], origins[size], opening = EOS, i, size + 1
-                tokens[opening], size = BOS, opening + 1
+            if keep_empty or closing > opening + 1:
+                tokens[closing], origins[closing], opening = EOS, i, closing + 1
+                tokens[opening] = BOS
+            size = closing = opening + 1
             if word == ROW_END:
                 row_ends[rows] = opening
                 rows += 1
             first = i + 1
             continue
-        if word == BOS or word == EOS:  # noqa: SIM109
-            if i == first if word == BOS else ids[i + 1] >= SENTENCE_END:
-                continue
-            word = np.uint32(UNK)
-        tokens[np.uint64(size)], origins[np.uint64(size)] = word, i
+        if word == BOS and i == first:
+            first += 1
+            continue
+        tokens[np.uint64(size)], origins[np.uint64(size)] = word if word > EOS else UNK, i
         size += 1
+        if word != EOS:
+            closing = size
     return opening, rows
 
 

@@ -18,6 +18,7 @@ SPECIAL_WORDS = b"<unk>\n<s>\n</s>\n"
 SENTENCE_END, ROW_END = 2**32 - 2, 2**32 - 1  # The ids of CR and LF.
 
 _HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
+_CAPITAL_UNK_KEY = int.from_bytes(b"<UNK>", "little")
 _FIX = "train on less varied text, or with a tokenizer that makes shorter words"
 
 
@@ -30,6 +31,13 @@ class Lexicon:
         self._spelling = np.empty(0, np.uint8)
         self._used = np.zeros(2, np.uint64)  # Words, and bytes of spelling.
         self.add(Spans.of(SPECIAL_WORDS))
+
+    @classmethod
+    def for_corpus(cls, room: int = 1 << 10) -> "Lexicon":
+        """One in which `<UNK>` is another spelling of the unknown word."""
+        lexicon = cls(room)
+        _move_entries(np.array([_CAPITAL_UNK_KEY, UNK << 32], np.uint64), lexicon.table)
+        return lexicon
 
     def __len__(self) -> int:
         return int(self._used[0])

@@ -8,6 +8,8 @@ stand-in for its kind, and Punkt is asked once about each of the few contexts th
 import re
 from functools import cache
 
+import regex
+
 from ngram_lm.tokenizing.abbreviations import (
     ABBREVIATIONS,
     BEFORE_NUMBERS,
@@ -16,17 +18,16 @@ from ngram_lm.tokenizing.abbreviations import (
     is_abbreviation,
 )
 
-_WIDE_STOPS = frozenset("。！？")
-_STOP = r".?!。！？"
+_STOP = r"\p{Sentence_Terminal}"
 _SPACE = r"\0\t\v\f\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 _CLOSER = r"\"')\]}’”»›」』）》】"
 _GERMAN_CLOSER = r"‘“«‹"  # Elsewhere these open a quotation.
 _DASHES = ("--", "—", "\u2015")
-_CONTINUATIONS = ("<s>", "</s>", *",;:.?!，；：、", *_WIDE_STOPS)
+_CONTINUATION = regex.compile(rf"</?s>|[,;:，；：、،؛{_STOP}]")
 _REACH = 16  # Characters read on either side of a stop; every abbreviation is shorter.
 
 # All but the first character is optional, so no run of punctuation is searched twice.
-_ENDING = re.compile(
+_ENDING = regex.compile(
     rf"""
     (?P<stops> [{_STOP}] (?: [{_STOP}{_SPACE}]* [{_STOP}] )? )
     (?P<closers>
@@ -39,8 +40,9 @@ _ENDING = re.compile(
     (?P<gap> [{_SPACE}]* )
     (?= (?P<following> [^{_SPACE}\r\n]{{0,{_REACH}}} ) )
     """,
-    re.VERBOSE,
+    regex.VERBOSE,
 )
+_ASCII_STOPS = re.compile(rf"[.?!{_SPACE}]+")  # Only these also stand in abbreviations.
 _WORD = re.compile(WORD)
 
 # With a capital, these words start a sentence even after an abbreviation or an ellipsis.
@@ -55,16 +57,16 @@ def mark_sentences(text: str) -> str:
     return _ENDING.sub(_mark, text)
 
 
-def _mark(ending: re.Match[str]) -> str:
+def _mark(ending: regex.Match[str]) -> str:
     return f"{ending['stops']}{ending['closers']}\r" if _ends_sentence(ending) else ending[0]
 
 
-def _ends_sentence(ending: re.Match[str]) -> bool:
+def _ends_sentence(ending: regex.Match[str]) -> bool:
     stops, closers, gap, following = ending.groups()
-    if not following or following.startswith(_CONTINUATIONS):
+    if not following or _CONTINUATION.match(following):
         return False
-    if not _WIDE_STOPS.isdisjoint(stops):
-        return True
+    if not stops.isascii() and not _ASCII_STOPS.fullmatch(stops):
+        return not (stops == "．" and not gap and following[0].isdigit())  # A decimal point.
     if not gap and not (closers and following.startswith(_DASHES)):
         return False
     after = _stand_in_after(following)

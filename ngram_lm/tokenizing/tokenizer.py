@@ -1,36 +1,29 @@
-"""The tokenizers. Each rewrites text so that splitting at ASCII white space gives its tokens."""
+"""The text options that a model stores, and the steps from text to tokens that they choose.
 
+A tokenizer rewrites text so that splitting at ASCII white space gives the tokens.
+"""
+
+import base64
+import os
 import re
 import unicodedata
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+import zlib
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-import numpy as np
+import xxhash
 
-from ngram_lm.errors import OptionError
-from ngram_lm.kernels import U8, Out, kernel
-from ngram_lm.kernels.instructions import store64
-from ngram_lm.reading.options import TOKENIZERS
+from ngram_lm.errors import InputError, OptionError, file_errors
 from ngram_lm.tasks.caching import cached_property
-from ngram_lm.text.lexicon import SENTENCE_END, Lexicon
-from ngram_lm.text.spans import (
-    CR,
-    LF,
-    PADDING,
-    SPACE,
-    Spans,
-    concatenate,
-    is_separator,
-    line_ends,
-)
+from ngram_lm.tokenizing import FILE_TOKENIZERS, NORMALIZERS, TOKENIZERS, markers, unicode
+from ngram_lm.tokenizing.revisions import Revision
+from ngram_lm.tokenizing.rewriting import rewrite_unusual
+from ngram_lm.tokenizing.segmenter import Segmenter
 
-SPACE_TOKEN = "▁"
-
-_OTHER_SPACE = re.compile(r"[^\S\t-\r ]|\ufeff")
-_WRAPPING = re.compile(rb"(?<![^\n\r])[\0\t\v\f ]*<s>|</s>[\0\t\v\f ]*(?=[\n\r])")
-_SPACE_TOKEN = int.from_bytes(f" {SPACE_TOKEN}".encode(), "little")
-_SHORT_TEXT = 2000  # Bytes. Below this, finding the distinct words costs more than it saves.
+MAX_FILE_BYTES = 1 << 28
 
 
 @dataclass(frozen=True)
@@ -40,135 +33,180 @@ class Tokenizer:
     name: str = "whitespace"
     lowercase: bool = False
     split_sentences: bool = False
+    normalize: str | None = None
+    file: bytes = field(default=b"", repr=False)  # What a subword tokenizer is made from.
+    file_name: str = field(default="", compare=False, repr=False)
+    # The rules under which a saved model was trained. None stands for today's.
+    revision: Revision | None = field(default=None, compare=False, repr=False)
+    # Whether normalising changed tokens of the corpus, unasked. It is not stored.
+    changed_corpus: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        if self.name not in TOKENIZERS:
-            raise OptionError(f"--tokenizer is one of {', '.join(TOKENIZERS)}, not {self.name!r}")
-
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        if self.name not in (FILE_TOKENIZERS if self.file else TOKENIZERS):
+            raise OptionError(
+                f"--tokenizer is one of {', '.join(TOKENIZERS)}, or the file of a SentencePiece"
+                f" model or a tokenizer.json; not {self.name!r}"
+            )
+        if self.normalize is not None and self.normalize not in NORMALIZERS:
+            choices = " or ".join([*NORMALIZERS, "none"])
+            raise OptionError(f"--normalize is {choices}, not {self.normalize!r}")
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "Tokenizer":
-        return cls(**fields)
+    def named(cls, name: str | os.PathLike[str]) -> "Tokenizer":
+        """A built-in one, or else the one in a file."""
+        if name in TOKENIZERS or not os.path.exists(name):
+            return cls(os.fspath(name))
+        with file_errors(f"read {name}"), open(name, "rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if not 0 < len(content) <= MAX_FILE_BYTES:
+            raise InputError(f"{name} is empty, or too large to be a tokenizer")
+        is_json = re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', content)
+        kind = "huggingface" if is_json else "sentencepiece"
+        tokenizer = cls(kind, file=content, file_name=Path(name).name)
+        tokenizer.segmenter  # noqa: B018  A bad file is refused before the work starts.
+        return tokenizer
 
     @classmethod
     def fitting(cls, words: bytes) -> "Tokenizer":
         """For a model that does not say: `whitespace`, unless that would alter one of its words."""
-        return cls() if cls()(words) == words else cls("exact")
+        return cls() if cls().split(words) == words else cls("exact")
+
+    def changed(self, named: "Tokenizer | None" = None, **switches: Any) -> "Tokenizer":
+        """With another tokenizer, or other switches."""
+        if named is not None:
+            switches |= {"name": named.name, "file": named.file, "file_name": named.file_name}
+        other = replace(self, revision=None, **switches)
+        return self if other == self else other
+
+    def as_dict(self) -> dict[str, Any]:
+        """For a file's header."""
+        fields = {"name": self.name, **self.switches}
+        if self.file:
+            packed = base64.b64encode(zlib.compress(self.file)).decode()
+            fields |= {"file_name": self.file_name, "file": packed}
+        if self.lowercase or self.uses_nltk:  # The rest is as in the first revision.
+            fields["revision"] = (self.revision or Revision.today(self.uses_nltk))._asdict()
+        return fields
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Tokenizer":
+        try:
+            packed = base64.b64decode(fields.get("file", ""))
+            return cls(
+                fields["name"],
+                bool(fields["lowercase"]),
+                bool(fields["split_sentences"]),
+                fields.get("normalize"),
+                zlib.decompressobj().decompress(packed, MAX_FILE_BYTES),
+                str(fields.get("file_name", "")),
+                Revision(**fields.get("revision", {})),
+            )
+        except (AttributeError, KeyError, TypeError, ValueError, zlib.error):
+            raise InputError(
+                "the model's tokenizer is damaged, or comes from a newer ngram-lm"
+            ) from None
+
+    @property
+    def segmenter(self) -> Segmenter:
+        try:
+            return _segmenter(self.name, self.file)
+        except InputError as error:
+            raise InputError(f"{self.file_name} {error}") from None
 
     def __call__(self, text: bytes) -> bytes:
         """Tokenise rows of UTF-8 text. The rows stay as they are; sentences may be added."""
-        if self.name != "exact":
-            text = _rewrite_unusual(text, normalize)
+        return self.split(self.without_markers(text))
+
+    def without_markers(self, text: bytes) -> bytes:
+        """Spaces in place of the markers round each sentence, unless `frame` will see to them."""
+        segmenter = self.segmenter
+        is_needed = markers.has_ids if segmenter.keeps_words else markers.has_markers
+        if segmenter.takes_raw_text or not is_needed(text):
+            return text
+        return markers.blank_markers(text)
+
+    def split(self, text: bytes) -> bytes:
+        """The steps after `without_markers`."""
+        segmenter = self.segmenter
+        if self.normalize:
+            text = _imported(NORMALIZERS[self.normalize])(text)
+        if not segmenter.takes_raw_text:
+            text = rewrite_unusual(text, unicode.normalize)
         if self.split_sentences:
             from ngram_lm.tokenizing.sentences import mark_sentences
 
             text = mark_sentences(text.decode()).encode()
-        if self.name == "words":
-            from ngram_lm.tokenizing.words import split_words
+        if not self.lowercase:
+            return segmenter.split(text)
+        lower = unicode.lower if segmenter.takes_raw_text else unicode.lower_normalized
+        if segmenter.needs_capitals:
+            return rewrite_unusual(segmenter.split(text).lower(), lower)
+        return segmenter.split(rewrite_unusual(text.lower(), lower))
 
-            text = _rewrite(Spans.of(text), split_words)
-        if self.lowercase:
-            text = _rewrite_unusual(text.lower(), str.lower if self.name == "exact" else _lower)
-        return _split_characters(text) if self.name == "chars" else text
+    def fold(self, tokens: bytes) -> bytes:
+        """All that happens to lists of tokens. A subword tokenizer's pieces stay as they are."""
+        if self.lowercase and not self.file:
+            return rewrite_unusual(tokens.lower(), unicode.lower)
+        return tokens
+
+    def flatten(self, sentence: str) -> str:
+        """A line break in a Python sentence is a space, unless the normaliser deals with it."""
+        return sentence.replace("\n", "\r").replace("\r", "\r" if self.normalize else " ")
+
+    def would_normalize(self, text: bytes) -> bool:
+        """Whether NFC or Unicode's white space would change or split a token."""
+        is_raw = self.segmenter.takes_raw_text or text.isascii()
+        return not is_raw and rewrite_unusual(text, unicode.normalize) != text
+
+    @property
+    def uses_nltk(self) -> bool:
+        return self.split_sentences or (not self.file and self.segmenter.uses_nltk)
 
     @cached_property
-    def _goes_by_spaces(self) -> bool:
-        return self.name in ("whitespace", "exact") and not self.split_sentences
+    def goes_by_spaces(self) -> bool:
+        return self.segmenter.keeps_words and not self.split_sentences and not self.normalize
 
     @cached_property
     def ascii_table(self) -> bytes | None:
-        """For `bytes.translate`, if that is enough to make a row of an ASCII sentence."""
+        """For `bytes.translate`, if that makes a row of an ASCII sentence without markers."""
         flat = bytes(range(128)).replace(b"\n", b" ").replace(b"\r", b" ")
-        return self(flat + b"\n")[:-1].ljust(256) if self._goes_by_spaces else None
+        return self(flat + b"\n")[:-1].ljust(256) if self.goes_by_spaces else None
 
     def leaves_alone(self, sentence: str) -> bool:
-        """A quick check that may miss some such sentences."""
-        is_plain = self._goes_by_spaces and not self.lowercase and sentence.isprintable()
-        return is_plain and unicodedata.is_normalized("NFC", sentence)
+        """A quick check, for a sentence without markers. It may miss some such sentences."""
+        is_plain = self.goes_by_spaces and not self.lowercase and sentence.isprintable()
+        is_short = len(sentence) <= unicode.MAX_COMBINING_MARKS
+        return is_plain and is_short and unicodedata.is_normalized("NFC", sentence)
+
+    def join(self, tokens: list[str]) -> str:
+        """Tokens as text for people to read."""
+        return self.segmenter.join(tokens)
+
+    @property
+    def switches(self) -> dict[str, Any]:
+        """The options beside `--tokenizer`, by their keywords."""
+        switches = {"lowercase": self.lowercase, "split_sentences": self.split_sentences}
+        return switches | ({"normalize": self.normalize} if self.normalize else {})
 
     @property
     def flags(self) -> str:
         """The options as they are typed."""
-        flags = f"--tokenizer {self.name}" + " --lowercase" * self.lowercase
+        flags = f"--tokenizer {self.file_name or self.name}" + " --lowercase" * self.lowercase
+        flags += f" --normalize {self.normalize}" * bool(self.normalize)
         return flags + " --split-sentences" * self.split_sentences
 
-    def join(self, tokens: list[str]) -> str:
-        """Tokens as text for people to read."""
-        if self.name == "chars":
-            return "".join(tokens).replace(SPACE_TOKEN, " ")
-        return " ".join(tokens)
+    @property
+    def signature(self) -> str:
+        """The name, with whatever else tells two tokenizers of that name apart."""
+        digest = f"-{xxhash.xxh3_64_hexdigest(self.file)}" * bool(self.file)
+        return self.name + digest + f"+{self.normalize}" * bool(self.normalize)
 
 
-def normalize(text: str) -> str:
-    """NFC, with every kind of white space as an ASCII one."""
-    text = unicodedata.normalize("NFC", text)
-    return text if text.rstrip("\n").isprintable() else _OTHER_SPACE.sub(" ", text)
+def _imported(name: str) -> Any:
+    module, _, attribute = name.rpartition(".")
+    return getattr(import_module(f"{__package__}.{module}"), attribute)
 
 
-def _lower(text: str) -> str:
-    return unicodedata.normalize("NFC", text.lower())
-
-
-def _rewrite_unusual(text: bytes, change: Callable[[str], str]) -> bytes:
-    if len(text) < _SHORT_TEXT:
-        return change(text.decode()).encode()
-    spans = Spans.of(text, unusual_only=True)
-    return _rewrite(spans, lambda words: list(map(change, words)), text) if len(spans) else text
-
-
-def _rewrite(
-    spans: Spans, change: Callable[[list[str]], list[str]], original: bytes | None = None
-) -> bytes:
-    """Replace the spans. Python's slow work is done once for each distinct one."""
-    size = len(spans.text) - len(PADDING)
-    lexicon = Lexicon(min(len(spans), 1 << 14))
-    ids = lexicon.add(spans)
-    words = lexicon.spelling.decode().split("\n")[:-1]
-    changed = change(words)
-    if changed == words:
-        return original or spans.text[:size]
-    replacements = "\n".join([*changed, ""]).encode()
-    bounds = np.concatenate([[0], line_ends(replacements)]) + size
-    is_word = ids < SENTENCE_END
-    spans, ids = spans[is_word], ids[is_word]
-    starts, ends = np.empty((2, 2 * len(ids) + 1), np.int64)
-    starts[0], starts[1::2], starts[2::2] = 0, bounds[ids], spans.ends
-    ends[-1], ends[1::2], ends[:-1:2] = size, bounds[1:][ids] - 1, spans.starts
-    return concatenate(spans.text[:size] + replacements + PADDING, starts, ends)
-
-
-def _split_characters(text: bytes) -> bytes:
-    has_tags = b"<" in text
-    if has_tags and b"s>" in text:
-        text = _WRAPPING.sub(b"", text)
-    spaced = np.empty(4 * len(text) + 8, np.uint8)
-    text = spaced[: _space_out(text, spaced)].tobytes()
-    if has_tags:
-        for special in ("<unk>", "<s>", "</s>"):
-            text = text.replace(" ".join(special).encode(), b"<unk>")
-    return text
-
-
-@kernel
-def _space_out(text: bytes, spaced: Out[U8]) -> int:
-    """A space before each character, and the space token for white space between two of them."""
-    size = 0
-    begun = gap = False
-    for i in range(len(text)):
-        byte = text[i]
-        if byte == LF or byte == CR:  # noqa: SIM109
-            begun = gap = False
-        elif is_separator(byte):
-            gap = begun
-            continue
-        else:
-            store64(spaced, size, _SPACE_TOKEN)
-            size += 4 * gap
-            spaced[size] = SPACE
-            size += byte & 0xC0 != 0x80
-            begun, gap = True, False
-        spaced[size] = byte
-        size += 1
-    return size
+@lru_cache(maxsize=16)
+def _segmenter(name: str, file: bytes) -> Segmenter:
+    return _imported(FILE_TOKENIZERS[name])(file) if file else _imported(TOKENIZERS[name])()

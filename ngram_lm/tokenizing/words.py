@@ -2,7 +2,12 @@
 
 import re
 
+import regex
+
+from ngram_lm.text.spans import Spans
 from ngram_lm.tokenizing.abbreviations import WORD, is_abbreviation
+from ngram_lm.tokenizing.rewriting import rewrite
+from ngram_lm.tokenizing.segmenter import Segmenter
 
 _ASCII_FORMS = str.maketrans(
     dict.fromkeys("“”„‟«»", '"')
@@ -16,7 +21,14 @@ _ASCII_FORMS = str.maketrans(
 _STOPS = re.compile(rf"({WORD})(\.(?!\.))?|\.{{2,}}|\.(?!\d)")
 
 # Tokens that NLTK would rewrite, take apart or overlook.
-_OWN_TOKENS = re.compile(r"""<unk>|</?s>|''|["。！？]""")
+_OWN_TOKENS = re.compile("<unk>|<UNK>|</?s>|''|\"")
+
+# The stops, commas, brackets and quotation marks of all scripts; NLTK knows only those of ASCII.
+# Other punctuation may be part of a word. As in ASCII, a comma or a point may be part of a number.
+OTHER_PUNCTUATION = regex.compile(
+    r"""(?x) (?! \p{ASCII} | (?<=\d) [，．：،] \d )
+    (?: [\p{Terminal_Punctuation}\p{Ps}\p{Pe}\p{Pi}\p{Pf}¿¡] | ·(?!\w) )"""
+)
 
 # Once the stops are settled, every rule of NLTK's needs one of these to match.
 _NLTK_TRIGGERS = re.compile(r"[^\w.-]|--|cannot|gimme|gonna|gotta|lemme|wanna", re.IGNORECASE)
@@ -25,6 +37,13 @@ _PIECES_PER_CALL = 2000  # NLTK puts a time limit on each of its regular express
 _MAX_CACHED_CHUNKS = 200_000
 _MAX_CACHED_LENGTH = 40
 _cache: dict[str, str] = {}
+
+
+class Words(Segmenter):
+    needs_capitals = uses_nltk = True
+
+    def split(self, text: bytes) -> bytes:
+        return rewrite(Spans.of(text), split_words)
 
 
 def split_words(chunks: list[str]) -> list[str]:
@@ -61,11 +80,11 @@ def _tokenize(chunks: list[str]) -> dict[str, str]:
 
 
 def _pieces(chunk: str) -> list[str]:
-    """Cut a chunk at its full stops, double quotes and markers."""
+    """Cut a chunk at its full stops, double quotes, markers and punctuation beyond ASCII."""
     if chunk.isalnum():
         return [chunk]
     if not chunk.isascii() or "\0" in chunk:
-        chunk = chunk.translate(_ASCII_FORMS)
+        chunk = OTHER_PUNCTUATION.sub(r" \g<0> ", chunk.translate(_ASCII_FORMS))
     if "." in chunk:
         chunk = _STOPS.sub(_detach_stops, chunk)
     return _OWN_TOKENS.sub(lambda token: f" {token[0]} ", chunk).split()

@@ -1,0 +1,1 @@
+"""Subword tokenizers, which the `sentencepiece` and `tokenizers` packages supply."""

@@ -1,0 +1,121 @@
+"""What the subword tokenizers share: from a library's pieces to our tokenised text."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ngram_lm.errors import NgramError
+from ngram_lm.kernels import I64
+from ngram_lm.tasks.caching import cached_property
+from ngram_lm.text.lexicon import Lexicon
+from ngram_lm.text.spans import SEPARATORS, Spans
+from ngram_lm.tokenizing.rewriting import SHORT_TEXT
+from ngram_lm.tokenizing.segmenter import Segmenter
+from ngram_lm.tokenizing.subwords.cache import Rounding, WordCache
+
+SPACE_MARK = "▁"
+BYTE_PIECE = re.compile("<0x[0-9A-F]{2}>")
+
+# A token cannot hold white space, and no piece may pass for a marker. Such characters are escaped.
+_ESCAPES = {code: f"<U+{code:04X}>" for code in SEPARATORS}
+_ESCAPED_MARKERS = {"<s>": "<U+003C>s>", "</s>": "<U+003C>/s>"}
+_ESCAPE = re.compile(r"<U\+00(0[09A-D]|20|3C)>")
+
+
+def library(name: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError:
+        raise NgramError(
+            f"this tokenizer needs the package {name}; run `pip install 'ngram-lm[subwords]'`"
+        ) from None
+
+
+@lru_cache(maxsize=1 << 17)
+def _as_token(piece: str) -> str:
+    return _ESCAPED_MARKERS.get(piece) or piece.translate(_ESCAPES)
+
+
+class Subwords(Segmenter):
+    """A library's tokenizer. It gets each sentence as it was written."""
+
+    takes_raw_text = True
+
+    def pieces(self) -> Iterable[str]:
+        """All that the tokenizer has."""
+        raise NotImplementedError
+
+    def encode(self, sentences: list[str]) -> Iterable[list[str]]:
+        """The pieces of each sentence, with no special tokens added."""
+        raise NotImplementedError
+
+    def decode(self, pieces: list[str]) -> str:
+        raise NotImplementedError
+
+    def length(self, piece: str) -> int:
+        """How many bytes of text a piece stands for, without spaces."""
+        return 1 if BYTE_PIECE.fullmatch(piece) else len(piece.replace(SPACE_MARK, "").encode())
+
+    def word_endings(self) -> str:
+        """The characters after which a space surely starts a new piece, as a `regex` class."""
+        return ""
+
+    def rounding(self, words: list[str]) -> Rounding | None:
+        """For a library whose rounding errors let the rest of a sentence affect a word."""
+        return None
+
+    @cached_property
+    def vocabulary(self) -> bytes:  # type: ignore[override]
+        return "".join(
+            f"{piece.translate(_ESCAPES)}\n" for piece in self.pieces() if piece
+        ).encode()
+
+    def split(self, text: bytes) -> bytes:
+        cache = self._cache() if len(text) >= SHORT_TEXT else None
+        return (cache and cache.split(text)) or self.split_directly(text)
+
+    def split_directly(self, text: bytes) -> bytes:
+        parts = re.split("([\n\r])", text.decode())
+        parts[:-1:2] = self.tokens(parts[:-1:2])
+        return "".join(parts).encode()
+
+    def tokens(self, sentences: list[str]) -> list[str]:
+        """Those of each sentence, with a space between them."""
+        return [" ".join(map(_as_token, pieces)) for pieces in self.encode(sentences)]
+
+    def _cache(self) -> WordCache | None:
+        """A forked process starts its own, since another thread may have held the lock."""
+        if not self._endings:
+            return None
+        cache: WordCache | None = vars(self).get("_last_cache")
+        if cache is None or cache.is_full or cache.process != os.getpid():
+            cache = self._last_cache = WordCache(self, self._endings)
+        return cache
+
+    @cached_property
+    def _endings(self) -> str:
+        return self.word_endings()
+
+    def join(self, tokens: list[str]) -> str:
+        return self.decode(list(map(self.written, tokens)))
+
+    def written(self, token: str) -> str:
+        return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), token) if "<U+" in token else token
+
+    def lengths(self, tokens: Spans) -> I64:
+        lexicon = Lexicon(min(len(tokens), 1 << 14))
+        ids = lexicon.add(tokens)
+        pieces = map(self.written, lexicon.spelling.decode().split("\n")[:-1])
+        spaces = dict.fromkeys(SEPARATORS)
+        lengths = [self.length(piece.translate(spaces)) for piece in pieces]
+        return np.array(lengths, np.int64).take(ids, mode="clip")
+
+
+def crosses_spaces(pieces: Iterable[str]) -> bool:
+    """Whether some piece goes on from a word into the space after it."""
+    return bool(re.search(f"[^\n {SPACE_MARK}][ {SPACE_MARK}]", "\n".join(pieces)))
