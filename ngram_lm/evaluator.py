@@ -171,7 +171,7 @@ def _describe(scorer: Scorer) -> str:
         "eos": eos,
     } | ({"spelled": True} if spell_oov else {})
     settings = "|".join(f"{name}:{'yes' if on else 'no'}" for name, on in switches.items())
-    return f"tokenizer:{tokenizer.name}|{settings}|vocab:{scorer.storage.vocabulary_digest}"
+    return f"tokenizer:{tokenizer.signature}|{settings}|vocab:{scorer.storage.vocabulary_digest}"
 
 
 def hash_sentences(tokens: U32, origins: U32, keys: U64) -> U64:

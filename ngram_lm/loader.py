@@ -14,7 +14,8 @@ def load(
     *,
     verify: bool = True,
     copy: bool = False,
-    tokenizer: str | None = None,
+    tokenizer: str | os.PathLike[str] | None = None,
+    normalize: str | None = None,
     lowercase: bool | None = None,
     split_sentences: bool | None = None,
     encoding: str = "utf-8",
@@ -26,6 +27,8 @@ def load(
     `verify=False` skips the checksum. `copy=True` reads a file of any size into memory, where it
     is safe from whatever then happens to the file. `encoding` is an ARPA file's.
     """
-    options = TextOptions(tokenizer, lowercase, split_sentences, encoding=encoding)
+    options = TextOptions(
+        tokenizer, lowercase, split_sentences, encoding=encoding, normalize=normalize
+    )
     storage = ModelFile(Path(path), encoding, verify, copy).open(Workspace.local(threads, progress))
-    return Model(storage.described(tokenizer=options.applied_to(storage.description.tokenizer)))
+    return Model(storage.described(tokenizer=options.for_model(storage)))

@@ -92,8 +92,13 @@ class Model:
     ) -> list[TokenScore]:
         """The terms of `score`, one for each predicted token."""
         if spell_oov:
-            return self._scored(sentence, bos, eos, spell_oov).token_scores()[0]
-        return self._sentence_scorer.token_scores(sentence, bos, eos)
+            scores = self._scored(sentence, bos, eos, spell_oov).token_scores()[0]
+        else:
+            scores = self._sentence_scorer.token_scores(sentence, bos, eos)
+        if not self.tokenizer.file:
+            return scores
+        written = self.tokenizer.segmenter.written
+        return [TokenScore(written(score.token), *score[1:]) for score in scores]
 
     def score_batch(
         self,
@@ -237,15 +242,15 @@ class Model:
 
     def info(self, check: bool = False, *, threads: int | None = None) -> dict[str, Any]:
         """The fields of `info --json`."""
-        storage, tokenizer = self.storage, self.tokenizer.as_dict()
+        storage, tokenizer = self.storage, self.tokenizer
         arpa_bytes = storage.origin.arpa_bytes
         info = {
             "order": self.order,
             "ngrams": self.ngrams,
             "smoothing": self.smoothing,
             "parameters": storage.description.parameters,
-            "tokenizer": tokenizer.pop("name"),
-            **tokenizer,
+            "tokenizer": tokenizer.name,
+            **tokenizer.switches,
             "bos": storage.description.has_bos,
             "eos": storage.description.has_eos,
             "layout": storage.layout if arpa_bytes is None else "arpa",

@@ -30,7 +30,7 @@ def scorer_for(
     """The text options replace the model's own. A marker that the model lacks is never used."""
     description = storage.description
     markers = bool(bos) and description.has_bos, bool(eos) and description.has_eos
-    tokenizer = options.applied_to(description.tokenizer)
+    tokenizer = options.for_model(storage)
     scorer = BackoffScorer(storage, Settings(tokenizer, bool(options.keep_empty_lines), *markers))
     if not spell_oov:
         return scorer

@@ -32,7 +32,7 @@ def _read(model: Path, options: TextOptions, workspace: "Workspace") -> "Tables"
     from ngram_lm.storage.loading import ModelFile
 
     tables = ModelFile(model, options.encoding).tables(workspace)
-    return tables.described(tokenizer=options.applied_to(tables.description.tokenizer))
+    return tables.described(tokenizer=options.for_model(tables))
 
 
 @click.command()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from ngram_lm.cli.messages import show_notices
-from ngram_lm.reading.options import TOKENIZERS
+from ngram_lm.tokenizing import NORMALIZERS
 
 if TYPE_CHECKING:
     from ngram_lm.model import Model
@@ -95,8 +95,14 @@ markers = together(
 tokenizing = together(
     click.option(
         "--tokenizer",
-        type=click.Choice(TOKENIZERS),
-        help="whitespace (default), exact (as it is), words (raw prose) or chars (Chinese).",
+        metavar="NAME|FILE",
+        help="whitespace (default), exact (as it is), words (raw prose), chars (Chinese), or a"
+        " SentencePiece model or tokenizer.json.",
+    ),
+    click.option(
+        "--normalize",
+        type=click.Choice([*NORMALIZERS, "none"]),
+        help="ccnet: first normalise the text as CCNet does.",
     ),
     click.option("--lowercase/--no-lowercase", default=None, help="Fold case."),
     click.option(
@@ -143,5 +149,5 @@ def open_model(path: Path, options: dict[str, Any]) -> "Model":
     """Load a model, with the text options that replace its own."""
     from ngram_lm.loader import load
 
-    names = "tokenizer", "lowercase", "split_sentences", "threads", "progress"
+    names = "tokenizer", "normalize", "lowercase", "split_sentences", "threads", "progress"
     return load(path, **{name: options[name] for name in names})

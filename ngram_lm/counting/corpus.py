@@ -21,8 +21,8 @@ from ngram_lm.reading.refusals import hint_at_raw_prose, refuse_unsegmented
 from ngram_lm.reading.shards import remote_files
 from ngram_lm.tasks.columns import Allocator, Column, whole
 from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.text.lexicon import BOS, EOS, UNK
-from ngram_lm.text.spans import concatenate
+from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
+from ngram_lm.text.spans import Spans, concatenate
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 from ngram_lm.trie.description import Description
@@ -61,9 +61,15 @@ class WordChoice:
     max_size: int | None = None
 
     def read_list(self, options: TextOptions) -> WordList | None:
-        if self.listed is None:
+        """Unless something else is chosen, the list is all the pieces of a subword tokenizer."""
+        tokenizer = options.applied_to(Tokenizer())
+        if self.listed is not None:
+            return read_word_list(self.listed, tokenizer, options.encoding)
+        if not tokenizer.segmenter.vocabulary or self != WordChoice():
             return None
-        return read_word_list(self.listed, options.applied_to(Tokenizer()), options.encoding)
+        lexicon = Lexicon.for_corpus()
+        lexicon.add(Spans.of_lines(tokenizer.segmenter.vocabulary))
+        return WordList(lexicon.spelling, None, allows_unk=True)
 
 
 def read_corpus(
@@ -81,8 +87,6 @@ def read_corpus(
         raise InputError(f"there are no words in {_describe(text, paths_in(text))}")
     if options.tokenizer in (None, "words"):
         refuse_unsegmented(whole_text.scripts)
-    if whole_text.unfolded:
-        warn("token lists are taken as they are, capitals too; lower-case them first")
 
     vocabulary, sorted_ids = Vocabulary.sorted(whole_text.spelling, workspace.at_home())
     occurrences = _recount(whole_text.occurrences, sorted_ids, len(vocabulary))
@@ -98,7 +102,7 @@ def read_corpus(
     tokens = workspace.allocator.column(breaks[-1], np.uint32)
     workspace.run(partial(_renumber, tokens), list(zip(chunks, pairwise(breaks))))
     unk_spelling = listed.unk_spelling if listed else None
-    tokenizer = options.applied_to(Tokenizer())
+    tokenizer = replace(options.applied_to(Tokenizer()), changed_corpus=whole_text.is_changed)
     return Corpus(vocabulary, tokenizer, tokens, breaks, occurrences, unk_spelling)
 
 
@@ -157,7 +161,7 @@ def _check_coverage(
             vocabulary.bounds[1:][occurrences > 0],
         )
         listed.require_some_of(concatenate(vocabulary.spelling, starts, ends), "the corpus")
-        warn(f"{unlisted:.0%} of the corpus is words that the --vocab list does not have")
+        warn(f"{unlisted:.0%} of the corpus is words that the vocabulary does not have")
 
 
 def _recount(occurrences: I64, new_ids: U32, size: int) -> I64:

@@ -15,8 +15,8 @@ from ngram_lm.reading.reader import Text, read
 from ngram_lm.reading.refusals import measure_scripts
 from ngram_lm.tasks.columns import Column
 from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.text.framing import Framed
-from ngram_lm.text.lexicon import Lexicon
+from ngram_lm.text.framing import Framed, warn_of_inner_markers
+from ngram_lm.text.lexicon import UNK, Lexicon
 from ngram_lm.text.spans import Spans
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 
@@ -31,7 +31,7 @@ class Shard:
     chunks: list[Column]
     occurrences: I64
     scripts: I64  # From `measure_scripts`.
-    unfolded: bool  # Whether capitals came in token lists, which are taken as they are.
+    is_changed: bool  # Whether the default tokenizer's normalising changed or split a token.
 
 
 def read_shard(text: Text, options: TextOptions, workspace: Workspace, size: int) -> Shard:
@@ -49,20 +49,25 @@ def read_shard(text: Text, options: TextOptions, workspace: Workspace, size: int
 
 
 def _number_passage(options: TextOptions, passage: Passage) -> Shard:
-    text = passage.tokenized(options.applied_to(Tokenizer()))
+    tokenizer = options.applied_to(Tokenizer())
+    text = passage.tokenized(tokenizer)
     spans = Spans.of(text)
     longest = int((spans.ends - spans.starts).max(initial=0))
     fix = "for text without spaces use --tokenizer chars"
     require_within(MAX_TOKEN_BYTES, longest, f"{passage.source}: a token's length in bytes", fix)
-    lexicon = Lexicon(min(len(spans), 1 << 15))
-    tokens = Framed.of(lexicon.add(spans), options.keep_empty_lines).tokens
+    lexicon = Lexicon.for_corpus(min(len(spans), 1 << 15))
+    ids = lexicon.add(spans)
+    tokens = Framed.of(ids, options.keep_empty_lines).tokens
     occurrences = np.zeros(len(lexicon), np.uint32)
     count_into(tokens, 0, occurrences)
+    if occurrences[UNK]:
+        warn_of_inner_markers(ids, tokens)
     spelling, is_raw = lexicon.spelling, not passage.is_tokenized
     goes_by_spaces = is_raw and options.tokenizer in (None, "words")
     scripts = measure_scripts(passage.text if goes_by_spaces else b"")
-    unfolded = bool(options.lowercase) and not is_raw and spelling != spelling.lower()
-    return Shard(spelling, [tokens], occurrences.astype(np.int64), scripts, unfolded)
+    may_be_changed = is_raw and options.tokenizer is None and text != passage.text
+    is_changed = may_be_changed and tokenizer.would_normalize(passage.text)
+    return Shard(spelling, [tokens], occurrences.astype(np.int64), scripts, is_changed)
 
 
 def _absorb(shard: Shard, lexicon: Lexicon, piece: Shard) -> U32:
@@ -72,7 +77,7 @@ def _absorb(shard: Shard, lexicon: Lexicon, piece: Shard) -> U32:
         shard.occurrences = np.pad(shard.occurrences, (0, len(lexicon)))
     shard.occurrences[ids] += piece.occurrences
     shard.scripts += piece.scripts
-    shard.unfolded |= piece.unfolded
+    shard.is_changed |= piece.is_changed
     return ids
 
 

@@ -70,7 +70,9 @@ def _ordinary(spelling: bytes) -> set[str]:
 def read_word_list(text: Text, tokenizer: Tokenizer, encoding: str = "utf-8") -> WordList:
     """The words are tokenised as the corpus is, so `--lowercase` applies to both."""
     text = list(text) if isinstance(text, Mapping) else text
-    tokenizer, lexicon = replace(tokenizer, split_sentences=False), Lexicon()
+    # A subword model's list holds pieces, which must not be cut up again.
+    tokenizer = Tokenizer("exact") if tokenizer.file else replace(tokenizer, split_sentences=False)
+    lexicon = Lexicon.for_corpus()
     unks, is_for_a_decoder = set[bytes](), False
     passages = read(text, TextOptions(tokenizer="exact", encoding=encoding, ids=False))
     parts = chain.from_iterable(passage.parts for passage in passages)

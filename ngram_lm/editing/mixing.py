@@ -59,7 +59,7 @@ def tokenizing_alike(
     models: Sequence[Storage], options: TextOptions, workspace: Workspace
 ) -> tuple[list[Storage], JointVocabulary]:
     """The models with one tokenizer, and the vocabulary that they have together."""
-    models = [x.described(tokenizer=options.applied_to(x.description.tokenizer)) for x in models]
+    models = [x.described(tokenizer=options.for_model(x)) for x in models]
     joint = JointVocabulary.of(models, workspace)
     return [model.described(tokenizer=joint.tokenizer) for model in models], joint
 
@@ -77,7 +77,7 @@ def _common_tokenizer(models: Sequence[Storage], vocabulary: Vocabulary) -> Toke
             f"the models tokenise differently ({flags}); train them alike, or name the text"
             " options that an ARPA file could not store"
         )
-    return replace(alike.pop(), name=Tokenizer.fitting(vocabulary.lines).name)
+    return alike.pop().changed(Tokenizer.fitting(vocabulary.lines))
 
 
 def fit_weights(log10_probs: F64) -> F64:

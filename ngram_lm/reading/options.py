@@ -1,19 +1,20 @@
 """The options that say how text is read."""
 
 import codecs
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypedDict
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from ngram_lm.errors import OptionError
+from ngram_lm.tasks.caching import cached_property
 
 if TYPE_CHECKING:
     from ngram_lm.tokenizing.tokenizer import Tokenizer
 
-TOKENIZERS = ("whitespace", "exact", "words", "chars")
-
 
 class TextKeywords(TypedDict, total=False):
-    tokenizer: str | None
+    tokenizer: str | os.PathLike[str] | None
+    normalize: str | None
     lowercase: bool | None
     split_sentences: bool | None
     unwrap: bool
@@ -28,7 +29,7 @@ class TextKeywords(TypedDict, total=False):
 class TextOptions:
     """The options as the user gave them. `None` leaves one to the model, or to its default."""
 
-    tokenizer: str | None = None
+    tokenizer: str | os.PathLike[str] | None = None
     lowercase: bool | None = None
     split_sentences: bool | None = None
     unwrap: bool = False
@@ -37,6 +38,7 @@ class TextOptions:
     keep_empty_lines: bool = False
     ids: bool | None = None  # Left to itself, the reader refuses lines that plainly have ids.
     skip_bad_records: bool = False
+    normalize: str | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -56,5 +58,22 @@ class TextOptions:
 
     def applied_to(self, stored: "Tokenizer") -> "Tokenizer":
         given = {"lowercase": self.lowercase, "split_sentences": self.split_sentences}
-        switches = {name: bool(value) for name, value in given.items() if value is not None}
-        return replace(stored, name=self.tokenizer or stored.name, **switches)
+        switches: dict[str, Any] = {k: bool(v) for k, v in given.items() if v is not None}
+        if self.normalize is not None:
+            switches["normalize"] = None if self.normalize == "none" else self.normalize
+        return stored.changed(self._named, **switches)
+
+    def for_model(self, model: Any) -> "Tokenizer":
+        """For a storage or tables. Options that put its own words out of reach are refused."""
+        from ngram_lm.tokenizing.checks import refuse_unreachable
+
+        tokenizer = self.applied_to(model.description.tokenizer)
+        if tokenizer != model.description.tokenizer and getattr(model, "has_vocabulary", True):
+            refuse_unreachable(tokenizer, model.vocabulary)
+        return tokenizer
+
+    @cached_property
+    def _named(self) -> "Tokenizer | None":
+        from ngram_lm.tokenizing.tokenizer import Tokenizer
+
+        return None if self.tokenizer is None else Tokenizer.named(self.tokenizer)

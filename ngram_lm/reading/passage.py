@@ -90,7 +90,14 @@ class Passage:
         return self.original if isinstance(self.original, list) else self.original.to_pylist()
 
     def tokenized(self, tokenizer: Tokenizer) -> bytes:
-        return self.text if self.is_tokenized else tokenizer(self.text)
+        return (tokenizer.fold if self.is_tokenized else tokenizer)(self.text_for(tokenizer))
+
+    def text_for(self, tokenizer: Tokenizer) -> bytes:
+        """A normaliser sees the line breaks in Python sentences, which `text` has as spaces."""
+        rows = self.original if isinstance(self.original, list) and self.ids is None else []
+        if tokenizer.normalize and rows and isinstance(rows[0], str) and not self.other_fields:
+            return as_rows(rows, tokenizer.flatten)
+        return self.text
 
     def spans(self, tokenizer: Tokenizer) -> Spans:
         return Spans.of(self.tokenized(tokenizer))

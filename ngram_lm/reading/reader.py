@@ -123,12 +123,13 @@ def documents(texts: Iterable[str | None], size: int = PASSAGE_BYTES) -> Iterato
 def one_sentence(sentence: Sentence, tokenizer: Tokenizer) -> bytes:
     """A sentence as one tokenised row, with the ENDING."""
     if not isinstance(sentence, str):
-        return _join_tokens([_sized(sentence)]) + PADDING
-    if sentence.isascii() and (table := tokenizer.ascii_table):
-        return sentence.encode().translate(table) + ENDING
-    if tokenizer.leaves_alone(sentence):
-        return sentence.encode() + ENDING
-    return tokenizer(encode_lines([_flatten(sentence)])) + PADDING
+        return tokenizer.fold(_join_tokens([_sized(sentence)])) + PADDING
+    if ">" not in sentence or ("s>" not in sentence and "S>" not in sentence):  # No markers.
+        if sentence.isascii() and (table := tokenizer.ascii_table):
+            return sentence.encode().translate(table) + ENDING
+        if tokenizer.leaves_alone(sentence):
+            return sentence.encode() + ENDING
+    return tokenizer(encode_lines([tokenizer.flatten(sentence)])) + PADDING
 
 
 def _flatten(sentence: str) -> str:

@@ -9,9 +9,10 @@ from ngram_lm.errors import InputError, warn
 from ngram_lm.kernels import I64, U8, Bools
 from ngram_lm.reading.files import format_suffix
 from ngram_lm.reading.json_lines import parse_record
-from ngram_lm.reading.options import TOKENIZERS, TextOptions
+from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.signatures import binary_format, other_format
 from ngram_lm.text.vocabulary import Vocabulary
+from ngram_lm.tokenizing import TOKENIZERS
 
 _SAMPLE = 1 << 16
 _ARPA = re.compile(rb"^\\data\\\s+ngram\s+1\s*=\s*\d+\s*$", re.MULTILINE)

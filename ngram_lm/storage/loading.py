@@ -21,6 +21,7 @@ from ngram_lm.storage.base import Origin, Storage
 from ngram_lm.storage.layouts import open_nglm, pack
 from ngram_lm.tasks.columns import aligned_zeros
 from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.tokenizing.checks import warn_if_outdated
 from ngram_lm.trie.tables import Tables
 
 LARGEST_COPIED = 100_000_000  # Bytes. A larger file is mapped, unless a copy is asked for.
@@ -57,7 +58,10 @@ class ModelFile:
         if not start:
             raise InputError(f"{name} is empty")
         if _is_binary(start):
-            return _open_binary(self._bytes(start, chunks), name, self.verify, workspace)
+            storage = _open_binary(self._bytes(start, chunks), name, self.verify, workspace)
+            if storage.description.tokenizer.revision:
+                warn_if_outdated(storage.description.tokenizer, storage.vocabulary, name)
+            return storage
         if other := binary_format(start):
             raise InputError(f"{name} is {other}, which cannot be read; use the model's ARPA file")
         if other := other_format(start):

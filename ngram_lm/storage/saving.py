@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ngram_lm.errors import OptionError, warn
+from ngram_lm.errors import OptionError
 from ngram_lm.reading import files
 from ngram_lm.storage import nglm
 from ngram_lm.storage.layouts import pack
 from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.tokenizing.tokenizer import Tokenizer
+from ngram_lm.tokenizing.checks import warn_of_arpa
 from ngram_lm.trie.tables import Tables
 from ngram_lm.writing.output import replacing, writing
 
@@ -64,7 +64,5 @@ def _as_arpa(tables: Tables, workspace: Workspace) -> Iterator[bytes | memoryvie
     from ngram_lm.storage.arpa.writer import arpa_text
     from ngram_lm.trie.completion import with_suffixes
 
-    tokenizer = tables.description.tokenizer
-    if tokenizer not in (Tokenizer(), Tokenizer.fitting(tables.vocabulary.lines)):
-        warn(f"ARPA cannot store text options; repeat {tokenizer.flags} to use this model")
+    warn_of_arpa(tables.description.tokenizer, tables.vocabulary)
     return arpa_text(with_suffixes(tables, workspace), workspace)

@@ -13,7 +13,7 @@ from xopen import xopen
 import ngram_lm
 from ngram_lm import NgramError, NgramWarning
 from ngram_lm.reading import files
-from ngram_lm.reading.options import TOKENIZERS
+from ngram_lm.tokenizing import TOKENIZERS
 
 CLEAN = "the café is open\n我们 喝 茶\nthe tea is hot\n" * 60
 VARIANTS = {
@@ -212,8 +212,6 @@ def test_warnings_name_the_likely_cause(tiny):
         ngram_lm.train(ROOT / "corpora/persuasion.txt")
     with pytest.warns(NgramWarning, match="50% of the words.*lowercase=True"):
         tiny.evaluate(["A B"])
-    with pytest.warns(NgramWarning, match="token lists are taken as they are"):
-        ngram_lm.train([["A"]], lowercase=True)
 
 
 def test_python_inputs(tiny, monkeypatch):
@@ -277,7 +275,7 @@ record = json.dumps({"text": "a\nb"}).encode()
     st.fixed_dictionaries(
         {},
         optional={
-            "tokenizer": st.sampled_from(TOKENIZERS),
+            "tokenizer": st.sampled_from(list(TOKENIZERS)),
             "field": st.just("text"),
             "encoding": st.sampled_from(["utf-16", "latin-1"]),
             **dict.fromkeys(
