@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -9,12 +10,12 @@ import numpy as np
 from ngram_lm.arrays.groups import owners
 from ngram_lm.arrays.indexing import take
 from ngram_lm.arrays.windows import sort_windows
-from ngram_lm.kernels import F64, U32
+from ngram_lm.kernels import F32, U32, Out, kernel
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trie.growth import grow_levels, window_lengths
 from ngram_lm.trie.level import ABSENT, Level, Run, spell
 from ngram_lm.trie.merge import Source, merge_level
-from ngram_lm.trie.search import Index, locate
+from ngram_lm.trie.search import Index
 from ngram_lm.trie.tables import TableLevel, Tables
 
 
@@ -39,27 +40,36 @@ def suffix_links(levels: Sequence[Level], workspace: Workspace) -> list[U32]:
     return links
 
 
-def fill_gaps(levels: Sequence[TableLevel]) -> int:
-    """Replace each NaN probability by the backed-off one. Returns how many there were."""
-    filled, indexes = 0, list(map(Index, levels[1:-1]))
-    for order, level in enumerate(levels, 1):
-        if len(gaps := np.flatnonzero(np.isnan(level.log10_probs[:])).astype(np.uint32)):
-            backed_off = _backed_off(levels, indexes, spell(levels[:order], gaps))
-            level.log10_probs[:][gaps] = np.minimum(backed_off, 0)
-            filled += len(gaps)
-    return filled
+def back_off(level: TableLevel, suffixes: U32, lower: F32, run: Run) -> None:
+    """The back-off rule for whole tables: a NaN probability p(w|h) becomes b(h) p(w|h').
+
+    `lower` has the log10 probabilities of the order below. Each n-gram thus costs one read, where
+    `querying` would search every order for it.
+    """
+    log10_probs = level.log10_probs[run.ngrams]
+    weights = take(level.log10_backoffs[run.contexts], owners(level.starts_in(run.contexts)))
+    _fill(log10_probs, weights, take(lower, suffixes[run.ngrams]))
 
 
-def _backed_off(levels: Sequence[TableLevel], indexes: list[Index], places: U32) -> F64:
-    log10_probs = levels[0].log10_probs[:][places[-1]].astype(np.float64)
-    for order in range(2, len(places) + 1):
-        level, contexts = levels[order - 1], locate(indexes, places[-order:-1])
-        is_known = contexts != ABSENT
-        log10_probs[is_known] += level.log10_backoffs[:][contexts[is_known]]
-        if order < len(places):
-            ngrams = indexes[order - 2].find(contexts, places[-1])
-            log10_probs[ngrams != ABSENT] = level.log10_probs[:][ngrams[ngrams != ABSENT]]
-    return log10_probs
+@kernel
+def _fill(log10_probs: Out[F32], log10_backoffs: F32, lower: F32) -> None:
+    for i in range(len(log10_probs)):
+        backed_off = min(log10_backoffs[i] + lower[i], np.float32(0))
+        log10_probs[i] = backed_off if np.isnan(log10_probs[i]) else log10_probs[i]
+
+
+def fill_gaps(levels: Sequence[TableLevel], workspace: Workspace) -> int:
+    """Back off for each n-gram that `graft` added. Returns how many there were."""
+    gaps = sum(int(np.isnan(level.log10_probs[:]).sum()) for level in levels)
+    for below, level, suffixes in zip(levels, levels[1:], suffix_links(levels, workspace)[1:]):
+        fill = partial(back_off, level, suffixes, below.log10_probs[:])
+        workspace.at_home().run(fill, level.runs(workspace))
+    return gaps
+
+
+def suffixes_of(places: U32) -> list[U32]:
+    """The shorter suffixes of n-grams that are given as `spell` gives them."""
+    return [places[first:] for first in range(1, len(places))]
 
 
 def with_suffixes(tables: Tables, workspace: Workspace) -> Tables:
@@ -73,9 +83,9 @@ def with_suffixes(tables: Tables, workspace: Workspace) -> Tables:
     ]
     if not any(places.size for places in needy):
         return tables
-    suffixes = [places[first:] for places in needy for first in range(1, len(places))]
+    suffixes = [suffix for places in needy for suffix in suffixes_of(places)]
     levels = graft(tables.levels, suffixes, workspace)
-    fill_gaps(levels)
+    fill_gaps(levels, workspace)
     return replace(tables, levels=levels)
 
 

@@ -1,8 +1,9 @@
 """Parses the lines of an ARPA section, in a compiled loop."""
 
 import math
+import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,21 @@ from ngram_lm.errors import InputError
 from ngram_lm.kernels import F32, U32, Out, kernel, routine
 from ngram_lm.kernels.instructions import load64, trailing_zeros
 from ngram_lm.storage.arpa.writer import LOG10_ZERO
-from ngram_lm.text.spans import LF, Spans
+from ngram_lm.text.spans import LF, PADDING, Spans
 
 _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b"+-.09e"
 _INF, _INFINITY = (np.uint64(int.from_bytes(x, "little")) for x in (b"inf", b"infinity"))
 _EACH_BYTE = np.uint64(0x0101010101010101)
 _WRONG_LENGTH, _BAD_PROB, _BAD_BACKOFF = 1, 2, 3
+_LEADING_SPACE = re.compile(rb"^[ \t\v\f]+", re.MULTILINE)
+_AS_LETTERS = bytes.maketrans(b"\v\f", b"vf")
+
+
+class Heading(NamedTuple):
+    """Where an order's section begins. Its lines are counted from there, to fit in 32 bits."""
+
+    file: str
+    line: int
 
 
 @dataclass(frozen=True)
@@ -23,20 +33,31 @@ class Section:
     """Some consecutive lines of n-grams of one order."""
 
     order: int
-    first_line: int
+    heading: Heading
+    first_line: int  # Counted from the heading.
     text: bytes
 
 
 @dataclass(frozen=True)
 class Entries:
+    heading: Heading
     words: Spans  # The n-grams' words, end to end.
     log10_probs: F32
     log10_backoffs: F32  # NaN where a line has none.
-    lines: U32
+    lines: U32  # Counted from the heading.
 
 
-def parse_section(section: Section, name: str) -> Entries:
-    spans = Spans.of(section.text)
+def _fields(text: bytes) -> Spans:
+    """Unlike in a text, a form feed or a vertical tab is part of a word: `lmplz` writes such."""
+    if b"\f" not in text and b"\v" not in text:
+        return Spans.of(text)
+    text = _LEADING_SPACE.sub(b"", text)
+    spans = Spans.of(text.translate(_AS_LETTERS))
+    return Spans(text + PADDING, spans.starts, spans.ends)
+
+
+def parse_section(section: Section) -> Entries:
+    spans, heading = _fields(section.text), section.heading
     most = len(spans) // (section.order + 2) + 1
     values, lines = np.empty(2 * most, np.float32), np.empty(most, np.uint32)
     rows, fault = _parse(spans.text, spans.starts, spans.ends, section.order, values, lines)
@@ -48,10 +69,11 @@ def parse_section(section: Section, name: str) -> Entries:
             _BAD_PROB: "the log probability is NaN or not a number",
             _BAD_BACKOFF: "a word too many, or a back-off weight that is NaN or not a number",
         }[fault]
-        raise InputError(f"{name}, line {section.first_line + lines[rows]}: {cause}: {line[:80]!r}")
+        number = heading.line + section.first_line + int(lines[rows])
+        raise InputError(f"{heading.file}, line {number}: {cause}: {line[:80]!r}")
     probs, backoffs = values[: 2 * rows].reshape(-1, 2).T.copy()
     lines = lines[:rows] + np.uint32(section.first_line)
-    return Entries(spans[: rows * section.order], probs, backoffs, lines)
+    return Entries(heading, spans[: rows * section.order], probs, backoffs, lines)
 
 
 @kernel

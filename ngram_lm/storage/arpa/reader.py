@@ -13,11 +13,10 @@ from itertools import groupby
 import numpy as np
 
 from ngram_lm.arrays.indexing import count_into
-from ngram_lm.arrays.limits import MAX_NGRAMS, require_within
 from ngram_lm.errors import InputError, warn
 from ngram_lm.kernels import F32, U32
 from ngram_lm.reading.files import Lines
-from ngram_lm.storage.arpa.lines import Entries, Section, parse_section
+from ngram_lm.storage.arpa.lines import Entries, Heading, Section, parse_section
 from ngram_lm.storage.arpa.rows import (
     BACKOFF,
     PROB,
@@ -28,26 +27,25 @@ from ngram_lm.storage.arpa.rows import (
     sort_share,
 )
 from ngram_lm.storage.arpa.sections import sections
+from ngram_lm.storage.arpa.words import FileWords
 from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.text.lexicon import SPECIAL_WORDS, UNK, Lexicon
-from ngram_lm.text.vocabulary import Vocabulary
+from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.tokenizing.tokenizer import Tokenizer
-from ngram_lm.trie.completion import fill_gaps, graft
+from ngram_lm.trie.completion import fill_gaps, graft, suffixes_of
 from ngram_lm.trie.description import Description
 from ngram_lm.trie.search import Index, locate
 from ngram_lm.trie.tables import TableLevel, Tables
-
-_UNK_KEY, _, _EOS_KEY, _UPPER_UNK_KEY = (
-    np.uint64(int.from_bytes(word, "little")) for word in [*SPECIAL_WORDS.split(), b"<UNK>"]
-)
 
 
 def read_arpa(blocks: Iterable[Lines], name: str, workspace: Workspace) -> Tables:
     declared: dict[int, int] = {}
     by_order = groupby(sections(blocks, name, declared), lambda section: section.order)
     order, first = next(by_order, (0, ()))
-    unigrams = [parse_section(section, name) for section in first if order == 1]
-    reader = _Reader(name, *_vocabulary(unigrams, name, workspace), workspace)
+    unigrams = [parse_section(section) for section in first if order == 1]
+    if not any(len(entries.words) for entries in unigrams):
+        raise InputError(f"{name} lists no unigrams, so it is not a model")
+    words = FileWords.of([entries.words for entries in unigrams], workspace)
+    reader = _Reader(name, words, workspace)
     reader.add_level(unigrams)
     for order, group in by_order:
         while len(reader.levels) < order - 1:
@@ -58,35 +56,17 @@ def read_arpa(blocks: Iterable[Lines], name: str, workspace: Workspace) -> Table
     return reader.finish(declared)
 
 
-def _vocabulary(
-    unigrams: list[Entries], name: str, workspace: Workspace
-) -> tuple[Vocabulary, np.uint64 | None]:
-    """The words, and how the file spells the unknown word if it lists one."""
-
-    def lists(key: np.uint64) -> bool:
-        return any((entries.words.keys == key).any() for entries in unigrams)
-
-    if not lists(_EOS_KEY):
-        line = max((entries.lines.max(initial=1) for entries in unigrams), default=1)
-        raise InputError(f"{name}, line {line}: the unigrams end without </s>")
-    unk_key = next(filter(lists, (_UNK_KEY, _UPPER_UNK_KEY)), None)
-    lexicon = Lexicon()
-    for entries in unigrams:
-        lexicon.add(entries.words[np.flatnonzero(entries.words.keys != unk_key)])
-    return Vocabulary.sorted(lexicon.spelling, workspace)[0], unk_key
-
-
 @dataclass
 class _Reader:
     name: str
-    vocabulary: Vocabulary
-    unk_key: np.uint64 | None
+    words: FileWords
     workspace: Workspace
     levels: list[TableLevel] = field(default_factory=list)
     indexes: list[Index] = field(default_factory=list)  # From order 2 up.
     orphans: list[U32] = field(default_factory=list)  # By order.
     backoffs: F32 = field(default_factory=lambda: np.zeros(1, np.float32))  # The last level's.
     lines: Counter[int] = field(default_factory=Counter)  # By order.
+    headings: dict[int, Heading] = field(default_factory=dict)  # By order.
     positive: int = 0
     has_backoffs: bool = False  # Whether the last level has any.
 
@@ -94,7 +74,7 @@ class _Reader:
         order = len(self.levels) + 1
         if order > 2:
             self.indexes.append(Index(self.levels[-1], self.workspace))
-        shares = shares_of_words(self.levels, len(self.vocabulary))
+        shares = shares_of_words(self.levels, len(self.words.vocabulary))
         deal = partial(self._deal, order, shares)
         pieces = list(self.workspace.stream(deal, parts, f"reading order {order}"))
         self._take_note(order, pieces)
@@ -102,7 +82,7 @@ class _Reader:
         counts = np.zeros(len(self.backoffs) + 1, np.uint32)
         columns, kept = [np.empty(self.lines[order], np.uint32) for _ in range(3)], 0
         orphans = [np.empty((WORDS + order, 0), np.uint32)]
-        sort = partial(sort_share, pieces, self.indexes, self.name)
+        sort = partial(sort_share, pieces, self.indexes)
         for contexts, *values, lost in self.workspace.stream(
             sort, range(shares[-1] + 1 if pieces else 0)
         ):
@@ -118,7 +98,7 @@ class _Reader:
             *(x[:kept].view(np.float32) for x in columns[1:]),
         )
         if order == 1:  # A special word that is not listed has probability 0.
-            listed, size = (words, probs, backoffs), len(self.vocabulary)
+            listed, size = (words, probs, backoffs), len(self.words.vocabulary)
             words, counts[1] = np.arange(size, dtype=np.uint32), size
             probs, backoffs = np.full(size, -np.inf, np.float32), np.zeros(size, np.float32)
             probs[listed[0]], backoffs[listed[0]] = listed[1:]
@@ -126,26 +106,25 @@ class _Reader:
         self.backoffs = backoffs
 
     def _deal(self, order: int, shares: U32, part: Section | Entries) -> Partitioned:
-        entries = parse_section(part, self.name) if isinstance(part, Section) else part
-        ids = self.vocabulary.ids(entries.words)
-        unknown = np.flatnonzero(ids == UNK)
-        if len(unlisted := unknown[entries.words.keys[unknown] != self.unk_key]):
-            line, word = entries.lines[unlisted[0] // order], entries.words.token(unlisted[0])
+        entries = parse_section(part) if isinstance(part, Section) else part
+        ids, is_unlisted = self.words.ids(entries.words)
+        if len(unlisted := np.flatnonzero(is_unlisted)):
+            line = entries.heading.line + int(entries.lines[unlisted[0] // order])
+            word = entries.words.token(unlisted[0])
             raise InputError(f"{self.name}, line {line}: the word {word[:80]!r} has no unigram")
         return Partitioned.of(entries, ids, order, shares)
 
     def _take_note(self, order: int, pieces: list[Partitioned]) -> None:
+        self.headings[order] = pieces[0].heading if pieces else Heading(self.name, 0)
         self.lines[order] = sum(piece.bounds[-1] for piece in pieces)
         self.positive += sum(piece.positive for piece in pieces)
         self.has_backoffs = any(piece.has_backoffs for piece in pieces)
-        what = f"{self.name}: the number of {order}-grams"
-        require_within(MAX_NGRAMS, self.lines[order], what, "prune the model")
 
     def finish(self, declared: dict[int, int]) -> Tables:
         """Tell of the faults that left no doubt about what was meant."""
         if any(table.size for table in self.orphans):
             self._adopt_orphans()
-            added = fill_gaps(self.levels)
+            added = fill_gaps(self.levels, self.workspace)
             warn(f"{self.name}: added {added:,} missing prefix(es) with backed-off probabilities")
         if self.positive:
             warn(f"{self.name}: {self.positive:,} positive log probabilities were read as 0")
@@ -154,18 +133,30 @@ class _Reader:
         if self.lines != Counter(declared):
             found = [self.lines[order] for order in declared]
             warn(f"{self.name}: the header counts {[*declared.values()]}, but there are {found}")
-        tokenizer = Tokenizer.fitting(self.vocabulary.lines)
-        description = Description(None, tokenizer, self.unk_key is not None, lists_suffixes=False)
-        return Tables(self.vocabulary, self.levels, description)
+        vocabulary, special = self.words.vocabulary, self.words.special
+        is_bos_used = any(
+            x.starts[BOS : BOS + 1] < x.starts[EOS : EOS + 1] for x in self.levels[1:2]
+        )
+        description = Description(
+            smoothing=None,
+            tokenizer=Tokenizer.fitting(vocabulary.lines),
+            lists_unk=UNK in special,
+            lists_suffixes=False,
+            has_bos=BOS in special or is_bos_used,
+            has_eos=EOS in special,
+        )
+        return Tables(vocabulary, self.levels, description)
 
     def _adopt_orphans(self) -> None:
+        """With their contexts, and the suffixes of those, which they back off to."""
         spelled = [table[WORDS:] for table in self.orphans]
-        self.levels = levels = graft(self.levels, spelled, self.workspace)
+        prefixes = [suffix for places in spelled for suffix in suffixes_of(places[:-1])]
+        self.levels = levels = graft(self.levels, spelled + prefixes, self.workspace)
         indexes = list(map(Index, levels[1:]))
         for index, table in enumerate(self.orphans):
             ngrams = locate(indexes, table[WORDS:])
             _, first, same = np.unique(ngrams, return_index=True, return_inverse=True)
-            require_equal(table, table[:, first[same]], self.name)
+            require_equal(table, table[:, first[same]], self.headings[index + 1])
             levels[index].log10_probs[:][ngrams] = table[PROB].view(np.float32)
             for above in levels[index + 1 : index + 2]:
                 above.log10_backoffs[:][ngrams] = table[BACKOFF].view(np.float32)

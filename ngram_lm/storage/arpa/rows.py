@@ -13,7 +13,7 @@ import numpy as np
 from ngram_lm.arrays.indexing import place_in_groups, scatter, take
 from ngram_lm.errors import InputError
 from ngram_lm.kernels import F32, U32, Out, kernel
-from ngram_lm.storage.arpa.lines import Entries
+from ngram_lm.storage.arpa.lines import Entries, Heading
 from ngram_lm.trie.level import ABSENT, Level
 from ngram_lm.trie.search import Index, locate
 
@@ -36,6 +36,7 @@ def shares_of_words(levels: Sequence[Level], words: int) -> U32:
 class Partitioned:
     """Some lines, by share."""
 
+    heading: Heading
     table: U32
     bounds: list[int]
     positive: int
@@ -47,7 +48,7 @@ class Partitioned:
         table = np.empty((WORDS + order, len(places)), np.uint32)
         values = entries.lines, entries.log10_probs, entries.log10_backoffs
         positive, weighted = _deal(*values, ids, places, table.ravel())
-        return cls(table, bounds.tolist(), positive, weighted > 0)
+        return cls(entries.heading, table, bounds.tolist(), positive, weighted > 0)
 
 
 @kernel
@@ -78,7 +79,7 @@ class Sorted(NamedTuple):
     orphans: U32  # The table of the lines whose context is not listed.
 
 
-def sort_share(pieces: list[Partitioned], indexes: list[Index], name: str, share: int) -> Sorted:
+def sort_share(pieces: list[Partitioned], indexes: list[Index], share: int) -> Sorted:
     table = np.hstack([x.table[:, x.bounds[share] : x.bounds[share + 1]] for x in pieces])
     table = np.ascontiguousarray(table)  # numpy may choose the other layout for narrow pieces.
     contexts = locate(indexes, table[WORDS:-1])
@@ -90,7 +91,7 @@ def sort_share(pieces: list[Partitioned], indexes: list[Index], name: str, share
     contexts, words = take(contexts, ranking), take(table[-1], ranking)
     repeats = np.flatnonzero((contexts[1:] == contexts[:-1]) & (words[1:] == words[:-1]))
     if len(repeats):
-        require_equal(table[:, ranking[repeats]], table[:, ranking[repeats + 1]], name)
+        require_equal(table[:, ranking[repeats]], table[:, ranking[repeats + 1]], pieces[0].heading)
         ranking, contexts, words = (np.delete(x, repeats) for x in (ranking, contexts, words))
     return Sorted(
         contexts, words, take(table[PROB], ranking), take(table[BACKOFF], ranking), orphans
@@ -108,8 +109,12 @@ def _rank(contexts: U32, words: U32) -> U32:
     return ranking
 
 
-def require_equal(table: U32, repeated: U32, name: str) -> None:
+def require_equal(table: U32, repeated: U32, heading: Heading) -> None:
     values = (np.ascontiguousarray(each[PROB:WORDS]).view(np.float32) for each in (table, repeated))
     if (differ := np.not_equal(*values).any(axis=0)).any():
-        first, second = sorted(each[LINE][differ][0] for each in (table, repeated))
-        raise InputError(f"{name}, lines {first} and {second}: one n-gram with different values")
+        first, second = sorted(
+            heading.line + int(each[LINE][differ][0]) for each in (table, repeated)
+        )
+        raise InputError(
+            f"{heading.file}, lines {first} and {second}: one n-gram has two different values"
+        )

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ngram_lm.arrays.limits import MAX_ORDER, require_within
+from ngram_lm.arrays.limits import MAX_NGRAMS, MAX_ORDER, require_within
 from ngram_lm.errors import InputError
 from ngram_lm.reading.files import Lines, require_utf8
-from ngram_lm.storage.arpa.lines import Section
+from ngram_lm.storage.arpa.lines import Heading, Section
 from ngram_lm.text.spans import count_lines
 
 _HEADING = re.compile(rb"\\(?:(data)\\|(end)\\|(\d{1,9})-grams:)[ \t]*\n")
@@ -16,7 +16,7 @@ _BEFORE_DATA, _HEADER = -1, 0
 
 def sections(blocks: Iterable[Lines], name: str, declared: dict[int, int]) -> Iterator[Section]:
     """The text between `\\data\\` and `\\end\\`. `declared` gets the header's counts."""
-    order, line = _BEFORE_DATA, 1
+    order, line, start = _BEFORE_DATA, 1, Heading(name, 0)
     for block in blocks:
         for text, heading in _split_at_headings(block.text):
             size = len(block.numbers) if len(text) == len(block.text) else count_lines(text)
@@ -27,7 +27,9 @@ def sections(blocks: Iterable[Lines], name: str, declared: dict[int, int]) -> It
                 if order == 1:  # Every other word must be one of these.
                     lines = Lines(text, text, range(line, line + size))
                     require_utf8(lines, name, "rewrite the model with `convert` and")
-                yield Section(order, line, text)
+                what = f"{name}: the number of lines of {order}-grams"
+                require_within(MAX_NGRAMS, line + size - start.line, what, "prune the model")
+                yield Section(order, start, line - start.line, text)
             line += size
             if heading is None:
                 break
@@ -42,12 +44,14 @@ def sections(blocks: Iterable[Lines], name: str, declared: dict[int, int]) -> It
                     f"{name}, line {line}: {heading[0].decode().strip()} is out of place"
                 )
             else:
-                order = int(heading[3])
+                if int(heading[3]) > order:
+                    order, start = int(heading[3]), Heading(name, line)
                 declared.setdefault(order, 0)
             line += 1
     if order == _BEFORE_DATA:
         raise InputError(
-            f"{name} is not a model: neither an .nglm file nor ARPA (no \\data\\ line)"
+            f"{name} is not a model: it is not an .nglm file or a KenLM binary file, and it lacks"
+            " the \\data\\ line of an ARPA file"
         )
     raise InputError(f"{name}, line {line - 1}: the file is cut short; it has no \\end\\")
 

@@ -1,19 +1,23 @@
 import gzip
 import math
+import random
 import re
 import warnings
-from contextlib import suppress
+from collections import Counter
 from pathlib import Path
 
 import naive
 import pytest
-from conftest import as_bytes, entries, write
-from hypothesis import given
+from conftest import as_bytes, entries, parse_arpa, write
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
 import ngram_lm
 from ngram_lm import NgramError, NgramWarning
+from ngram_lm.reading.files import Lines
+from ngram_lm.storage.arpa.reader import read_arpa
+from ngram_lm.tasks.workspace import Workspace
 
 ARPA = """\\data\\
 ngram 1=5
@@ -62,6 +66,8 @@ def test_back_off_worked_by_hand():
             "b </s>\t0\n", "b </s>\n-3E-1\t<s> a\t-.1\n"
         ),
         ARPA.replace("<unk>", "<UNK>").replace("-99", "-inf").replace("\t0\n", "\n"),
+        ARPA.replace("<s>", "!ENTER").replace("</s>", "!EXIT"),
+        ARPA.replace("\n\n\\2", "\n\f\n\\2"),
         ARPA.replace("0.125", "+0.12500000000000000000").replace("-0.05", "-5.0e-02"),
     ],
 )
@@ -96,7 +102,9 @@ def test_faults_that_are_mended_with_a_warning(old, new, message, score):
         ("-0.2\t", "-0,2\t", "line 15.*not a number"),
         ("a b\t", "a zebra\t", "line 15.*'zebra' has no unigram"),
         ("<s> a b", "<s> a", "line 19.*3 word"),
-        ("</s>", "c", "</s>"),
+        ("-0.7\t</s>\t0\n", "", "line 15.*'</s>' has no unigram"),
+        ("\\1-grams:", "\\end\\", "no unigrams"),
+        ("\\data\\", "\\interpolated\n\\data\\", "VariKN"),
         ("\\end\\", "", r"line 21.*cut short.*\\end"),
         ("\\data\\", "", "not a model"),
         ("\\3-grams", "\\99-grams", "limit"),
@@ -119,6 +127,52 @@ def test_special_words():
     both = load(ARPA.replace("-0.4\ta", "-2\t<UNK>\n-0.4\ta"))
     assert (both.prob("<UNK>"), both.prob("z")) == approx((0.01, 0.1))
     assert load(ARPA.replace("-0.6\tb", "-99\tb")).prob("b") == 0
+
+
+BARE = ARPA.replace("<s>", "c").replace("</s>", "d").replace("-99", "-0.5")
+
+
+def test_a_file_without_markers_is_scored_and_written_without_them():
+    model = load(BARE)
+    assert (model.ngrams, model.info()["bos"], model.info()["eos"]) == ([5, 3, 1], False, False)
+    assert [x.log10_prob for x in model.token_scores("a b")] == approx([-0.4, -0.2])
+    assert model.evaluate(["a b", "c"]).perplexity == approx(10 ** (1.1 / 3))
+    assert set(entries(model)) == set(parse_arpa(BARE))
+    assert sum(model.prune(max_ngrams=6).ngrams) == 6
+    assert model.prune(1e-9).info(check=True)["max_normalization_error"] < 0.5
+
+
+def test_bos_may_be_a_context_without_a_unigram():
+    assert load(ARPA.replace("-99\t<s>\t-0.5\n", "")).score("a b") == load(ARPA).score("a b")
+
+
+def test_htks_markers_are_ordinary_words_beside_the_usual_ones():
+    model = load(ARPA.replace("-0.4\ta", "-2\t!EXIT\n-3\t!ENTER\n-0.4\ta"))
+    assert (model.prob("!EXIT"), model.prob("!ENTER")) == approx((0.01, 0.001))
+
+
+@pytest.mark.parametrize("word", ["b\fc", "b\v", "\fb", "\f", "a-long\fword"])
+def test_a_form_feed_inside_a_word(word):
+    model = load(ARPA.replace(" b", f" {word}").replace("\tb", f"\t{word}"))
+    assert model.vocabulary[3:] == sorted(["a", word])
+    assert model.distribution("<s> a")[model.vocabulary.index(word)] == approx(10**-0.05)
+    assert model.score("a") == load(ARPA).score("a")
+    assert ("<s>", "a", word) in entries(model)
+
+
+def read_after_many_lines(text, heading):
+    """As if 2^32 more blank lines came just before a heading."""
+    head, tail = (part.encode() for part in text.split(heading))
+    parts = [(head, 0), (b"\n", 2**32), (heading.encode() + tail, 0)]
+    return read_arpa([Lines(x, x, range(size)) for x, size in parts], "m", Workspace())
+
+
+def test_a_file_of_over_four_billion_lines():
+    assert read_after_many_lines(ARPA, "\\1-grams:").ngrams == [5, 3, 1]
+    with pytest.raises(NgramError, match=f"line {2**32 + 15}:"):
+        read_after_many_lines(ARPA.replace("a b\t", "a zebra\t"), "\\1-grams:")
+    with pytest.raises(NgramError, match="lines of 2-grams is over the limit"):
+        read_after_many_lines(ARPA, "\\3-grams:")
 
 
 def test_an_arpa_file_in_another_encoding():
@@ -172,25 +226,26 @@ def test_arpa_as_we_write_it(method, emma):
         assert all(re.fullmatch(pattern, line) for line in lines)
 
 
-insertions = st.one_of(
-    st.binary(max_size=2),
-    st.sampled_from([b"\n", b" a", b"9e9", b"-", b"\\2-grams:\n", b"\\5-grams:\n"]),
-)
-edits = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 12), insertions), min_size=1, max_size=3)
+INSERTIONS = [b"", b"\n", b" a", b"7", b"9e9", b"-", b"\f", b"\\2-grams:\n", b"\\5-grams:\n"]
 
 
-def edited(content, changes):
-    for place, removed, inserted in changes:
-        at = int(place * len(content))
-        content = content[:at] + inserted + content[at + removed :]
+def edited(content, rng):
+    for _ in range(rng.randint(1, 2)):
+        at, inserted = rng.randrange(len(content)), rng.choice([*INSERTIONS, rng.randbytes(2)])
+        content = content[:at] + inserted + content[at + rng.choice([0, 0, 1, 12]) :]
     return content
 
 
-@given(edits)
-def test_an_edited_arpa_file_gives_a_model_or_an_error(changes):
-    model = None
-    with suppress(NgramError):
-        model = load(edited(ARPA.encode(), changes))
-    if model is not None:
+def test_an_edited_arpa_file_gives_a_model_or_an_error():
+    rng, tries, outcomes = random.Random(0), 4 * settings().max_examples, Counter()
+    unchanged = load(ARPA).score("a b a z")
+    for _ in range(tries):
+        try:
+            model = load(edited(ARPA.encode(), rng))
+        except NgramError:
+            outcomes["refused"] += 1
+            continue
         assert not math.isnan(model.score("a b a z"))
         assert len(entries(model)) >= sum(model.ngrams)
+        outcomes["same" if model.score("a b a z") == unchanged else "changed"] += 1
+    assert min(outcomes["refused"], outcomes["same"], outcomes["changed"]) > tries / 100

@@ -1,0 +1,42 @@
+"""The words of an ARPA file, which may spell the special ones in its own way, or lack them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ngram_lm.kernels import U32, Bools
+from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
+from ngram_lm.text.spans import Spans
+from ngram_lm.text.vocabulary import Vocabulary
+
+# The first spelling that has a unigram counts. Those with a ! are HTK's.
+_SPELLINGS = {UNK: (b"<unk>", b"<UNK>"), BOS: (b"<s>", b"!ENTER"), EOS: (b"</s>", b"!EXIT")}
+
+
+@dataclass(frozen=True)
+class FileWords:
+    vocabulary: Vocabulary
+    special: dict[int, np.uint64]  # For each special word that has a unigram, its key in `Spans`.
+
+    @classmethod
+    def of(cls, unigrams: list[Spans], workspace: Workspace) -> "FileWords":
+        special: dict[int, np.uint64] = {}
+        for word, spellings in _SPELLINGS.items():
+            for key in Spans.of_lines(b"\n".join([*spellings, b""])).keys:
+                if any(key in spans.keys for spans in unigrams):
+                    special.setdefault(word, key)
+        lexicon = Lexicon()
+        for spans in unigrams:
+            lexicon.add(spans[np.isin(spans.keys, list(special.values()), invert=True)])
+        return cls(Vocabulary.sorted(lexicon.spelling, workspace)[0], special)
+
+    def ids(self, spans: Spans) -> tuple[U32, Bools]:
+        """Each word's id, and whether it lacks a unigram. Only `<s>` can do without one."""
+        ids = self.vocabulary.ids(spans)
+        is_unlisted = (ids == UNK) | (ids == EOS)
+        places = np.flatnonzero(is_unlisted)
+        for word, key in self.special.items():
+            own = places[spans.keys[places] == key]
+            ids[own], is_unlisted[own] = word, False
+        return ids, is_unlisted
