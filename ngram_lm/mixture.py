@@ -64,7 +64,9 @@ def mixed_tables(
         spans = passage.spans(joint.tokenizer)
         scores = [scorer.score(spans) for scorer in scorers]
         shared = map(Scored.with_oov_costs, scores, joint.log10_unk_shares)
-        return np.array([each.log10_probs[each.predicted] for each in shared])
+        # A model without </s> gives it probability 0, if another has it.
+        predicted = np.any([each.predicted for each in scores], axis=0)
+        return np.array([each.log10_probs[predicted] for each in shared])
 
     if shares is None:
         scores = workspace.run(score, read(dev or [], options), "scoring")

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.arrays.groups import owners
 from ngram_lm.arrays.indexing import take
 from ngram_lm.arrays.logarithms import from_log10, log10_of
-from ngram_lm.editing.normalization import Linked, normalized
+from ngram_lm.editing.normalization import Linked, checked_suffix_links, normalized
 from ngram_lm.errors import InputError, warn
-from ngram_lm.kernels import F32, F64, U32
+from ngram_lm.kernels import F32, F64, U32, Out, kernel
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.storage.base import Storage
 from ngram_lm.tasks.workspace import Workspace
@@ -18,7 +19,7 @@ from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing.tokenizer import Tokenizer
-from ngram_lm.trie.completion import suffix_links, translate, with_suffixes
+from ngram_lm.trie.completion import back_off, translate, with_suffixes
 from ngram_lm.trie.description import Description
 from ngram_lm.trie.level import ABSENT, Level, Run
 from ngram_lm.trie.merge import Source, merge_level
@@ -101,22 +102,26 @@ def mix_tables(
     """The union of the n-grams, each with the weighted sum of the models' full probabilities."""
     models = [with_suffixes(model, workspace).contiguous(workspace) for model in models]
     union = _unite(models, joint.vocabulary, workspace)
-    links = suffix_links(union, workspace)
+    mixture = _Mixture(union, checked_suffix_links(union, workspace), workspace)
     words = Spans.of_lines(joint.vocabulary.lines)
-    parts = [
-        _Component(model, model.vocabulary.ids(words), share)
-        for model, share in zip(models, joint.log10_unk_shares)
-    ]
-    unigrams = np.einsum("i,ij", weights, [from_log10(part.log10_probs) for part in parts])
-    unigrams[BOS] = 0
-    no_backoff = np.zeros(1, np.float32)
-    levels = [TableLevel(union[0].starts, union[0].words, log10_of(unigrams), no_backoff)]
-    for order, (level, suffixes) in enumerate(zip(union[1:], links[1:]), 2):
-        levels.append(_mix_level(order, level, suffixes, parts, weights, workspace))
-    smoothing = "mixture:" + ",".join(f"{weight:.6g}" for weight in weights)
-    lists_unk = any(model.description.lists_unk for model in models)
-    tables = Tables(joint.vocabulary, levels, Description(smoothing, joint.tokenizer, lists_unk))
-    return normalized(Linked(tables, links, workspace))
+    for model, weight, share in zip(models, weights, joint.log10_unk_shares):
+        mixture.add(model, weight, model.vocabulary.ids(words), share)
+    description = _described([model.description for model in models], weights, joint.tokenizer)
+    tables = Tables(joint.vocabulary, mixture.finish(), description)
+    return normalized(Linked(tables, mixture.links, workspace))
+
+
+def _described(parts: list[Description], weights: F64, tokenizer: Tokenizer) -> Description:
+    """The mixture has each special word that any of its parts has."""
+    unk_spellings = {part.unk_spelling for part in parts if part.lists_unk}
+    return Description(
+        smoothing="mixture:" + ",".join(f"{weight:.6g}" for weight in weights),
+        tokenizer=tokenizer,
+        lists_unk=bool(unk_spellings),
+        has_bos=any(part.has_bos for part in parts),
+        has_eos=any(part.has_eos for part in parts),
+        unk_spelling=unk_spellings.pop() if len(unk_spellings) == 1 else "<unk>",
+    )
 
 
 def _unite(models: Sequence[Tables], vocabulary: Vocabulary, workspace: Workspace) -> list[Level]:
@@ -137,57 +142,74 @@ def _unite(models: Sequence[Tables], vocabulary: Vocabulary, workspace: Workspac
     return levels
 
 
-class _Component:
-    """One model's view of the union's n-grams of the order last reached."""
+class _Listed(NamedTuple):
+    """What one model lists of a level of the union."""
 
-    def __init__(self, model: Tables, word_ids: U32, log10_unk_share: float) -> None:
-        self.model, self.word_ids = model, word_ids
-        self.nodes = word_ids  # The model's own n-gram, with `<unk>` for words that it lacks.
-        self.shares = np.where(word_ids == UNK, log10_unk_share, 0).astype(np.float32)
-        self.log10_probs: F32 = model.levels[0].log10_probs[:].take(word_ids) + self.shares
+    level: TableLevel  # The model's own.
+    contexts: U32  # For each of the union's contexts, its place in the model, or ABSENT.
+    ngrams: U32  # The same for its n-grams.
+    log10_shares: F32  # For each word, its share of the probability that the model lists.
 
-    def step_up(self, order: int, level: Level, suffixes: U32, workspace: Workspace) -> F32:
-        """Move on to a level, and return the model's back-off weight for each of its contexts."""
-        lower = self.log10_probs
-        if order > self.model.order:
-            self.log10_probs = lower.take(suffixes)
-            return np.zeros(len(level.starts) - 1, np.float32)
-        own = self.model.levels[order - 1]
-        backoffs = np.append(own.log10_backoffs[:], np.float32(0)).take(self.nodes, mode="clip")
-        self.nodes = translate(level, self.nodes, self.word_ids, own, workspace)
-        self.log10_probs = np.empty(len(level), np.float32)
-
-        def score(run: Run) -> None:
-            weights = backoffs[run.contexts].take(owners(level.starts_in(run.contexts)))
-            values = weights + take(lower, suffixes[run.ngrams])
-            listed = np.flatnonzero(self.nodes[run.ngrams] != ABSENT)
-            shares = self.shares.take(level.words[run.ngrams].take(listed))
-            values[listed] = own.log10_probs[:].take(self.nodes[run.ngrams].take(listed)) + shares
-            self.log10_probs[run.ngrams] = values
-
-        workspace.run(score, level.runs(workspace), f"mixing order {order}")
-        return backoffs
+    def copy_to(self, union: TableLevel, run: Run) -> None:
+        """An n-gram that is not listed gets NaN."""
+        probs, backoffs = union.log10_probs[run.ngrams], union.log10_backoffs[run.contexts]
+        _take_listed(self.level.log10_backoffs[:], self.contexts[run.contexts], 0.0, backoffs)
+        _take_listed(self.level.log10_probs[:], self.ngrams[run.ngrams], np.nan, probs)
+        probs += take(self.log10_shares, union.words[run.ngrams])
 
 
-def _mix_level(
-    order: int,
-    level: Level,
-    suffixes: U32,
-    parts: list[_Component],
-    weights: F64,
-    workspace: Workspace,
-) -> TableLevel:
-    """The back-off weights are only a first guess, for `normalized` to replace."""
-    backoffs = [part.step_up(order, level, suffixes, workspace) for part in parts]
-    probs = [part.log10_probs for part in parts]
-    mixed = TableLevel(level.starts, level.words, *map(np.empty_like, (probs[0], backoffs[0])))
+class _Mixture:
+    """Weighted sums over the union. Models are added in turn, so more of them take no more room."""
 
-    def weighted(columns: list[F32], span: slice) -> F32:
-        return log10_of(sum(weight * from_log10(x[span]) for weight, x in zip(weights, columns)))
+    def __init__(self, union: list[Level], links: list[U32], workspace: Workspace) -> None:
+        self.union, self.links, self.workspace = union, links, workspace
+        self.probs = [np.zeros(len(level)) for level in union]
+        # Only a first guess, for `normalized` to replace.
+        self.backoffs = [np.zeros(len(level.starts) - 1) for level in union]
 
-    def add_up(run: Run) -> None:
-        mixed.log10_probs[run.ngrams] = np.minimum(weighted(probs, run.ngrams), 0)
-        mixed.log10_backoffs[run.contexts] = weighted(backoffs, run.contexts)
+    def add(self, model: Tables, weight: float, word_ids: U32, log10_unk_share: float) -> None:
+        """`word_ids` has the model's own id for each word, and `<unk>` for those that it lacks."""
+        shares = np.where(word_ids == UNK, log10_unk_share, 0).astype(np.float32)
+        lower, own = model.levels[0].log10_probs[:].take(word_ids) + shares, word_ids
+        self.probs[0] += weight * from_log10(lower)
+        for index, listed in enumerate(_extended(model.levels, len(self.union))[1:], 1):
+            ngrams = translate(self.union[index], own, word_ids, listed, self.workspace)
+            lower = self._add_level(index, _Listed(listed, own, ngrams, shares), lower, weight)
+            own = ngrams
 
-    workspace.run(add_up, level.runs(workspace))
-    return mixed
+    def _add_level(self, index: int, listed: _Listed, lower: F32, weight: float) -> F32:
+        """Returns the model's log10 probability for each n-gram of the union."""
+        union, probs, backoffs = self.union[index], self.probs[index], self.backoffs[index]
+        columns = np.empty(len(probs), np.float32), np.empty(len(backoffs), np.float32)
+        level = TableLevel(union.starts, union.words, *columns)
+
+        def add_up(run: Run) -> None:
+            listed.copy_to(level, run)
+            back_off(level, self.links[index], lower, run)
+            probs[run.ngrams] += weight * from_log10(level.log10_probs[run.ngrams])
+            backoffs[run.contexts] += weight * from_log10(level.log10_backoffs[run.contexts])
+
+        self.workspace.run(add_up, union.runs(self.workspace), f"mixing order {index + 1}")
+        return columns[0]
+
+    def finish(self) -> list[TableLevel]:
+        self.probs[0][BOS], self.backoffs[0][0] = 0, 1
+        probs = self.workspace.run(partial(log10_of, ceiling=0), self.probs)
+        backoffs = self.workspace.run(log10_of, self.backoffs)
+        del self.probs, self.backoffs
+        return [TableLevel(x.starts, x.words, *own) for x, *own in zip(self.union, probs, backoffs)]
+
+
+def _extended(levels: list[TableLevel], order: int) -> list[TableLevel]:
+    """With empty levels on top, up to a higher order."""
+    while len(levels) < order:
+        starts = np.zeros(len(levels[-1]) + 1, np.uint32)
+        zeros = starts[1:].view(np.float32)
+        levels = [*levels, TableLevel(starts, starts[:0], zeros[:0], zeros)]
+    return levels
+
+
+@kernel
+def _take_listed(values: F32, places: U32, otherwise: float, taken: Out[F32]) -> None:
+    for i in range(len(places)):
+        taken[i] = np.float32(otherwise) if places[i] == ABSENT else values[places[i]]

@@ -1,7 +1,8 @@
 """Checks that every context sums to 1, and finds the back-off weights that make it so."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,13 @@ import numpy as np
 from ngram_lm.arrays.groups import owners
 from ngram_lm.arrays.indexing import sum_by, take
 from ngram_lm.arrays.logarithms import from_log10, log10_of
+from ngram_lm.errors import InputError
 from ngram_lm.kernels import F64, U32, Bools
 from ngram_lm.smoothing.block import NOTHING
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.trie.completion import suffix_links, with_suffixes
-from ngram_lm.trie.level import Run
+from ngram_lm.trie.level import ABSENT, Level, Run
 from ngram_lm.trie.tables import TableLevel, Tables
 
 _ROUNDING = 1e-6  # A sum of stored probabilities is no more exact than this.
@@ -30,6 +32,17 @@ class FollowerMasses(NamedTuple):
     lower_mass: F64  # and of `lower`.
 
 
+def checked_suffix_links(levels: Sequence[Level], workspace: Workspace) -> list[U32]:
+    """For levels that list every suffix, unless a file's header was wrong to say so."""
+    links = suffix_links(levels, workspace)
+    if any(column.max(initial=0) == ABSENT for column in links):
+        raise InputError(
+            "the model is damaged: it claims to list the suffix of every n-gram, but some are"
+            " missing; copy or train it again"
+        )
+    return links
+
+
 @dataclass(frozen=True)
 class Linked:
     """Tables that list every suffix, with the link to it."""
@@ -41,7 +54,7 @@ class Linked:
     @classmethod
     def of(cls, tables: Tables, workspace: Workspace) -> "Linked":
         tables = with_suffixes(tables, workspace).contiguous(workspace)
-        return cls(tables, suffix_links(tables.levels, workspace), workspace)
+        return cls(tables, checked_suffix_links(tables.levels, workspace), workspace)
 
     def followers(self, order: int, run: Run) -> FollowerMasses:
         level, below = self.tables.levels[order - 1], self.tables.levels[order - 2]
@@ -105,6 +118,22 @@ def normalized(linked: Linked) -> Tables:
     for _ in linked.context_sums(mend=True):
         pass
     return linked.tables
+
+
+def rescaled(linked: Linked) -> Tables:
+    """Like `normalized`, but first divide each context's probabilities by their sum.
+
+    That keeps the ratios between the words that are left, after others have been dropped.
+    """
+    for level, sums in zip(linked.tables.levels, list(linked.context_sums())):
+        linked.workspace.run(partial(_divide, level, sums), level.runs(linked.workspace))
+    return normalized(linked)
+
+
+def _divide(level: TableLevel, sums: F64, run: Run) -> None:
+    log10_sums = log10_of(np.where(sums[run.contexts] > 0, sums[run.contexts], 1))
+    divisors = take(log10_sums, owners(level.starts_in(run.contexts)))
+    level.log10_probs[run.ngrams] = np.minimum(level.log10_probs[run.ngrams] - divisors, 0)
 
 
 def max_normalization_error(tables: Tables, workspace: Workspace) -> float:

@@ -1,9 +1,10 @@
 import math
+import tracemalloc
 
 import naive
 import numpy as np
 import pytest
-from conftest import entries
+from conftest import entries, write
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -37,12 +38,62 @@ def test_a_mixture_lists_the_union_with_the_weighted_sums(first, second, weight)
     mixed = ngram_lm.mix([first, second], weights)
     assert error(mixed) < 1e-5
     assert set(entries(mixed)) == set(entries(first)) | set(entries(second))
-    for *context, word in entries(mixed):
-        expected = exact_mixture([first, second], weights, mixed.vocabulary, word, context)
-        if mixed.prob(word, context) != approx(expected, abs=1e-5):
-            # Only where every possible word is listed may the listed ones be scaled up.
-            assert mixed.distribution(context).sum() == approx(1)
-            assert mixed.prob(word, context) > expected
+    table = entries(mixed)
+    for context in {ngram[:-1] for ngram in table}:
+        words = [ngram[-1] for ngram in table if ngram[:-1] == context]
+        exact = [
+            exact_mixture([first, second], weights, mixed.vocabulary, word, context)
+            for word in words
+        ]
+        # Where backing off can reach no other word, the listed ones share all of the mass.
+        others = [word for word in mixed.vocabulary if word not in words]
+        is_full = sum(mixed.prob(word, context[1:]) for word in others) < 1e-12
+        expected = np.array(exact) / (sum(exact) if is_full and sum(exact) else 1)
+        assert [mixed.prob(word, context) for word in words] == approx(expected, abs=1e-5)
+
+
+def test_mixing_many_models_takes_no_more_memory_than_mixing_two(emma):
+    def peak(parts):
+        models = [ngram_lm.train(emma[i:2000:parts], 3) for i in range(parts)]
+        tracemalloc.start()
+        ngram_lm.mix(models, [1 / parts] * parts, threads=1)
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    peak(2)  # Loads the kernels.
+    assert peak(40) < 2 * peak(2)
+
+
+def unigram_model(*words):
+    lines = "".join(f"{math.log10(1 / len(words))} {word}\n" for word in words)
+    return ngram_lm.load(write("u.arpa", f"\\data\\\n\\1-grams:\n{lines}\\end\\\n"))
+
+
+def test_mixing_models_without_markers(tiny):
+    bare = ngram_lm.mix([unigram_model("a", "b"), unigram_model("a")], [0.5, 0.5])
+    assert (bare.ngrams, bare.info()["bos"], bare.info()["eos"]) == ([2], False, False)
+    assert bare.score("a b") == approx(math.log10(0.75 * 0.25))
+    # Only the second model can end a sentence, so it earns a weight of 1/4.
+    parts = [unigram_model("a"), unigram_model("</s>")]
+    mixed = ngram_lm.mix(parts, dev=["a a a"])
+    assert (mixed.prob("a"), error(mixed)) == approx((0.75, 0), abs=1e-5)
+    assert error(ngram_lm.mix([parts[0], tiny], dev=["a b"])) < 1e-5
+
+
+def test_a_false_claim_to_list_all_suffixes_is_named_as_damage(tiny):
+    words = "".join(f"-0.7 {word}\n" for word in ("<s>", "</s>", "x", "y", "z"))
+    text = f"\\data\\\n\\1-grams:\n{words}\\2-grams:\n-1 x y\n\\3-grams:\n-1 x y z\n\\end\\\n"
+    storage = ngram_lm.load(write("gap.arpa", text)).storage
+    ngram_lm.Model(storage.described(lists_suffixes=True)).save("liar.nglm")
+    liar = ngram_lm.load("liar.nglm")
+    for work in (
+        lambda: ngram_lm.mix([liar, tiny], [0.5, 0.5]),
+        lambda: liar.prune(1e-9),
+        lambda: liar.info(check=True),
+    ):
+        with pytest.raises(ngram_lm.NgramError, match=r"damaged.*suffix"):
+            work()
 
 
 def test_mixing_unsmoothed_models():
@@ -75,7 +126,7 @@ def test_what_may_be_mixed(tiny):
     with pytest.raises(ngram_lm.NgramError, match="tokenise differently"):
         ngram_lm.mix([tiny, ngram_lm.train(["a"], lowercase=True)], [0.5, 0.5])
     for weights in ([1], [0.7, 0.7], [2, -1], [math.nan, 1], None):
-        with pytest.raises(ngram_lm.NgramError, match="--weights"):
+        with pytest.raises(ngram_lm.NgramError, match="weights="):
             ngram_lm.mix([tiny, tiny], weights)
     with pytest.warns(ngram_lm.NgramWarning, match="barely overlap"):
         assert (
