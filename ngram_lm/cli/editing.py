@@ -1,6 +1,6 @@
 """The commands that take a model as a whole: mix, prune, convert and info."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,9 +39,14 @@ def _read(model: Path, options: TextOptions, workspace: "Workspace") -> "Tables"
 @click.argument("models", nargs=-1, required=True, type=shared.PATH, metavar="MODEL MODEL...")
 @shared.model_output
 @click.option(
-    "--weights", callback=shared.listed(float), metavar="0.7,0.3", help="One for each model."
+    "--weights",
+    callback=shared.listed(float),
+    metavar="0.7,0.3",
+    help="Each model's share; they sum to 1.",
 )
-@click.option("--dev", type=shared.PATH, metavar="TEXT", help="Fit the weights on this text.")
+@click.option(
+    "--dev", type=shared.PATH, metavar="TEXT", help="Choose the weights that suit this text best."
+)
 @shared.reading
 @shared.running
 def mix(
@@ -51,7 +56,7 @@ def mix(
     dev: Path | None,
     **options: Any,
 ) -> None:
-    """Interpolate models of any orders and vocabularies into one.
+    """Mix several models into one. They may differ in order and in vocabulary.
 
     \b
     Example:
@@ -73,24 +78,39 @@ def mix(
 @click.command()
 @shared.model
 @shared.model_output
-@click.option("--threshold", type=float, metavar="1e-7", help="Least relative rise in perplexity.")
-@click.option("--max-ngrams", type=int, metavar="N", help="Keep this many n-grams in all.")
+@click.option(
+    "--threshold",
+    type=float,
+    metavar="1e-7",
+    help="Drop each n-gram whose loss raises perplexity by less than this fraction.",
+)
+@click.option("--max-ngrams", type=int, metavar="N", help="Keep the N most useful n-grams.")
+@click.option(
+    "--vocab",
+    type=shared.PATH,
+    metavar="FILE",
+    help="Keep only the words of this word list, symbol table or pronunciation lexicon.",
+)
 @shared.tokenizing
+@shared.encoding
 @shared.running
-def prune(
-    model: Path, output: Path, threshold: float | None, max_ngrams: int | None, **options: Any
-) -> None:
-    """Shrink a model by dropping the n-grams that matter least (entropy pruning).
+def prune(model: Path, output: Path, **options: Any) -> None:
+    """Make a model smaller, by dropping the n-grams that matter least or that have other words.
 
     \b
-    Example:
+    Examples:
       ngram-lm prune big.nglm -o small.nglm --max-ngrams 1000000
+      ngram-lm prune big.nglm -o small.arpa --vocab words.txt
     """
-    from ngram_lm.editing import pruning
+    from ngram_lm.editing.pruning import Pruning
+    from ngram_lm.writing.output import refuse_overwriting
+
+    refuse_overwriting([output], [options["vocab"]])
+    chosen = shared.take(options, "threshold", "max_ngrams", "vocab")
+    pruning = Pruning(**chosen, encoding=options["encoding"])
 
     def make(workspace: "Workspace") -> "Tables":
-        tables = _read(model, TextOptions(**options), workspace)
-        return pruning.prune(tables, threshold, max_ngrams, workspace)
+        return pruning(_read(model, TextOptions(**options), workspace), workspace)
 
     _save(output, options, make)
 
@@ -102,7 +122,10 @@ def prune(
 @shared.encoding
 @shared.running
 def convert(model: Path, output: Path, **options: Any) -> None:
-    """Rewrite a model as .nglm or ARPA. An .nglm file stores any text options given here.
+    """Rewrite a model as .nglm or ARPA.
+
+    MODEL is an .nglm file, an ARPA file or a KenLM binary file of the trie type. An .nglm file
+    stores any text options that you give here.
 
     \b
     Example:
@@ -113,13 +136,13 @@ def convert(model: Path, output: Path, **options: Any) -> None:
 
 @click.command()
 @shared.model
-@click.option("--check", is_flag=True, help="Test that every context sums to 1.")
-@click.option("--vocabulary", is_flag=True, help="List the words, one a line.")
+@click.option("--check", is_flag=True, help="Test that the probabilities sum to 1.")
+@click.option("--vocabulary", is_flag=True, help="List the words, one on each line.")
 @shared.as_json
 @shared.tokenizing
 @shared.running
 def info(model: Path, check: bool, vocabulary: bool, as_json: bool, **options: Any) -> None:
-    """Describe a model.
+    """Show a model's size, method, fitted parameters and text options.
 
     \b
     Example:
@@ -134,16 +157,33 @@ def info(model: Path, check: bool, vocabulary: bool, as_json: bool, **options: A
     elif vocabulary:
         print_text("\n".join(loaded.vocabulary))
     else:
-        print_fields({name: _readable(value) for name, value in fields.items()})
+        print_fields(dict(_rows(fields)))
     if check and (error := fields["max_normalization_error"]) > _WORST_NORMALIZATION_ERROR:
         raise InputError(
-            f"{model} is not normalised: a context's probabilities miss 1 by {error:.3g}"
+            f"{model} is not normalised: after some context, the sum of the probabilities differs"
+            f" from 1 by {error:.3g}"
         )
 
 
-def _readable(value: Any) -> str:
+def _rows(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """A parameter gets a row of its own, and one for each order if it is a list."""
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            for parameter, values in value.items():
+                if isinstance(values, list):
+                    for order, own in enumerate(values, 1):
+                        yield f"{parameter}, order {order}", _readable(own)
+                else:
+                    yield parameter, _readable(values)
+        else:
+            yield name, _readable(value, " + " if name == "ngrams" else ", ")
+
+
+def _readable(value: Any, separator: str = ", ") -> str:
     if isinstance(value, list):
-        return " + ".join(map(_readable, value))
+        return separator.join(map(_readable, value))
+    if isinstance(value, dict):
+        return separator.join(f"{name} {_readable(own)}" for name, own in value.items())
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:,}" if isinstance(value, int) else str("not stated" if value is None else value)

@@ -1,13 +1,18 @@
 """Entropy pruning (Stolcke 1998): drop the n-grams whose loss changes the model least."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ngram_lm.arrays.groups import owners
 from ngram_lm.arrays.largest import is_among_largest
 from ngram_lm.arrays.logarithms import from_log10
+from ngram_lm.counting.word_list import read_word_list
+from ngram_lm.editing.limiting import limited_to
 from ngram_lm.editing.normalization import Linked, normalized
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import OptionError, real_number, whole_number
 from ngram_lm.kernels import F32, F64, Bools
+from ngram_lm.reading.reader import Text
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.trie.level import Run
@@ -16,26 +21,49 @@ from ngram_lm.trie.tables import Tables, select
 _TINY = 1e-300
 
 
-def prune(
-    tables: Tables, threshold: float | None, max_ngrams: int | None, workspace: Workspace
-) -> Tables:
-    if (threshold is None) == (max_ngrams is None):
-        raise OptionError("give either --threshold or --max-ngrams")
-    if threshold is not None and not threshold >= 0:
-        raise OptionError(f"--threshold must be 0 or more, not {threshold}")
-    if max_ngrams is not None and max_ngrams < len(tables.vocabulary):
-        raise OptionError(
-            f"--max-ngrams must be at least {len(tables.vocabulary):,}, since unigrams are never"
-            " pruned; to drop words, train with --max-vocab"
-        )
-    costs = _costs(linked := Linked.of(tables, workspace))
-    if max_ngrams is None:
-        kept = [cost >= (threshold or 0) for cost in costs]
-    else:
-        kept = _costliest(costs, max_ngrams - len(tables.vocabulary))
-    pruned = select(linked.tables, [np.ones(len(tables.vocabulary), np.bool_), *kept], workspace)
-    smoothing = f"{(tables.description.smoothing or 'unknown').removesuffix(', pruned')}, pruned"
-    return normalized(Linked.of(pruned.described(smoothing=smoothing), workspace))
+@dataclass(frozen=True)
+class Pruning:
+    """What to drop. The options are checked here, before a model is read."""
+
+    threshold: float | None = None
+    max_ngrams: int | None = None
+    vocab: Text | None = None
+    encoding: str = "utf-8"  # Of `vocab`.
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and self.max_ngrams is not None:
+            raise OptionError("give --threshold or --max-ngrams, but not both")
+        if self.threshold is not None:
+            real_number(self.threshold, "--threshold", least=0)
+        elif self.max_ngrams is not None:
+            whole_number(self.max_ngrams, "--max-ngrams", least=1)
+        elif self.vocab is None:
+            raise OptionError("say what to drop, with --threshold, --max-ngrams or --vocab")
+
+    def __call__(self, tables: Tables, workspace: Workspace) -> Tables:
+        if self.vocab is not None:
+            words = read_word_list(self.vocab, tables.description.tokenizer, self.encoding)
+            tables = limited_to(words, tables, workspace)
+        if self.threshold is not None or self.max_ngrams is not None:
+            tables = self._by_entropy(tables, workspace)
+        smoothing = (tables.description.smoothing or "unknown").removesuffix(", pruned")
+        return tables.described(smoothing=f"{smoothing}, pruned")
+
+    def _by_entropy(self, tables: Tables, workspace: Workspace) -> Tables:
+        unigrams = tables.ngrams[0]
+        if self.max_ngrams is not None and self.max_ngrams < unigrams:
+            raise OptionError(
+                f"--max-ngrams must be at least {unigrams:,}, because it never drops a unigram;"
+                " to drop words, use --vocab"
+            )
+        costs = _costs(linked := Linked.of(tables, workspace))
+        if self.max_ngrams is None:
+            kept = [cost >= float(self.threshold or 0) for cost in costs]
+        else:
+            kept = _costliest(costs, int(self.max_ngrams) - unigrams)
+        every_word = np.ones(len(tables.vocabulary), np.bool_)
+        pruned = select(linked.tables, [every_word, *kept], workspace)
+        return normalized(Linked.of(pruned, workspace))
 
 
 def _costs(linked: Linked) -> list[F32]:
@@ -45,7 +73,8 @@ def _costs(linked: Linked) -> list[F32]:
     """
     levels = linked.tables.levels
     context_probs = from_log10(levels[0].log10_probs[:])
-    context_probs[BOS] = context_probs[EOS]
+    # Sentences begin as often as they end. If the model cannot say, as often as any word occurs.
+    context_probs[BOS] = context_probs[EOS] or context_probs[EOS:].max()
     costs = []
     for order in range(2, len(levels) + 1):
         cost, context_probs = _costs_of_order(linked, order, context_probs)
