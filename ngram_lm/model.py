@@ -229,15 +229,16 @@ class Model:
         threshold: float | None = None,
         *,
         max_ngrams: int | None = None,
+        vocab: Text | None = None,
         compact: bool = False,
         threads: int | None = None,
         progress: bool = False,
     ) -> "Model":
-        """A smaller model, by entropy pruning to a threshold or to a size."""
-        from ngram_lm.editing.pruning import prune
+        """A smaller model: with only the words of `vocab`, or by entropy pruning, or both."""
+        from ngram_lm.editing.pruning import Pruning
 
         workspace = Workspace.local(threads, progress)
-        pruned = prune(self.storage.tables(workspace), threshold, max_ngrams, workspace)
+        pruned = Pruning(threshold, max_ngrams, vocab)(self.storage.tables(workspace), workspace)
         return Model(in_memory(pack(pruned, workspace, compact), workspace))
 
     def info(self, check: bool = False, *, threads: int | None = None) -> dict[str, Any]:
