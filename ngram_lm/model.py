@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, whole_number
 from ngram_lm.evaluator import Evaluation, evaluate
 from ngram_lm.kernels import F64
 from ngram_lm.kernels.shortcuts import shortcut
@@ -212,10 +212,12 @@ class Model:
         max_tokens: int = 1000,
     ) -> str | list[str]:
         """A sampled sentence that starts with the prompt; or a list of so many `sentences`."""
-        rng = random.Random(None if seed is None else int(seed))
+        rng = random.Random(None if seed is None else whole_number(seed, "--seed", -(2**200)))
+        max_tokens = whole_number(max_tokens, "--max-tokens", 0)
+        count = 1 if sentences is None else whole_number(sentences, "--sentences", 0)
         sampling = Sampling(temperature, top_k, top_p)
         draw = partial(self._generator.generate, prompt, sampling, max_tokens, rng)
-        return draw() if sentences is None else [draw() for _ in range(sentences)]
+        return draw() if sentences is None else [draw() for _ in range(count)]
 
     def filter(self, text: Text, *, against: Any = None, **options: Any) -> "Selection":
         """The lines, records or sentences that fit the model best. `Selection` has the options."""

@@ -3,7 +3,16 @@
 import click
 
 import ngram_lm
-from ngram_lm.cli import building, comparing, editing, evaluating, filtering, predicting, scoring
+from ngram_lm.cli import (
+    building,
+    comparing,
+    compiling,
+    editing,
+    evaluating,
+    filtering,
+    predicting,
+    scoring,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -18,7 +27,7 @@ def main() -> None:
     """
 
 
-for module in (building, scoring, evaluating, comparing, filtering, predicting, editing):
+for module in (building, scoring, evaluating, comparing, filtering, predicting, editing, compiling):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             main.add_command(command)

@@ -135,7 +135,7 @@ def _score(
 
 @brief_kernel
 def base_score(
-    lookups: Lookups, decoding: Decoding, state: PyObject, word: PyObject, after: PyObject
+    lookups: Lookups, decoding: Decoding, /, state: PyObject, word: PyObject, after: PyObject
 ) -> PyObject:
     return _score(lookups, decoding, state, word, after, on_stack(1))
 
@@ -144,6 +144,7 @@ def base_score(
 def full_score(
     lookups: Lookups,
     decoding: Decoding,
+    /,
     state: PyObject,
     word: PyObject,
     after: PyObject,
@@ -154,5 +155,5 @@ def full_score(
 
 
 @brief_kernel
-def find_id(lookups: Lookups, decoding: Decoding, word: PyObject) -> int:
+def find_id(lookups: Lookups, decoding: Decoding, /, word: PyObject) -> int:
     return _word_id(lookups, decoding, word)

@@ -37,14 +37,16 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], is_brief: bool) -> None:
         self.function, self.is_brief = function, is_brief
         first_hint = next(iter(function.__annotations__.values()))
-        self.is_generic = Protocol in getattr(first_hint, "__bases__", ())
+        self.protocol = first_hint if Protocol in getattr(first_hint, "__bases__", ()) else None
         self._compiled: dict[type, Callable[..., Any]] = {}
         update_wrapper(self, function)
 
-    def variant(self, first_class: type, bound: int = 0) -> Variant:
-        return Variant(
-            self.function, first_class if self.is_generic else None, self.is_brief, bound
-        )
+    def accepts(self, first_class: type) -> bool:
+        """Whether a class has all the members of the first argument's protocol."""
+        return all(hasattr(first_class, name) for name in vars(self.protocol) if name[0] != "_")
+
+    def variant(self, first_class: type) -> Variant:
+        return Variant(self.function, first_class if self.protocol else None, self.is_brief)
 
     def compiled(self, first_class: type = object) -> Callable[..., Any]:
         if first_class not in self._compiled:
@@ -58,12 +60,13 @@ class Kernel:
 
 
 class Binding:
-    """A kernel with its first arguments filled in. They are unpacked once, at the first call."""
+    """A kernel with the arguments before its `/` filled in. They are unpacked only once."""
 
     call: Callable[..., Any]  # Runs no Python code at all. It is linked when first asked for.
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self._variant = cast(Kernel, function).variant(type(arguments[0]), len(arguments))
+        self._variant = cast(Kernel, function).variant(type(arguments[0]))
+        assert len(arguments) == self._variant.bound
         self._arguments = arguments
 
     def as_method(self, method: Any, parameters: Sequence[Parameter]) -> Callable[..., Any]:
@@ -92,7 +95,3 @@ def routine(function: _Function) -> _Function:
     """A function, or a method of a named tuple, that is compiled into each kernel that calls it."""
     routines.add(function)
     return function
-
-
-def bound(function: Callable[..., _T], *arguments: Any) -> Callable[..., _T]:
-    return Binding(function, *arguments).call

@@ -15,7 +15,11 @@ class Variant(NamedTuple):
     function: Callable[..., Any]
     first_class: type | None  # Of the first argument, if its annotation is a protocol.
     keeps_gil: bool
-    bound: int  # How many arguments come from the closure.
+
+    @property
+    def bound(self) -> int:
+        """How many arguments come from the closure."""
+        return self.function.__code__.co_posonlyargcount
 
 
 class Closure(NamedTuple):

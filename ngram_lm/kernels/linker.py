@@ -38,16 +38,27 @@ if hasattr(os, "register_at_fork"):  # A fork waits, or its child could inherit 
 
 
 def link(variant: Variant, closure: Closure) -> Callable[..., Any]:
-    function, method = variant.function, closure.method
-    symbol = f"{function.__module__}.{function.__name__}.{fingerprint(variant)}"
-    name = method.__name__ if method else function.__name__
-    with _lock:
-        if symbol not in _addresses:
-            engine = _engine()
-            engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(variant, symbol)))
-            engine.finalize_object()
-            _addresses[symbol] = engine.get_function_address(symbol)
-    return _new_function(_definition(symbol, name, _documentation(method)), closure, None)
+    name = (closure.method or variant.function).__name__
+    definition = _definition(load(variant), name, _documentation(closure.method))
+    return _new_function(definition, closure, None)
+
+
+@functools.cache
+def symbol_of(variant: Variant) -> str:
+    return f"{variant.function.__module__}.{variant.function.__name__}.{fingerprint(variant)}"
+
+
+def load(variant: Variant) -> int:
+    """The address of the entry point."""
+    symbol = symbol_of(variant)
+    if symbol not in _addresses:
+        with _lock:
+            if symbol not in _addresses:
+                engine = _engine()
+                engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(variant, symbol)))
+                engine.finalize_object()
+                _addresses[symbol] = engine.get_function_address(symbol)
+    return _addresses[symbol]
 
 
 def _documentation(method: Any) -> str:
@@ -60,8 +71,8 @@ def _documentation(method: Any) -> str:
 
 
 @functools.cache
-def _definition(symbol: str, name: str, documentation: str) -> _MethodDef:
-    fields = name.encode(), _addresses[symbol], _FASTCALL_WITH_KEYWORDS, documentation.encode()
+def _definition(address: int, name: str, documentation: str) -> _MethodDef:
+    fields = name.encode(), address, _FASTCALL_WITH_KEYWORDS, documentation.encode()
     return _keep_forever(_MethodDef(*fields))
 
 

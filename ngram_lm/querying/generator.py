@@ -2,6 +2,7 @@
 
 import math
 import random
+import sys
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -10,8 +11,9 @@ from itertools import accumulate
 import numpy as np
 
 from ngram_lm.arrays.largest import is_among_largest, largest
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import OptionError, real_number, whole_number
 from ngram_lm.kernels import F64, I64, U32
+from ngram_lm.querying.nucleus import Nucleus
 from ngram_lm.querying.predictor import Predictor
 from ngram_lm.reading.phrases import phrase_tokens
 from ngram_lm.reading.reader import Sentence
@@ -27,12 +29,11 @@ class Sampling:
     top_p: float | None = None
 
     def __post_init__(self) -> None:
-        if not 0 <= self.temperature < math.inf:
-            raise OptionError(f"--temperature must be 0 or more, not {self.temperature}")
-        if self.top_k is not None and self.top_k < 1:
-            raise OptionError(f"--top-k must be at least 1, not {self.top_k}")
-        if self.top_p is not None and not 0 < self.top_p <= 1:
-            raise OptionError(f"--top-p must be above 0 and at most 1, not {self.top_p}")
+        real_number(self.temperature, "--temperature", 0, sys.float_info.max)
+        if self.top_k is not None:
+            object.__setattr__(self, "top_k", whole_number(self.top_k, "--top-k", 1))
+        if self.top_p is not None and not real_number(self.top_p, "--top-p", 0, 1):
+            raise OptionError("--top-p must be above 0")
 
     def reshape(self, probs: F64) -> tuple[I64, F64]:
         """The words that may be drawn and their weights: temperature, then top-k, then top-p."""
@@ -56,18 +57,19 @@ class Generator:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor, self.words = predictor, predictor.storage.vocabulary.words
         self._running_sums = lru_cache(1 << 13)(partial(_running_sums, predictor))
+        self._nucleus = Nucleus(predictor)
 
     def generate(self, prompt: Sentence, sampling: Sampling, limit: int, rng: random.Random) -> str:
         if isinstance(prompt, str):
             prompt = "<s> " + prompt.lstrip().removeprefix("<s>")
-        elif not prompt or prompt[0] != "<s>":
+        elif not len(prompt) or prompt[0] != "<s>":
             prompt = ["<s>", *prompt]
         tokens = phrase_tokens(prompt, self.predictor.tokenizer)
         state, after = self.predictor.state_after(tokens), self.predictor.empty_state()
-        is_plain = sampling == Sampling()
+        is_plain = sampling == Sampling(top_p=sampling.top_p)
         tokens = [token for token in tokens if token not in ("<s>", "</s>")]
         for _ in range(limit):
-            word = self._draw_quickly(state, after, rng) if is_plain else None
+            word = self._draw_quickly(state, after, sampling, rng) if is_plain else None
             if word is None:
                 word = self._draw(state, sampling, rng)
                 self.predictor.step.call(state, word, after)
@@ -78,18 +80,22 @@ class Generator:
         return self.predictor.tokenizer.join(tokens)
 
     def _draw(self, state: I64, sampling: Sampling, rng: random.Random) -> int:
-        probs = self.predictor.distribution(state)
-        probs[UNK] = 0
-        if not probs.any():
-            return EOS
-        words, weights = sampling.reshape(probs)
+        words, weights = self._candidates(state, sampling)
         return words.item(_pick(np.cumsum(weights), rng))
 
-    def _draw_quickly(self, state: I64, after: I64, rng: random.Random) -> int | None:
+    def _candidates(self, state: I64, sampling: Sampling) -> tuple[I64, F64]:
+        probs = self.predictor.distribution(state)
+        probs[UNK] = 0
+        return sampling.reshape(probs) if probs.any() else (np.array([EOS]), np.ones(1))
+
+    def _draw_quickly(
+        self, state: I64, after: I64, sampling: Sampling, rng: random.Random
+    ) -> int | None:
         """An exact sample that does not touch the whole vocabulary; None if it is slow to come.
 
         Draw an order by the mass that it lists, and a follower there. The word stands unless a
-        longer context lists it too, for then it has its chance at that order.
+        longer context lists it too, for then it has its chance at that order. With top-p it
+        must also be in the nucleus.
         """
         contexts, nodes = self.predictor.contexts(state), state.tolist()
         lists = [self._running_sums(tuple(nodes[: order - 1])) for order, _ in contexts]
@@ -98,16 +104,20 @@ class Generator:
             chosen = bisect_right(masses, rng.random() * masses[-1])
             words, sums = lists[chosen]
             word = words.item(_pick(sums, rng) - 1)
-            if self.predictor.step.call(state, word, after) == contexts[chosen].order:
+            log10_prob, order = self.predictor.step.call(state, word, after)
+            if order != contexts[chosen].order:
+                continue
+            if sampling.top_p is None:
+                return int(word)
+            verdict = self._nucleus.holds(state, contexts, 10**log10_prob, sampling.top_p)
+            if verdict or (verdict is None and word in self._candidates(state, sampling)[0]):
                 return int(word)
         return None
 
 
 def _running_sums(predictor: Predictor, nodes: tuple[int, ...]) -> tuple[U32, F64]:
     """A context's followers, and the sums of their probabilities from 0, less `<unk>` and `<s>`."""
-    state = predictor.empty_state()
-    state[: len(nodes)] = nodes
-    words, probs = predictor.followers(state, len(nodes) + 1)
+    words, probs = predictor.followers(predictor.state_of(nodes), len(nodes) + 1)
     sums = np.zeros(len(probs) + 1)
     skipped = bisect_right(words[:2].tolist(), BOS)
     np.add.accumulate(probs[skipped:], out=sums[skipped + 1 :])

@@ -63,7 +63,7 @@ def _follow(lookups: Lookups, reader: RowReader, phrase: PyObject, state: I64) -
 
 @brief_kernel
 def follow_phrase(
-    lookups: Lookups, reader: RowReader, phrase: PyObject, state: Out[I64]
+    lookups: Lookups, reader: RowReader, /, phrase: PyObject, state: Out[I64]
 ) -> PyObject:
     """Set the state to the one after a phrase."""
     return new_float(0) if _follow(lookups, reader, phrase, state) else NULL
@@ -71,7 +71,7 @@ def follow_phrase(
 
 @brief_kernel
 def phrase_prob(
-    lookups: Lookups, reader: RowReader, as_token: PyObject, word: PyObject, context: PyObject
+    lookups: Lookups, reader: RowReader, as_token: PyObject, /, word: PyObject, context: PyObject
 ) -> PyObject:
     """P(word | context). A word that the model does not have as it stands is tokenised first."""
     word_id = find_word(lookups, utf8(word).data)

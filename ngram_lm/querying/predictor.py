@@ -57,6 +57,9 @@ class Predictor:
     def empty_state(self) -> I64:
         return np.zeros(self.storage.order - 1, np.int64)
 
+    def state_of(self, nodes: tuple[int, ...]) -> I64:
+        return np.array(nodes + (0,) * (self.storage.order - 1 - len(nodes)), np.int64)
+
     def state_after(self, context: Sentence) -> I64:
         state = self.empty_state()
         self._follow.call(context, state)
@@ -164,9 +167,10 @@ def _one_token(tokenizer: Tokenizer, word: str) -> str:
 
 
 @brief_kernel
-def _step(lookups: Lookups, state: I64, word: int, after: Out[I64]) -> int:
-    """Returns the order that matched."""
-    return step(lookups, -math.inf, state, word, after).order
+def _step(lookups: Lookups, /, state: I64, word: int, after: Out[I64]) -> tuple[float, int]:
+    """Returns the log10 probability, and the order that matched."""
+    log10_prob, order = step(lookups, -math.inf, state, word, after)
+    return log10_prob, order
 
 
 @kernel

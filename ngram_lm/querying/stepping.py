@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngram_lm.arrays.limits import MAX_ORDER, MAX_WORDS
-from ngram_lm.kernels import F64, I64, U32, Out, brief_kernel, kernel, routine
+from ngram_lm.kernels import F64, I64, U32, Binding, Out, brief_kernel, kernel, routine
 from ngram_lm.kernels.instructions import on_stack
 from ngram_lm.querying.matching import Matches
 from ngram_lm.querying.searches import ENTRY, ENTRY_CELLS, append, narrow_all, read_entry
@@ -107,7 +107,7 @@ def _prefetch_all_orders(lookups: Lookups, state: I64, word: Any) -> None:
 
 @kernel
 def advance_within(
-    lookups: Lookups, states: I64, words: I64, limit: int, after: Out[I64], log10_probs: Out[F64]
+    lookups: Lookups, /, states: I64, words: I64, limit: int, after: Out[I64], log10_probs: Out[F64]
 ) -> bool:
     """Each state takes its word. Stops, and returns False, at an id that is not below `limit`."""
     searches, cells = on_stack(_LIST_CELLS), on_stack(_TILE).view(np.uint32)
@@ -126,7 +126,9 @@ def advance(lookups: Lookups, states: I64, words: U32) -> tuple[F64, I64]:
     """log10 p(word | state) for each row of `states`, and the rows after those words."""
     log10_probs, after = np.empty(len(words)), np.empty(states.shape, np.int64)
     ids = words.astype(np.int64)
-    advance_within(lookups, states.ravel(), ids, MAX_WORDS, after.ravel(), log10_probs)
+    Binding(advance_within, lookups).call(
+        states.ravel(), ids, MAX_WORDS, after.ravel(), log10_probs
+    )
     return log10_probs, after
 
 

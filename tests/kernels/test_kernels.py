@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import cli
+from conftest import cli, write
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -23,22 +23,24 @@ from ngram_lm.trie.search import Index
 ZEROS = np.zeros(4, np.uint32)
 
 LINK_EVERY_KERNEL = """
-import importlib, pkgutil, sys, ngram_lm
-from ngram_lm.kernels import Kernel
+import sys
+from ngram_lm.cli.precompiling import _jobs
 
-for found in pkgutil.walk_packages(ngram_lm.__path__, "ngram_lm."):
-    if not found.name.endswith(("__main__", "compiler", "entry", "intrinsics")):
-        for value in vars(importlib.import_module(found.name)).values():
-            if isinstance(value, Kernel) and not value.is_generic:
-                value.compiled()
+for job in _jobs():
+    job.run()
 print("numba" in sys.modules)
 """
 
 
-def test_cached_kernels_need_nothing_of_numba():
-    command = [sys.executable, "-c", LINK_EVERY_KERNEL]
-    subprocess.run(command, check=True)
-    assert subprocess.run(command, capture_output=True, text=True).stdout == "False\n"
+def test_after_compile_nothing_needs_numba():
+    assert int(cli("compile").stderr.splitlines()[-1].split()[1]) > 50
+    done = subprocess.run([sys.executable, "-c", LINK_EVERY_KERNEL], capture_output=True, text=True)
+    assert done.stdout == "False\n"
+
+
+def test_compile_needs_a_folder():
+    env = os.environ | {"NUMBA_CACHE_DIR": str(write("file", "") / "cache")}
+    assert "NUMBA_CACHE_DIR" in cli("compile", env=env, status=1).stderr
 
 
 def test_kernels_outlive_the_modules_at_exit(tiny):

@@ -6,6 +6,9 @@ from pytest import approx
 from scipy.stats import chisquare
 
 import ngram_lm
+from ngram_lm.querying.generator import Sampling
+from ngram_lm.querying.nucleus import Nucleus
+from ngram_lm.querying.predictor import Predictor
 
 
 @pytest.mark.parametrize("context", ["", "<s>", "<s> she", "it was not", "zzz of", ["of", "the"]])
@@ -70,3 +73,20 @@ def test_prob_uses_the_models_text_options():
     assert model.prob("B", "<s> A") == model.prob("b", ["<s>", "a"])
     with pytest.raises(ngram_lm.NgramError, match="2 tokens"):
         model.prob("a b")
+
+
+@pytest.mark.parametrize("method", ["modified-kneser-ney", "katz", "mle", "laplace"])
+@pytest.mark.parametrize("top_p", [0.05, 0.6, 0.95])
+def test_the_nucleus_is_that_of_the_sorted_distribution(emma, method, top_p):
+    predictor = Predictor(ngram_lm.train(emma[:200], 3, method).storage)
+    nucleus, verdicts = Nucleus(predictor), []
+    for context in ("<s>", "of the", "she was", "zzz", "emma could"):
+        state = predictor.state_after(context)
+        probs = predictor.distribution(state)
+        probs[0] = 0
+        members = set(Sampling(top_p=top_p).reshape(probs)[0].tolist())
+        for word in np.argsort(-probs)[: np.count_nonzero(probs)][::3].tolist():
+            verdicts.append(nucleus.holds(state, predictor.contexts(state), probs[word], top_p))
+            assert verdicts[-1] in (None, word in members)
+    assert False in verdicts
+    assert True in verdicts or top_p < 0.1 or method == "laplace"
