@@ -36,7 +36,7 @@ AHEAD = 16  # How many items ahead a loop prefetches.
 class Kernel:
     def __init__(self, function: Callable[..., Any], is_brief: bool) -> None:
         self.function, self.is_brief = function, is_brief
-        first_hint = next(iter(function.__annotations__.values()))
+        first_hint = function.__annotations__[function.__code__.co_varnames[0]]
         self.protocol = first_hint if Protocol in getattr(first_hint, "__bases__", ()) else None
         self._compiled: dict[type, Callable[..., Any]] = {}
         update_wrapper(self, function)

@@ -4,6 +4,7 @@ numba would optimise each routine and make machine code of it, and then again in
 callers. Here routines are only translated, and a kernel is optimised once, with all of them in it.
 """
 
+import inspect
 from functools import cache
 from types import FunctionType
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
@@ -38,8 +39,9 @@ _TARGET = registry.cpu_target
 
 def object_code(variant: Variant, name: str) -> bytes:
     """The function, behind an entry point of this name that CPython can call."""
-    *hints, result = get_type_hints(variant.function, include_extras=True).values()
-    arguments = tuple(map(_numba_type, [variant.first_class or hints[0], *hints[1:]]))
+    hints = get_type_hints(variant.function, include_extras=True)
+    first, *others = (hints[name] for name in inspect.signature(variant.function).parameters)
+    arguments = tuple(map(_numba_type, [variant.first_class or first, *others]))
     # A host may set NUMBA_DISABLE_JIT for its own code, but numba's library needs the JIT.
     with global_compiler_lock:
         hosts_choice, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
@@ -51,7 +53,7 @@ def object_code(variant: Variant, name: str) -> bytes:
             numba.config.DISABLE_JIT = hosts_choice
         library = translated.target_context.codegen().create_library(name)
         library.enable_object_caching()
-        library.add_ir_module(entry_module(translated, name, variant, result == PyObject))
+        library.add_ir_module(entry_module(translated, name, variant, hints["return"] == PyObject))
         library.add_linking_library(translated.library)
         _, _, (code, _) = library.serialize_using_object_code()
     return code

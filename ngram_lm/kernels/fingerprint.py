@@ -23,7 +23,7 @@ def fingerprint(*values: Any) -> str:
 
 def _describe(value: Any, seen: set[Any]) -> Iterator[str]:
     if isinstance(value, CodeType):
-        yield f"{value.co_code.hex()} {value.co_posonlyargcount} {value.co_names} {value.co_varnames}"
+        yield str([value.co_code, value.co_posonlyargcount, value.co_names, value.co_varnames])
         yield from _describe(value.co_consts, seen)
     elif isinstance(value, tuple | list):
         yield f"{len(value)} items"

@@ -32,6 +32,7 @@ def test_distribution_equals_prob_and_predict_is_its_top(austen, context):
         ("katz", {}),
         ("witten-bell", {"temperature": 0.6}),
         ("modified-kneser-ney", {"top_k": 7}),
+        ("modified-kneser-ney", {"top_p": 0.8}),
         ("modified-kneser-ney", {"top_p": 0.6, "temperature": 1.3}),
     ],
 )
