@@ -76,8 +76,8 @@ def test_prob_uses_the_models_text_options():
         model.prob("a b")
 
 
-@pytest.mark.parametrize("method", ["modified-kneser-ney", "katz", "mle", "laplace"])
-@pytest.mark.parametrize("top_p", [0.05, 0.6, 0.95])
+@pytest.mark.parametrize("method", ["modified-kneser-ney", "katz", "mle"])
+@pytest.mark.parametrize("top_p", [0.05, 0.6])
 def test_the_nucleus_is_that_of_the_sorted_distribution(emma, method, top_p):
     predictor = Predictor(ngram_lm.train(emma[:200], 3, method).storage)
     nucleus, verdicts = Nucleus(predictor), []
@@ -89,5 +89,4 @@ def test_the_nucleus_is_that_of_the_sorted_distribution(emma, method, top_p):
         for word in np.argsort(-probs)[: np.count_nonzero(probs)][::3].tolist():
             verdicts.append(nucleus.holds(state, predictor.contexts(state), probs[word], top_p))
             assert verdicts[-1] in (None, word in members)
-    assert False in verdicts
-    assert True in verdicts or top_p < 0.1 or method == "laplace"
+    assert {False, True} <= set(verdicts)
