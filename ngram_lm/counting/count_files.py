@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ngram_lm.arrays.limits import require_within
+from ngram_lm.arrays.limits import MAX_COUNT, require_within
 from ngram_lm.counting.corpus import Corpus, WordChoice, choose_words, passage_size
 from ngram_lm.counting.count_lines import MAX_TOTAL, parse_counts
 from ngram_lm.counting.counter import CountLevel
@@ -54,7 +54,9 @@ def read_counts(
     name = name_of(paths[0]) if len(paths) == 1 else "the count files"
     if not read.pieces:
         raise InputError(f"there are no counts in {name}")
-    require_within(MAX_TOTAL, int(read.total), f"{name}: the sum of the counts", "is it right?")
+    # No count can be higher, not even one that is summed from the longer n-grams.
+    most = int(read.total) * max(len(piece.rows.sizes) for piece in read.pieces)
+    require_within(MAX_TOTAL, most, f"{name}: the counts' sum times their order", "is it damaged?")
     if read.misplaced:
         warn(f"{name}: left out {read.misplaced:,} n-gram(s) with <s> or </s> in the middle")
 
@@ -75,7 +77,9 @@ def read_counts(
         final_ids = np.append(ids[piece.ids[:]], np.uint32(len(vocabulary)))
         pieces[index] = Piece(piece.rows, workspace.allocator.keep(final_ids))
 
-    levels = sum_rows(pieces, len(vocabulary), workspace)
+    levels = sum_rows(
+        pieces, len(vocabulary), np.uint32 if most <= MAX_COUNT else np.int64, workspace
+    )
     order = len(levels) if order is None else order
     levels = of_order(levels, max(order, len(levels)), name, workspace)
     is_cut_off = reconcile(levels, order, name, workspace)
@@ -85,7 +89,7 @@ def read_counts(
         options.applied_to(Tokenizer.fitting(vocabulary.lines)),
         tokens=np.empty(0, np.uint32),
         breaks=[0],
-        occurrences=counts,
+        occurrences=counts.astype(np.int64),
         unk_spelling=listed.unk_spelling if listed else None,
         absent=tuple(marker for marker in (BOS, EOS) if not counts[marker]),
         is_cut_off=is_cut_off,
@@ -130,6 +134,6 @@ def _occurrences(pieces: list[Piece], ids: U32, size: int, every_order: bool) ->
             for piece in pieces:
                 tokens, rows = piece.rows.of_order(order)
                 words = ids[piece.ids[:]].take(piece.rows.tokens[tokens][place :: order + 1])
-                np.add.at(totals, words, piece.rows.counts[rows])
+                np.add.at(totals, words, piece.rows.counts[rows].astype(np.int64))
             np.maximum(most, totals, out=most)
     return most

@@ -66,7 +66,7 @@ def parse_counts(name: str, lines: Lines) -> Parsed:
         raise InputError(f"{name}, line {lines.numbers[line]}: {_CAUSES[fault]}: {text[:80]!r}")
     sizes = np.bincount(orders[:size]).tolist()[1:]
     first_tokens = [0, *accumulate(n * rows for n, rows in enumerate(sizes, 2))]
-    words, lexicon = spans[: first_tokens[-1]], Lexicon(min(first_tokens[-1], 1 << 14))
+    words, lexicon = spans[: first_tokens[-1]], Lexicon(min(first_tokens[-1], 1 << 15))
     longest = int((words.ends - words.starts).max(initial=0))
     require_within(MAX_TOKEN_BYTES, longest, f"{name}: a word's length in bytes", "is it damaged?")
     rows = Rows(np.empty(len(words), np.uint32), np.empty(size, np.int64), sizes)
@@ -74,7 +74,11 @@ def parse_counts(name: str, lines: Lines) -> Parsed:
     _group_by_order(
         lexicon.add(words), counts[:size], orders, *cursors, rows.tokens[:], rows.counts[:]
     )
-    return Parsed(rows, lexicon.spelling, misplaced)
+    # Fresh memory is slow, so the rows wait in the narrowest types. The stop stays the highest id.
+    id_type = np.promote_types(np.min_scalar_type(len(lexicon)), np.uint16)
+    count_type = np.min_scalar_type(counts[:size].max(initial=0))
+    narrow = Rows(rows.tokens[:].astype(id_type), rows.counts[:].astype(count_type), sizes)
+    return Parsed(narrow, lexicon.spelling, misplaced)
 
 
 @routine

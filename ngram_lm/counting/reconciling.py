@@ -30,7 +30,7 @@ def reconcile(levels: list[CountLevel], order: int, name: str, workspace: Worksp
     for n in range(len(levels) - 1, 0, -1):
         level, above = levels[n - 1], levels[n]
         preceded = histogram(above.suffixes, len(level), workspace, above.counts)
-        counts = workspace.allocator.column(len(level), np.int64)
+        counts = workspace.allocator.column(len(level), level.counts.dtype)
         found = workspace.run(
             partial(_raise, level, above, preceded, counts), above.runs(workspace)
         )
@@ -69,7 +69,7 @@ def _raise(
 def follower_totals(level: CountLevel, run: Run) -> I64:
     """C(h) for each context of a run."""
     before = np.zeros(run.ngrams.stop - run.ngrams.start + 1, np.int64)
-    np.cumsum(level.counts[run.ngrams], out=before[1:])
+    np.cumsum(level.counts[run.ngrams], dtype=np.int64, out=before[1:])
     return np.diff(before.take(level.starts_in(run.contexts) - np.uint32(run.ngrams.start)))
 
 

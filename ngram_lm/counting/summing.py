@@ -1,10 +1,12 @@
 """Sums the rows of count files into a trie: at once if it fits in memory, else in slices."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby, zip_longest
+from itertools import groupby, pairwise, zip_longest
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ngram_lm.arrays.indexing import take
 from ngram_lm.arrays.windows import Windows, sort_windows
@@ -16,7 +18,7 @@ from ngram_lm.tasks.columns import Allocator, Column, spans
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trie.completion import translate
 from ngram_lm.trie.growth import GrownLevel, grow_levels, window_lengths
-from ngram_lm.trie.level import ABSENT, Level
+from ngram_lm.trie.level import ABSENT
 
 _LARGEST_SLICE = 1 << 23
 
@@ -29,29 +31,32 @@ class Piece:
     ids: Column  # The vocabulary's id for each of theirs, and last the stop.
 
 
-def sum_rows(pieces: list[Piece], words: int, workspace: Workspace) -> list[CountLevel]:
+def sum_rows(
+    pieces: list[Piece], words: int, count_type: DTypeLike, workspace: Workspace
+) -> list[CountLevel]:
     """One level for each order. A prefix or suffix of a row is listed too, with 0 if it has none.
 
     The list of pieces is emptied, to free their memory.
     """
-    order = max(len(piece.rows.sizes) for piece in pieces)
-    cost_a_token = 1 + (order + 1) // 2  # At worst, every part of every row is a new n-gram.
+    summer = _Summer(max(len(piece.rows.sizes) for piece in pieces), words, count_type)
     tokens = sum(len(piece.rows.tokens) for piece in pieces)
-    levels = None
+    cost_a_token = 1 + (summer.order + 1) // 2  # At worst, each part of a row is a new n-gram.
+    size = min(workspace.capacity // cost_a_token, tokens) // workspace.threads + 1
+    size = min(size, _LARGEST_SLICE)
     if workspace.allocator.folder is None:
-        levels = _sum_if_closed(_joined(pieces, order, workspace), words, workspace)
-    if levels is None:
-        workspace.reserve(cost_a_token * tokens)
-    if levels is None and workspace.allocator.folder is None:
-        levels = _sum_with_suffixes(_joined(pieces, order, workspace), words, workspace)
-    elif levels is None:
-        size = min(workspace.capacity // cost_a_token, tokens) // workspace.threads + 1
-        task = partial(_sum_slice, order, words, workspace.allocator, workspace.block)
-        slices = workspace.run(task, _slices(pieces, min(size, _LARGEST_SLICE)), "summing")
+        rows = _joined(pieces, summer.order, workspace)
         pieces.clear()
-        levels = merge_counts(slices, workspace)
+        if levels := summer.sum_if_closed(rows, workspace):
+            return list_every_word(levels, words, workspace.allocator)
+        workspace.reserve(cost_a_token * tokens)
+        if workspace.allocator.folder is None:
+            return list_every_word(summer.sum(rows, workspace), words, workspace.allocator)
+        pieces += _split(rows, size, words, workspace.allocator)
+        del rows
+    task = partial(summer.sum_slice, workspace.allocator, workspace.block)
+    slices = workspace.run(task, _slices(pieces, size), "summing")
     pieces.clear()
-    return list_every_word(levels, words, workspace.allocator)
+    return list_every_word(merge_counts(slices, workspace), words, workspace.allocator)
 
 
 def _slices(pieces: list[Piece], size: int) -> list[list[Piece]]:
@@ -60,14 +65,15 @@ def _slices(pieces: list[Piece], size: int) -> list[list[Piece]]:
     return [[piece for _, piece in group] for _, group in groups]
 
 
-def _sum_slice(
-    order: int, words: int, allocator: Allocator, block: int, pieces: list[Piece]
-) -> list[CountLevel]:
-    workspace = Workspace(block=block)
-    return [
-        CountLevel(*(allocator.keep(column[:]) for column in vars(level).values()))
-        for level in _sum_with_suffixes(_joined(pieces, order, workspace), words, workspace)
-    ]
+def _split(rows: Rows, size: int, words: int, allocator: Allocator) -> Iterator[Piece]:
+    """The reverse of `_joined`, in pieces of about `size` tokens."""
+    ids = allocator.keep(np.arange(words + 1, dtype=np.uint32))
+    for order in range(1, len(rows.sizes) + 1):
+        own_tokens, own_rows = rows.of_order(order)
+        table, counts = rows.tokens[own_tokens].reshape(-1, order + 1), rows.counts[own_rows]
+        for span in spans(len(counts), size // (order + 1) + 1):
+            columns = allocator.keep(table[span].ravel()), allocator.keep(counts[span])
+            yield Piece(Rows(*columns, [0] * (order - 1) + [span.stop - span.start]), ids)
 
 
 def _joined(pieces: list[Piece], order: int, workspace: Workspace) -> Rows:
@@ -84,41 +90,63 @@ def _joined(pieces: list[Piece], order: int, workspace: Workspace) -> Rows:
             counts = rows.counts[own_rows]
             joined.counts[to_rows][before[n - 1] :][: len(counts)] = counts
             target = tokens[to_tokens][before[n - 1] * (n + 1) :][: len(counts) * (n + 1)]
-            take(ids, rows.tokens[own_tokens], target)
+            take(ids, rows.tokens[own_tokens].astype(np.uint32), target)
 
     workspace.run(copy, list(zip(pieces, rows_before)))
     return joined
 
 
-def _sum_if_closed(rows: Rows, stop: int, workspace: Workspace) -> list[CountLevel] | None:
-    """None unless each n-gram's suffix is among the rows, as it is in a whole count file."""
-    orders = range(1, len(rows.sizes) + 1)
-    regions = ((rows.of_order(n)[0], n + 1) for n in orders)
-    starts = np.concatenate([np.arange(x.start, x.stop, step, np.uint32) for x, step in regions])
-    levels = _sum(rows, starts, stop, workspace)
-    return None if any(level.suffixes[:].max(initial=0) == ABSENT for level in levels) else levels
+@dataclass(frozen=True)
+class _Summer:
+    """Sorts windows of the rows, as the counter does those of a text."""
 
+    order: int
+    stop: int
+    count_type: DTypeLike
 
-def _sum_with_suffixes(rows: Rows, stop: int, workspace: Workspace) -> list[CountLevel]:
-    return _sum(rows, np.flatnonzero(rows.tokens[:] != stop).astype(np.uint32), stop, workspace)
+    def sum_if_closed(self, rows: Rows, workspace: Workspace) -> list[CountLevel] | None:
+        """With a window for each row. None unless that lists every suffix, as a whole file does."""
+        regions = [(rows.of_order(n)[0], n + 1) for n in range(1, self.order + 1)]
+        ramps = (np.arange(x.start, x.stop, step, np.uint32) for x, step in regions)
+        levels = self._grow(rows, self._sort(rows, np.concatenate([*ramps]), workspace), workspace)
+        return levels if self._link(levels, workspace) else None
 
+    def sum(self, rows: Rows, workspace: Workspace) -> list[CountLevel]:
+        """With a window for each word, which is several times the work."""
+        starts = np.flatnonzero(rows.tokens[:] != self.stop).astype(np.uint32)
+        levels = self._grow(rows, self._sort(rows, starts, workspace), workspace)
+        self._link(levels, workspace)
+        return levels
 
-def _sum(rows: Rows, starts: U32, stop: int, workspace: Workspace) -> list[CountLevel]:
-    """The trie of the windows that begin at `starts`. A suffix that it lacks is ABSENT."""
-    windows = sort_windows(rows.tokens[:], starts, len(rows.sizes), stop, stop, workspace)
-    lengths, same_words = window_lengths(windows, workspace), np.arange(stop, dtype=np.uint32)
-    levels: list[CountLevel] = []
-    for order, grown in enumerate(grow_levels(windows, lengths, workspace), 1):
-        words, counts = np.empty_like(grown.counts), np.empty(len(grown.counts), np.int64)
-        fill = partial(_fill, rows, windows, lengths, order, grown, words, counts)
-        workspace.run(fill, spans(len(words), 2 * workspace.block))
-        if levels:
-            level, below = Level(grown.starts, words), levels[-1]
-            suffixes = translate(level, below.suffixes[:], same_words, below, workspace)
-        else:
-            suffixes = np.zeros(len(words), np.uint32)
-        levels.append(CountLevel(grown.starts, words, counts, suffixes))
-    return levels
+    def sum_slice(self, allocator: Allocator, block: int, pieces: list[Piece]) -> list[CountLevel]:
+        workspace = Workspace(block=block)
+        return [
+            CountLevel(*(allocator.keep(column[:]) for column in vars(level).values()))
+            for level in self.sum(_joined(pieces, self.order, workspace), workspace)
+        ]
+
+    def _sort(self, rows: Rows, starts: U32, workspace: Workspace) -> Windows:
+        return sort_windows(rows.tokens[:], starts, self.order, self.stop, self.stop, workspace)
+
+    def _grow(self, rows: Rows, windows: Windows, workspace: Workspace) -> list[CountLevel]:
+        """Each n-gram's suffix is left as 0."""
+        lengths, levels = window_lengths(windows, workspace), []
+        for order, grown in enumerate(grow_levels(windows, lengths, workspace), 1):
+            size = len(grown.counts)
+            words, counts = np.empty(size, np.uint32), np.empty(size, self.count_type)
+            fill = partial(_fill, rows, windows, lengths, order, grown, words, counts)
+            workspace.run(fill, spans(size, 2 * workspace.block))
+            levels.append(CountLevel(grown.starts, words, counts, np.zeros(size, np.uint32)))
+        return levels
+
+    def _link(self, levels: list[CountLevel], workspace: Workspace) -> bool:
+        """Find each n-gram's suffix. Returns False as soon as one is not listed."""
+        same_words = np.arange(self.stop, dtype=np.uint32)
+        for below, level in pairwise(levels):
+            level.suffixes = translate(level, below.suffixes[:], same_words, below, workspace)
+            if level.suffixes.max(initial=0) == ABSENT:
+                return False
+        return True
 
 
 def _fill(
@@ -128,14 +156,16 @@ def _fill(
     order: int,
     grown: GrownLevel,
     words: U32,
-    counts: I64,
+    counts: Column,
     span: slice,
 ) -> None:
     own_tokens, own_rows = rows.of_order(order)
     first_slots = grown.first_slots[span]
     take(windows.tokens[order - 1 :], take(windows.positions, first_slots), words[span])
     slots = first_slots, grown.counts[span], windows.positions, lengths
-    _add_rows(*slots, order, own_tokens.start, rows.counts[own_rows], counts[span])
+    sums = np.empty(len(first_slots), np.int64)
+    _add_rows(*slots, order, own_tokens.start, rows.counts[own_rows], sums)
+    counts[span] = sums
 
 
 @kernel

@@ -154,8 +154,12 @@ def test_slices_on_disk_give_the_same_counts(lines, block, part, bos):
         return [column[:].tolist() for column in stored + adjusted]
 
     Path("spill").mkdir(exist_ok=True)
-    on_disk = Workspace(allocator=Allocator("spill"), block=block, part=part, capacity=200)
-    assert columns(on_disk) == columns(Workspace())
+    sizes, expected = {"block": block, "part": part}, columns(Workspace())
+    assert columns(Workspace(allocator=Allocator("spill"), capacity=200, **sizes)) == expected
+    # The rows fit in memory, and it is only the n-grams that they imply that do not.
+    capacity = len(lines.split()) + 64
+    late = Workspace(spill=lambda: Allocator("spill"), capacity=capacity, **sizes)
+    assert columns(late) == expected
 
 
 def test_a_budget_changes_nothing(emma):
