@@ -87,7 +87,7 @@ def sort_share(pieces: list[Partitioned], indexes: list[Index], share: int) -> S
     orphans = table[:, lost]
     if len(lost):
         table, contexts = table.compress(contexts != ABSENT, axis=1), np.delete(contexts, lost)
-    ranking = _rank(contexts, table[-1])
+    ranking = ranking_of(contexts, table[-1])
     contexts, words = take(contexts, ranking), take(table[-1], ranking)
     repeats = np.flatnonzero((contexts[1:] == contexts[:-1]) & (words[1:] == words[:-1]))
     if len(repeats):
@@ -98,7 +98,7 @@ def sort_share(pieces: list[Partitioned], indexes: list[Index], share: int) -> S
     )
 
 
-def _rank(contexts: U32, words: U32) -> U32:
+def ranking_of(contexts: U32, words: U32) -> U32:
     """The indices by context and word: a sort by word, then a stable counting sort by context."""
     halves = np.empty((len(words), 2), np.uint32)
     halves[:, 0], halves[:, 1] = np.arange(len(words), dtype=np.uint32), words

@@ -1,0 +1,181 @@
+"""The probing type: a hash table for each order. Its keys cannot be turned back into words."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ngram_lm.kernels import F64, I64, U32, U64, routine
+from ngram_lm.kernels.instructions import choose, load64, multiply_high, prefetch
+from ngram_lm.storage.kenlm.header import Cursor, Header
+from ngram_lm.storage.kenlm.nodes import (
+    NO_FOLLOWERS,
+    PLACE_BITS,
+    as_log10_backoff,
+    as_log10_prob,
+    node_at,
+    oldest_word,
+    place_of,
+    try_every_word,
+)
+from ngram_lm.storage.kenlm.words import FileWords, WordTable
+from ngram_lm.storage.lookups import Query
+
+_KEY, _PROB, _BACKOFF = 0, 2, 3  # The cells of a slot. The top order has no back-off weight.
+_UNIGRAM_CELLS, _TOP_CELLS = 4, 3
+_KEY_FACTOR, _WORD_FACTOR = np.uint64(8978948897894561157), np.uint64(17894857484156487943)
+_WORD_SLOT = np.dtype([("hash", np.uint64), ("id", np.uint32)])
+
+
+class Extent(NamedTuple):
+    """Where a hash table lies."""
+
+    start: int  # In cells of four bytes.
+    width: int  # The cells of a slot.
+    slots: int
+    reciprocal: int  # 2^63 / slots, which spares a division.
+
+
+class Slots(NamedTuple):
+    cells: U32
+    extent: Extent
+
+    @routine
+    def cell(self, slot: Any, field: int) -> Any:
+        return np.uint64(self.extent.start + self.extent.width * slot + field)
+
+    @routine
+    def key(self, slot: Any) -> Any:
+        return load64(self.cells, self.cell(slot, _KEY))
+
+    @routine
+    def home(self, key: Any) -> Any:
+        """The key modulo the number of slots. The quotient is at most 3 too small."""
+        slots = self.extent.slots
+        quotient = multiply_high(key, self.extent.reciprocal) << np.uint64(1)
+        rest = np.int64(key - quotient * np.uint64(slots))
+        rest -= choose(rest >= 2 * slots, 2 * slots, 0)
+        return rest - choose(rest >= slots, slots, 0)
+
+
+class ProbingOrder(NamedTuple):
+    own: Slots
+    below: Slots
+
+    @routine
+    def locate(self, context: Any, suffix: Any, word: Any, is_wanted: bool) -> tuple[bool, Query]:
+        """The query has the key, its home and the oldest word.
+
+        A probability's sign bit is set if no longer n-gram ends with that one.
+        """
+        below, oldest = self.below, oldest_word(context)
+        is_wanted &= below.cells[below.cell(place_of(suffix), _PROB)] >> 31 == 0
+        is_wanted &= below.cells[below.cell(place_of(context), _BACKOFF)] != NO_FOLLOWERS
+        key = below.key(place_of(suffix)) * _KEY_FACTOR ^ np.uint64(oldest + 1) * _WORD_FACTOR
+        home = self.own.home(key)
+        for slot in (home, home + 3):
+            prefetch(self.own.cells, self.own.cell(choose(is_wanted, slot, 0), _KEY))
+        return is_wanted, (np.int64(key), home, oldest, 0)
+
+    @routine
+    def stages(self) -> int:
+        return 0
+
+    @routine
+    def narrow(self, query: Query) -> tuple[bool, Query]:
+        return True, query
+
+    @routine
+    def find(self, query: Query, word: Any, backed_off: float) -> tuple[Any, Any]:
+        (key, slot, oldest, _), own = query, self.own
+        for _ in range(own.extent.slots):
+            found = np.int64(own.key(slot))
+            if (found == key) | (found == 0):
+                node = choose(found != 0, node_at(slot, oldest), 0)
+                return node, as_log10_prob(own.cells[own.cell(slot, _PROB)])
+            slot = choose(slot + 1 < own.extent.slots, slot + 1, 0)
+        return 0, np.float32(0)
+
+    @routine
+    def log10_backoff(self, node: Any) -> Any:
+        return as_log10_backoff(self.own.cells[self.own.cell(place_of(node), _BACKOFF)])
+
+    @routine
+    def has_followers(self, node: Any) -> Any:
+        return self.own.cells[self.own.cell(place_of(node), _BACKOFF)] != NO_FOLLOWERS
+
+
+class ProbingLookups(NamedTuple):
+    cells: U32  # The whole file.
+    unigrams: U32  # As slots, by our ids. A unigram's key is its id in the file.
+    extents: I64  # An `Extent` for each order.
+    words: WordTable
+    order: int
+    has_gaps: bool = False
+
+    @routine
+    def needs_suffix(self) -> bool:
+        return True
+
+    @routine
+    def find_words(self, text: bytes, starts: U32, ends: U32, keys: U64, ids: U32) -> None:
+        self.words.find(text, starts, ends, keys, ids)
+
+    @routine
+    def unigram(self, word: Any) -> Any:
+        cell = np.uint64(_UNIGRAM_CELLS * np.int64(word))
+        prefetch(self.unigrams, cell)
+        return node_at(word, self.unigrams[cell])
+
+    @routine
+    def unigram_log10_prob(self, node: Any) -> Any:
+        return as_log10_prob(self.unigrams[np.uint64(_UNIGRAM_CELLS * place_of(node) + _PROB)])
+
+    @routine
+    def slots(self, order: int) -> Slots:
+        row = self.extents[np.uint64(4 * (order - 1)) :]
+        cells = self.cells if order > 1 else self.unigrams
+        return Slots(cells, Extent(row[0], row[1], row[2], row[3]))
+
+    @routine
+    def of_order(self, order: int) -> ProbingOrder:
+        return ProbingOrder(self.slots(order), self.slots(max(order - 1, 1)))
+
+    @routine
+    def followers(self, state: I64, order: int, words: U32, log10_probs: F64) -> Any:
+        size = len(self.unigrams) // _UNIGRAM_CELLS
+        return try_every_word(self, size, state, order, words, log10_probs)
+
+
+class ProbingFile:
+    """Finds the sections."""
+
+    def __init__(self, cursor: Cursor, header: Header) -> None:
+        def slots_for(count: int) -> int:
+            slots = max(count + 1, int(np.float32(header.multiplier) * np.float32(count)))
+            cursor.require(slots < 1 << PLACE_BITS, "the header")
+            return slots
+
+        first, *counts = header.counts
+        _, size = cursor.array(2, np.uint32).tolist()
+        table = cursor.array(slots_for(first), _WORD_SLOT)
+        values = 2 + header.has_rest_costs
+        entries = cursor.array((first + 1) * values, np.float32).reshape(-1, values)
+        self.extents = [Extent(0, _UNIGRAM_CELLS, 1, 0)]
+        for order, count in enumerate(counts, 2):
+            width = _PROB + values if order <= len(counts) else _TOP_CELLS
+            slots = slots_for(count)
+            start = cursor.skip(4 * width * slots) // 4
+            self.extents.append(Extent(start, width, slots, (2**63 - 1) // slots))
+        self.cells = cursor.data[: cursor.position].view(np.uint32)
+        table = table[table["hash"] != 0]
+        cursor.require(size == len(table) + 1 <= len(entries), "the word table")
+        self.words = FileWords.read(cursor, table["hash"], table["id"], header.has_strings)
+        self.unigram_values = entries[:size, :2]  # log10 p and log10 b, by the file's ids.
+
+    def lookups(self) -> ProbingLookups:
+        table, file_ids, _ = self.words.numbering
+        unigrams = np.zeros((len(file_ids), _UNIGRAM_CELLS), np.uint32)
+        unigrams[:, _KEY] = file_ids
+        unigrams[:, _PROB:] = self.words.by_our_ids(self.unigram_values).view(np.uint32)
+        extents = np.array(self.extents, np.int64).ravel()
+        return ProbingLookups(self.cells, unigrams.ravel(), extents, table, len(self.extents))

@@ -1,0 +1,149 @@
+"""The records of a trie's order, which are packed bit by bit.
+
+A record has an n-gram's oldest word, its values and, below the top order, a pointer: the first of
+the records one order up that put a word in front of it.
+"""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ngram_lm.kernels import U8, U32, routine
+from ngram_lm.kernels.instructions import choose, load64, prefetch
+from ngram_lm.storage.kenlm.header import Cursor, Header
+
+_BLOCK_BITS = 5  # The directory of a pointer table has an entry for so many records, as a power.
+_PROB_BITS, _BACKOFF_BITS = 31, 32  # Of values that are not quantised.
+_MOST_CODE_BITS = 25
+
+
+class Field(NamedTuple):
+    offset: int  # In bits, from the start of the record.
+    bits: int
+    # The byte at which its table starts, or 0 for none. For a value that is a book of float32s.
+    # For a pointer it has, for each value of the high bits, the first record that has them.
+    table: int
+
+
+class Shape(NamedTuple):
+    start: int  # In bits.
+    width: int  # In bits.
+    count: int
+    word_bits: int
+    prob: Field
+    backoff: Field
+    pointer: Field
+    directory: int  # Where this order's part of the directory starts.
+
+
+SHAPE_CELLS = 14
+
+
+@routine
+def shape_from(row: Any) -> Shape:
+    """The reverse of `np.hstack(shape)`."""
+    prob, backoff = Field(row[4], row[5], row[6]), Field(row[7], row[8], row[9])
+    pointer = Field(row[10], row[11], row[12])
+    return Shape(row[0], row[1], row[2], row[3], prob, backoff, pointer, row[13])
+
+
+class Records(NamedTuple):
+    data: U8  # The whole file.
+    directory: U32  # The high bits of the first pointer in each block of records.
+    shape: Shape
+
+    @routine
+    def read(self, record: Any, offset: int, bits: int) -> Any:
+        bit = self.shape.start + self.shape.width * record + offset
+        return np.int64(load64(self.data, bit >> 3)) >> (bit & 7) & (1 << bits) - 1
+
+    @routine
+    def prefetch(self, record: Any) -> None:
+        prefetch(self.data, self.shape.start + self.shape.width * record >> 3)
+
+    @routine
+    def word(self, record: Any) -> Any:
+        return self.read(record, 0, self.shape.word_bits)
+
+    @routine
+    def value(self, record: Any, field: Field) -> Any:
+        """The bits of a float32."""
+        bits = self.read(record, field.offset, field.bits)
+        if field.table:
+            return np.uint32(load64(self.data, field.table + 4 * bits))
+        return np.uint32(bits)
+
+    @routine
+    def pointer(self, record: Any) -> Any:
+        """A record after the last one tells where the last one's range ends."""
+        field = self.shape.pointer
+        low_bits = self.read(record, field.offset, field.bits)
+        if not field.table:
+            return low_bits
+        block = np.uint64(self.shape.directory + (record >> _BLOCK_BITS))
+        high_bits = np.int64(self.directory[block])
+        choices = self.directory[block + np.uint64(1)] - high_bits + 1
+        while choices > 1:
+            half = choices >> 1
+            first_record = np.int64(load64(self.data, field.table + 8 * (high_bits + half)))
+            high_bits += choose(first_record <= record, half, 0)
+            choices -= half
+        return high_bits << field.bits | low_bits
+
+
+def read_code_books(cursor: Cursor, header: Header) -> list[tuple[Field, Field]]:
+    """For each order from 2, the fields of the probability and the back-off weight."""
+    word_bits, order = header.counts[0].bit_length(), len(header.counts)
+    if not header.is_quantized:
+        prob, after = Field(word_bits, _PROB_BITS, 0), word_bits + _PROB_BITS
+        return [(prob, Field(after, _BACKOFF_BITS * (n < order), 0)) for n in range(2, order + 1)]
+    version, prob_bits, backoff_bits, *_ = cursor.array(8, np.uint8).tolist()
+    cursor.require(version == 2 and max(prob_bits, backoff_bits) <= _MOST_CODE_BITS, "a code book")
+    fields = []
+    for n in range(2, order + 1):
+        probs = cursor.skip(4 << prob_bits)
+        backoff = Field(word_bits, 0, 0)
+        if n < order:
+            backoff = Field(word_bits, backoff_bits, cursor.skip(4 << backoff_bits))
+        fields.append((Field(word_bits + backoff.bits, prob_bits, probs), backoff))
+    return fields
+
+
+def read_shapes(cursor: Cursor, header: Header, values: list[tuple[Field, Field]]) -> list[Shape]:
+    """For each order from 2."""
+    counts, word_bits, shapes, directory = header.counts, header.counts[0].bit_length(), [], 0
+    for count, above, (prob, backoff) in zip(counts[1:], [*counts[2:], None], values):
+        pointer = Field(word_bits + prob.bits + backoff.bits, (above or 0).bit_length(), 0)
+        if above is not None and header.has_pointer_tables:
+            pointer = _read_pointer_table(cursor, pointer, count, above)
+        width = pointer.offset + pointer.bits
+        start = 8 * cursor.skip(((count + 1) * width + 7) // 8 + 8)
+        shapes.append(Shape(start, width, count, word_bits, prob, backoff, pointer, directory))
+        directory += _blocks(shapes[-1])
+    return shapes
+
+
+def _read_pointer_table(cursor: Cursor, pointer: Field, count: int, above: int) -> Field:
+    """As many high bits are left out of the records as saves the most room."""
+    start, (_, most_left_out) = cursor.position, cursor.array(2, np.uint8).tolist()
+    choices = range(pointer.bits, max(pointer.bits - most_left_out, 0) - 1, -1)
+    bits = min(choices, key=lambda bits: 64 * (above >> bits) + (count + 1) * bits)
+    cursor.skip(8 * ((above >> bits) + 1) + 13)
+    return Field(pointer.offset, bits, start + -start % 8 + 8)
+
+
+def _blocks(shape: Shape) -> int:
+    return (shape.count >> _BLOCK_BITS) + 2 if shape.pointer.table else 0
+
+
+def directory_of(data: U8, shapes: list[Shape]) -> U32:
+    """It spares a search through a whole pointer table. Its entries never point beyond that."""
+    parts = [np.empty(0, np.uint32)]
+    for shape, above in pairwise(shapes):
+        if start := shape.pointer.table:
+            table = data[start:][: 8 * ((above.count >> shape.pointer.bits) + 1)].view(np.uint64)
+            blocks = np.minimum(table[1:], shape.count + 1).astype(np.int64)
+            blocks = -(-blocks >> _BLOCK_BITS)  # The first block that starts at or after each.
+            parts.append(np.bincount(blocks, minlength=_blocks(shape)).cumsum(dtype=np.uint32))
+    return np.concatenate(parts)

@@ -1,0 +1,127 @@
+"""The words of a KenLM file, and their ids there and here.
+
+Ids here are those of a sorted `Vocabulary`. If the file does not spell its words, the eight bytes
+of a word's hash stand for its spelling.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ngram_lm.kernels import F32, U8, U32, U64, routine
+from ngram_lm.kernels.instructions import on_stack
+from ngram_lm.storage.kenlm.hashing import hashes_of, murmur
+from ngram_lm.storage.kenlm.header import Cursor
+from ngram_lm.storage.words import is_word_list
+from ngram_lm.tasks.caching import cached_property
+from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.text.lexicon import BOS, EOS, SPECIAL_WORDS, UNK, Lexicon, find_ids
+from ngram_lm.text.spans import CR, LF, PADDING, Spans
+from ngram_lm.text.vocabulary import Vocabulary
+
+_TILE = 256
+_, _BOS_KEY, _EOS_KEY = (int.from_bytes(word, "little") for word in SPECIAL_WORDS.split())
+
+
+class WordTable(NamedTuple):
+    """A lexicon's arrays."""
+
+    table: U64
+    spelling: U8
+    is_hashed: bool
+
+    @routine
+    def find(self, text: bytes, starts: U32, ends: U32, keys: U64, ids: U32) -> None:
+        """A hash is its own key, like any short word, so it is given as a span of no length."""
+        if not self.is_hashed:
+            find_ids(self.table, self.spelling, text, starts, ends, keys, ids)
+            return
+        scratch = on_stack(_TILE).view(np.uint64)
+        for first in range(0, len(keys), _TILE):
+            hashes = scratch[: min(len(keys) - first, _TILE)]
+            for i in range(first, first + len(hashes)):
+                is_special = np.int64(keys[i]) in (LF, CR, _BOS_KEY, _EOS_KEY)
+                hashes[i - first] = keys[i] if is_special else murmur(text, starts[i], ends[i])
+            empty = starts[first:]
+            find_ids(self.table, self.spelling, text, empty, empty, hashes, ids[first:])
+
+
+class Numbering(NamedTuple):
+    table: WordTable
+    # For each of our ids, the file's. Markers that it lacks are numbered on after its own words.
+    file_ids: U32
+    vocabulary: Vocabulary | None
+
+
+@dataclass(frozen=True)
+class FileWords:
+    cursor: Cursor
+    hashes: U64  # Of all words but `<unk>`, whose id is 0 in the file too.
+    ids: U32  # The file's, for each hash.
+    lines: bytes | None  # All words in the file's order, with LF after each.
+
+    @classmethod
+    def read(cls, cursor: Cursor, hashes: U64, ids: U32, has_strings: bool) -> "FileWords":
+        """The strings come last. Another program's data may follow them."""
+        is_numbered = ids.max(initial=0) == len(ids) and np.bincount(ids, minlength=1)[1:].all()
+        cursor.require(is_numbered, "the word table")
+        if not has_strings:
+            return cls(cursor, hashes, ids, None)
+        rest = cursor.data[cursor.position :]
+        ends = np.flatnonzero(rest == 0)
+        if len(ends) <= len(ids):
+            raise cursor.cut_short()
+        strings = rest[: ends[len(ids)] + 1].tobytes()
+        has_breaks = b"\n" in strings or b"\r" in strings
+        cursor.require(strings.startswith(b"<unk>\0") and not has_breaks, "the list of words")
+        return cls(cursor, hashes, ids, strings.replace(b"\0", b"\n"))
+
+    def __len__(self) -> int:
+        return len(self.ids) + 1
+
+    @cached_property
+    def is_spelled(self) -> bool:
+        """Whether the file has its words, and they are UTF-8."""
+        return bool(self.lines and is_word_list(SPECIAL_WORDS + self.lines, len(self) + EOS + 1))
+
+    @cached_property
+    def markers(self) -> dict[int, int]:
+        """For each of `<s>` and `</s>` that the file has, its place in `hashes`."""
+        special = hashes_of(Spans.of_lines(SPECIAL_WORDS))
+        places = {word: np.flatnonzero(self.hashes == special[word]) for word in (BOS, EOS)}
+        return {word: found.item(0) for word, found in places.items() if len(found)}
+
+    @cached_property
+    def numbering(self) -> Numbering:
+        lexicon, vocabulary = Lexicon(room=len(self)), None
+        if self.lines and self.is_spelled:
+            added = lexicon.add(Spans.of_lines(self.lines))
+            vocabulary, new_ids = Vocabulary.sorted(lexicon.spelling, Workspace.local())
+            our_ids, table = new_ids[added], WordTable(vocabulary.table, vocabulary.spelling, False)
+        else:
+            our_ids = self._add_hashes(lexicon)
+            table = WordTable(lexicon.table, np.frombuffer(PADDING, np.uint8), True)
+        lacking = [word for word in (BOS, EOS) if word not in self.markers]
+        our_ids = np.append(our_ids, np.array(lacking, np.uint32))
+        is_one_to_one = len(our_ids) == len(lexicon) and np.bincount(our_ids).all()
+        self.cursor.require(is_one_to_one, "the list of words")
+        file_ids = np.empty_like(our_ids)
+        file_ids[our_ids] = np.arange(len(our_ids))
+        return Numbering(table, file_ids, vocabulary)
+
+    def by_our_ids(self, values: F32) -> F32:
+        """Rows of log10 p and log10 b. A marker that the file lacks has probability 0."""
+        lacking = np.array([[-np.inf, -0.0]] * 2, np.float32)
+        return np.concatenate([values, lacking]).take(self.numbering.file_ids, axis=0)
+
+    def _add_hashes(self, lexicon: Lexicon) -> U32:
+        """Returns our id for each of the file's."""
+        hashes, our_ids = self.hashes.copy(), np.full(len(self), UNK, np.uint32)
+        for word, place in self.markers.items():
+            hashes[place] = _BOS_KEY if word == BOS else _EOS_KEY
+        self.cursor.require(not np.isin(hashes, [0, LF, CR]).any(), "the word table")
+        lines = np.pad(hashes.view(np.uint8).reshape(-1, 8), ((0, 0), (0, 1)), constant_values=LF)
+        starts = np.arange(0, lines.size, 9, dtype=np.uint32)
+        our_ids[self.ids] = lexicon.add(Spans(lines.tobytes() + PADDING, starts, starts + 8))
+        return our_ids
