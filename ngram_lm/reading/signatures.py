@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable
 
 NGLM_MAGIC = b"\x89NGLM\n\x1a\0"
+KENLM_MAGIC = b"mmap lm http://kheafield.com/code"
 PARQUET_MAGIC = b"PAR1"
 
 _FORMATS = {
     re.escape(NGLM_MAGIC): "an .nglm file",
-    rb"mmap lm http://kheafield\.com/code": "a KenLM binary file",
+    re.escape(KENLM_MAGIC): "a KenLM binary file",
     rb"\s*[iq]ARPA\b": "an IRSTLM iARPA or qARPA file",
     rb"Q?blmtI?\s+\d": "an IRSTLM binary (blmt) file",
     rb"SRILM_BINARY_NGRAM": "an SRILM binary file",

@@ -15,7 +15,7 @@ from ngram_lm.errors import InputError, file_errors
 from ngram_lm.kernels import U8
 from ngram_lm.reading import files
 from ngram_lm.reading.options import TextOptions
-from ngram_lm.reading.signatures import NGLM_MAGIC, binary_format, other_format
+from ngram_lm.reading.signatures import KENLM_MAGIC, NGLM_MAGIC, binary_format, other_format
 from ngram_lm.storage import nglm
 from ngram_lm.storage.base import Origin, Storage
 from ngram_lm.storage.layouts import open_nglm, pack
@@ -97,11 +97,16 @@ class ModelFile:
 
 def _is_binary(start: bytes) -> bool:
     """Whether a file begins like one of the binary formats that can be opened."""
-    return NGLM_MAGIC.startswith(start[: len(NGLM_MAGIC)])
+    return any(magic.startswith(start[: len(magic)]) for magic in (NGLM_MAGIC, KENLM_MAGIC))
 
 
 def _open_binary(data: U8, name: str, verify: bool, workspace: Workspace) -> Storage:
-    storage = open_nglm(data, name, verify, workspace)
+    if data[0] == KENLM_MAGIC[0]:
+        from ngram_lm.storage.kenlm.storage import KenlmStorage
+
+        storage: Storage = KenlmStorage(data, name)
+    else:
+        storage = open_nglm(data, name, verify, workspace)
     storage.origin = Origin(partial(_from_bytes, data), name, is_trusted=False)
     return storage
 

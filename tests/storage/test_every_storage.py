@@ -35,6 +35,11 @@ class Form(NamedTuple):
 FORMS = {
     "fast": Form("fast"),
     "arpa": Form("arpa"),
+    "probing": Form("kenlm", "probing", lists_ngrams=False),
+    "probing without words": Form("kenlm", "-v probing", has_words=False, lists_ngrams=False),
+    "trie": Form("kenlm", "trie"),
+    "quantised trie": Form("kenlm", "-q 14 -b 14 -a 22 trie", error=0.01),
+    "trie without words": Form("kenlm", "-v -a 22 trie", has_words=False),
 }
 
 
