@@ -1,7 +1,7 @@
 """N-gram counts as users hold them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +10,13 @@ from ngram_lm.counting.addition import add
 from ngram_lm.counting.corpus import Corpus
 from ngram_lm.counting.count_files import read_counts
 from ngram_lm.counting.counter import CountLevel
+from ngram_lm.counting.finding import count_finder
 from ngram_lm.counting.listing import as_lines, count_file_writer, most_frequent
-from ngram_lm.counting.lookup import Lookup
 from ngram_lm.counting.options import CountOptions, Thresholds
 from ngram_lm.counting.statistics import Statistics
-from ngram_lm.errors import InputError, OptionError, whole_number
+from ngram_lm.errors import OptionError, whole_number
 from ngram_lm.model import Model
 from ngram_lm.reading.options import TextKeywords, TextOptions
-from ngram_lm.reading.phrases import phrase_tokens
 from ngram_lm.reading.reader import Sentence, Text
 from ngram_lm.smoothing.estimation import estimate
 from ngram_lm.storage.layouts import pack
@@ -52,17 +51,11 @@ class Counts:
 
     def __getitem__(self, ngram: Sentence) -> int:
         """0 for an n-gram that never occurred."""
-        tokens = phrase_tokens(ngram, self.statistics.corpus.tokenizer)
-        if not 1 <= len(tokens) <= self.order:
-            raise InputError(
-                f"n-grams of 1 to {self.order} tokens were counted, not of {len(tokens)}"
-            )
-        id_of = self.vocabulary.id_of
-        return self._lookup.raw([id_of.get(token, -1) for token in tokens])
+        return self._find(ngram)
 
     @cached_property
-    def _lookup(self) -> Lookup:
-        return Lookup(self.statistics)
+    def _find(self) -> Callable[[Sentence], int]:
+        return count_finder(self.statistics)
 
     def __contains__(self, ngram: Sentence) -> bool:
         return self[ngram] > 0
@@ -122,7 +115,7 @@ class Counts:
         smoother.check_inputs(has_text=len(own.corpus.tokens) > 0, has_dev=dev is not None)
         statistics = counting.statistics(own.corpus, own.levels[: counting.order], own.workspace)
         packed = pack(estimate(smoother, statistics), own.workspace, compact)
-        return Model(in_memory(packed, own.workspace))
+        return Model(in_memory(packed, own.workspace).described(tokenizer=own.corpus.tokenizer))
 
 
 def _unpickled(corpus: Corpus, levels: list[CountLevel], text_options: TextOptions) -> Counts:

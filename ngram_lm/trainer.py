@@ -73,11 +73,14 @@ def train(
         tables, workspace = job.estimate(), job.workspace
         if job.write is not None:
             job.write(tables)
-        packed = pack(tables, workspace, compact)
+        # The tokenizer knows more than a header stores, such as whether it changed the corpus.
+        packed, tokenizer = pack(tables, workspace, compact), tables.description.tokenizer
         del tables  # So that each level is freed once it is packed.
         if workspace.allocator.folder is None:
-            return Model(in_memory(packed, workspace))
-        return Model(in_temporary_file(packed, workspace.allocator.folder, workspace))
+            storage = in_memory(packed, workspace)
+        else:
+            storage = in_temporary_file(packed, workspace.allocator.folder, workspace)
+        return Model(storage.described(tokenizer=tokenizer))
 
 
 @dataclass(frozen=True)

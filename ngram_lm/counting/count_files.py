@@ -66,7 +66,7 @@ def read_counts(
     lexicon.add(Spans.of_lines(listed.spelling if listed else b""))
     vocabulary, sorted_ids = Vocabulary.sorted(lexicon.spelling, workspace.at_home())
     ids, pieces = sorted_ids[folded_ids], read.pieces
-    if choice != WordChoice():
+    if listed or choice != WordChoice():
         occurrences = _occurrences(pieces, ids, len(vocabulary), every_order=not listed)
         occurrences[sorted_ids[:seen]] = occurrences[sorted_ids[:seen]].clip(1)
         vocabulary, kept_ids = vocabulary.subset(
@@ -119,8 +119,7 @@ def _read(paths: list[Path], options: TextOptions, workspace: Workspace) -> _Rea
 
 def _folded(spelling: bytes, options: TextOptions) -> bytes:
     """The words are tokens already, so of the tokenizer only `--lowercase` applies to them."""
-    if options.lowercase:
-        return Tokenizer("exact", lowercase=True)(spelling)
+    spelling = options.applied_to(Tokenizer()).fold(spelling)
     return _UPPER_SPECIAL.sub(lambda special: special[0].lower(), spelling)
 
 

@@ -1,4 +1,5 @@
 import pickle
+import unicodedata
 import warnings
 from collections import Counter
 from pathlib import Path
@@ -223,6 +224,30 @@ def test_sums_and_pickles_keep_what_fitting_needs(emma):
     assert copy["THE"] == total["the"]
     expected = ngram_lm.train(emma[:400], 2, "lidstone", lowercase=True)
     assert as_bytes(copy.estimate("lidstone")) == as_bytes(expected)
+
+
+tokens = st.sampled_from(
+    ["a", "b", "É", "é", "e\u0301", "A", "<s>", "</s>", "<unk>", "z", "y" * 200]
+)
+
+
+@given(st.lists(st.lists(tokens, min_size=1, max_size=3), min_size=1), st.booleans())
+def test_looking_up_gives_the_listed_counts(ngrams, lowercase):
+    counts = ngram_lm.count(["a b é a", "É A <unk> b", "a b " + "y" * 200], lowercase=lowercase)
+    listed = as_dict(counts)
+    for ngram in [*ngrams, *map(list, listed)]:
+        folded = [token.lower() if lowercase else token for token in ngram]
+        composed = tuple(unicodedata.normalize("NFC", token) for token in folded)
+        if "e\u0301" not in ngram:
+            assert counts[ngram] == counts[tuple(ngram)] == listed.get(composed, 0)
+        if "s>" not in "".join(ngram[1:-1]):
+            assert counts[" ".join(ngram)] == counts["  ".join(ngram)] == listed.get(composed, 0)
+
+
+@pytest.mark.parametrize("ngram", ["", [], "z z z z", ["z"] * 4, ["a b"], [""], [1], None])
+def test_what_is_no_ngram_is_refused(ngram):
+    with pytest.raises(NgramError):
+        ngram_lm.count(["a b"])[ngram]
 
 
 def test_the_commands(tiny):
