@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from ngram_lm.comparing.ranking import Comparison
     from ngram_lm.comparison import compare
     from ngram_lm.counts import Counts, count, load_counts
-    from ngram_lm.evaluator import Evaluation
+    from ngram_lm.evaluating.evaluation import Evaluation
+    from ngram_lm.explaining.explanation import Explanation
     from ngram_lm.loader import load
     from ngram_lm.mixture import mix
     from ngram_lm.model import Model
@@ -22,6 +23,7 @@ __all__ = [
     "Comparison",
     "Counts",
     "Evaluation",
+    "Explanation",
     "Model",
     "NgramError",
     "NgramWarning",
@@ -39,7 +41,8 @@ __all__ = [
 _HOMES = {
     "Comparison": "comparing.ranking",
     "Counts": "counts",
-    "Evaluation": "evaluator",
+    "Evaluation": "evaluating.evaluation",
+    "Explanation": "explaining.explanation",
     "Model": "model",
     "States": "querying.states",
     "TokenScore": "querying.sentence",

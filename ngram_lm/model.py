@@ -5,12 +5,14 @@ import random
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from ngram_lm.errors import InputError, whole_number
-from ngram_lm.evaluator import Evaluation, evaluate
+from ngram_lm.evaluating.evaluation import Evaluation
+from ngram_lm.evaluator import evaluate
 from ngram_lm.kernels import F64
 from ngram_lm.kernels.shortcuts import shortcut
 from ngram_lm.querying.characters import row_reader
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from typing_extensions import Unpack
 
+    from ngram_lm.counts import Counts
+    from ngram_lm.explaining.explanation import Explanation
     from ngram_lm.filtering.selection import Selection
 
 _MAPPED_FILES_ARE_LOCKED = os.name == "nt"
@@ -161,6 +165,31 @@ class Model:
         scorer = scorer_for(self.storage, options, bos, eos, spell_oov)
         with connect(scheduler, threads, progress) as workspace:
             return evaluate(scorer, text, options, workspace)
+
+    def explain(
+        self,
+        sentence: Sentence,
+        counts: "Counts | None" = None,
+        *,
+        corpus: Text | None = None,
+        bos: bool = True,
+        eos: bool = True,
+        spell_oov: bool = False,
+        threads: int | None = None,
+        progress: bool = False,
+        **text_options: "Unpack[TextKeywords]",
+    ) -> "Explanation":
+        """The steps of each token's probability, with the `counts` of the training `corpus`."""
+        from ngram_lm.explaining.counted import statistics_for
+        from ngram_lm.explaining.explanation import explain
+
+        options, workspace = TextOptions(**text_options), Workspace.local(threads, progress)
+        scorer = scorer_for(
+            self.storage, replace(options, keep_empty_lines=True), bos, eos, spell_oov
+        )
+        return explain(
+            scorer, sentence, statistics_for(self.storage, counts, corpus, options, workspace)
+        )
 
     @cached_property
     def _predictor(self) -> Predictor:

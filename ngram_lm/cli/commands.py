@@ -9,6 +9,7 @@ from ngram_lm.cli import (
     compiling,
     editing,
     evaluating,
+    explaining,
     filtering,
     predicting,
     scoring,
@@ -27,7 +28,17 @@ def main() -> None:
     """
 
 
-for module in (building, scoring, evaluating, comparing, filtering, predicting, editing, compiling):
+for module in (
+    building,
+    scoring,
+    explaining,
+    evaluating,
+    comparing,
+    filtering,
+    predicting,
+    editing,
+    compiling,
+):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             main.add_command(command)

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 @shared.scheduler
 @shared.running
 def evaluate(model: Path, text: tuple[Path, ...], as_json: bool, **options: Any) -> None:
-    """Report the entropy and perplexity of held-out text. Without TEXT, reads standard input.
+    """Measure how well a model predicts a text: perplexity, entropy and bits per byte.
+
+    Lower is better. Use a text that the model was not trained on. Without TEXT, standard input is
+    read.
 
     \b
     Example:
@@ -39,19 +42,33 @@ def evaluate(model: Path, text: tuple[Path, ...], as_json: bool, **options: Any)
 
 
 def _describe(result: "Evaluation") -> dict[str, str]:
-    low, high = result.perplexity_interval
+    from ngram_lm.evaluating.evaluation import in_words
+
+    too_low = f" (too low: it ignores {in_words(result.ignored)})"
+    is_too_low = bool(result.ignored) and math.isfinite(result.bits_per_byte)
+    parts = f"{result.words:,} {result.unit}s, {result.sentences:,} sentences"
     lines = {
-        "perplexity": f"{result.perplexity:.3f} (95% interval {low:.3f} to {high:.3f})",
+        "perplexity": _perplexity(result),
         "perplexity excluding OOV": f"{result.perplexity_excluding_oov:.3f}",
-        "per-word entropy rate": f"{result.entropy:.3f} bits",
+        f"per-{result.unit} entropy rate": f"{result.entropy:.3f} bits",
+        "bits per byte": f"{result.bits_per_byte:.3f}" + too_low * is_too_low,
         "log10 probability": f"{result.log10_prob:.3f}",
-        "tokens": f"{result.tokens:,} ({result.words:,} words, {result.sentences:,} sentences)",
+        "tokens": f"{result.tokens:,} ({parts})",
         "OOV": f"{result.oov:,} ({result.oov / result.tokens:.2%})",
         "signature": result.signature,
     }
-    if result.zero_probability:
-        lines["perplexity"] = f"infinite: {result.zero_probability:,} tokens have probability 0"
-        if math.isfinite(result.perplexity_excluding_oov):
-            lines["perplexity"] += ", since the model has no <unk> to give to OOV words"
-            return {"perplexity excluding OOV": "", **lines}
+    if result.zero_probability and math.isfinite(result.perplexity_excluding_oov):
+        lines["perplexity"] += f", since the model has no <unk> to give to OOV {result.unit}s"
+        return {"perplexity excluding OOV": "", **lines}
     return lines
+
+
+def _perplexity(result: "Evaluation") -> str:
+    from ngram_lm.evaluating.bootstrap import FEWEST_SENTENCES
+
+    if result.zero_probability:
+        return f"infinite: {result.zero_probability:,} tokens have probability 0"
+    if result.perplexity_interval is None:
+        return f"{result.perplexity:.3f} (no interval: that needs {FEWEST_SENTENCES} sentences)"
+    low, high = result.perplexity_interval
+    return f"{result.perplexity:.3f} (95% interval {low:.3f} to {high:.3f})"

@@ -9,7 +9,7 @@ import click
 from ngram_lm.cli import options as shared
 
 
-def _typed(_context: Any, _option: Any, text: str) -> str:
+def typed(_context: Any, _option: Any, text: str) -> str:
     """Under an ASCII locale, UTF-8 arguments arrive as escapes."""
     try:
         text.encode()
@@ -20,11 +20,9 @@ def _typed(_context: Any, _option: Any, text: str) -> str:
 
 @click.command()
 @shared.model
-@click.argument("context", callback=_typed)
+@click.argument("context", callback=typed)
 @click.option("-k", default=10, show_default=True, help="How many words.")
-@click.option(
-    "--prefix", default="", callback=_typed, metavar="LETTERS", help="Complete this word."
-)
+@click.option("--prefix", default="", callback=typed, metavar="LETTERS", help="Complete this word.")
 @shared.table_format
 @shared.tokenizing
 @shared.running
@@ -46,7 +44,7 @@ def predict(model: Path, context: str, k: int, prefix: str, style: str, **option
 
 @click.command()
 @shared.model
-@click.option("--prompt", default="", callback=_typed, help="How each sentence begins.")
+@click.option("--prompt", default="", callback=typed, help="How each sentence begins.")
 @click.option("--sentences", type=click.IntRange(1), default=5, show_default=True, help="How many.")
 @click.option("--seed", type=int, help="Gives the same sentences again.")
 @click.option("--temperature", default=1.0, show_default=True, help="Lower is safer; 0 is greedy.")

@@ -50,9 +50,9 @@ def write_scores(
         table = stack.enter_context(open_table(output, style))
         page = None
         if report is not None:
-            from ngram_lm.reports.scores import ScorePage
+            from ngram_lm.explaining.page import ScorePage
 
-            page_file, page = stack.enter_context(writing(report)), ScorePage(repr(model))
+            page_file, page = stack.enter_context(writing(report)), ScorePage(repr(model), scorer)
         passages = read(text, options, PASSAGE_BYTES // (4 if by_token else 1), is_live)
         # Taking the text refuses malformed records before their other fields are looked at.
         first = [replace(passage, content=passage.text) for passage in islice(passages, 1)]
@@ -72,10 +72,8 @@ def write_scores(
         ):
             table.write(rendered)
             oov, words = oov + totals.oov.sum(), words + totals.words.sum()
-            if page is not None and not page.is_cut:
-                scores = iter(scored.token_scores())
-                for part in passage.parts:
-                    page.add(part.source, part.lines, list(islice(scores, len(part.lines))))
+            if page is not None:
+                page.add(passage, scored)
         if page is not None:
             page_file.write(page.to_html().encode())
     warn_if_mostly_unknown(oov, words)

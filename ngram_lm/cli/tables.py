@@ -11,8 +11,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import orjson
 
-from ngram_lm.cli.alignment import Alignment
 from ngram_lm.cli.joining import Pieces, join
+from ngram_lm.reports.alignment import Alignment
 from ngram_lm.writing.output import escape_controls, writing
 
 _AS_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode

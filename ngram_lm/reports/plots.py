@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,40 +12,57 @@ from matplotlib.colors import TABLEAU_COLORS
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
-from ngram_lm.comparing.ranking import Result
+Curves = Mapping[str, Mapping[float, float]]  # For each label, best first, the y at each x.
 
 _WIDTH, _HEIGHT, _LEGEND_ROW = 4.3, 3.5, 0.19  # Inches.
 _FONT_SIZE = 9
+_ORDER_LABEL = "order of the model"
 # Their numbers share no factor, so a method's pair is its own among the first 99.
 _COLORS = ["black", *TABLEAU_COLORS]
 _MARKERS = "osD^vPX<>"
 _ID = re.compile(r'(\bid="|href="#|url\(#)([^")]+)')
 
 
-def perplexity_by_order(results: Sequence[Result]) -> Figure:
-    """A line for each method, from finite results that come best first.
+def perplexity_by_order(curves: Curves, unit: str) -> Figure:
+    figure, axes = _perplexities(curves, unit, columns=2)
+    axes.set_xticks(_all_x(curves))
+    axes.set_xlabel(_ORDER_LABEL, fontsize=_FONT_SIZE)
+    return figure
 
-    Styles go by rank, so a plot of only the first results gives each method the same one.
-    """
-    methods = list(dict.fromkeys(each.smoothing for each in results))
-    figure, axes = _blank(len(methods), columns=2)
-    for rank, method in enumerate(methods):
-        points = sorted(
-            (each.order, each.perplexity_excluding_oov)
-            for each in results
-            if each.smoothing == method
-        )
+
+def perplexity_by_size(curves: Curves, unit: str) -> Figure:
+    """A learning curve for each model."""
+    figure, axes = _perplexities(curves, unit, columns=1)
+    sizes = _all_x(curves)
+    axes.set_xscale("log")
+    ticks, least_gap = sizes[-1:], (sizes[-1] / sizes[0]) ** (1 / 8)
+    for size in reversed(sizes):  # Those whose labels would touch are left out.
+        ticks += [size] * (size * least_gap < ticks[-1])
+    axes.set_xticks(ticks, [f"{100 * size:g}%" for size in ticks])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlabel("share of the corpus (log scale)", fontsize=_FONT_SIZE)
+    return figure
+
+
+def _all_x(curves: Curves) -> list[float]:
+    return sorted({x for curve in curves.values() for x in curve})
+
+
+def _perplexities(curves: Curves, unit: str, columns: int) -> tuple[Figure, Axes]:
+    """Styles go by rank, so a plot of only the first curves gives each the same one."""
+    figure, axes = _blank(len(curves), columns)
+    for rank, (name, curve) in enumerate(curves.items()):
         axes.plot(
-            *zip(*points),
-            label=method,
+            *zip(*sorted(curve.items())),
+            label=name,
             color=_COLORS[rank % len(_COLORS)],
             marker=_MARKERS[rank % len(_MARKERS)],
             markersize=4.5,
             linewidth=1.2 if rank else 1.8,
             zorder=2 + 1 / (1 + rank),
         )
-    spread = results[-1].perplexity_excluding_oov / results[0].perplexity_excluding_oov
-    label = "perplexity without OOV words"
+    values = [y for curve in curves.values() for y in curve.values()]
+    spread, label = max(values) / min(values), f"perplexity without OOV {unit}s"
     if spread > 8:
         label += " (log scale)"
         axes.set_yscale("log")
@@ -54,14 +71,12 @@ def perplexity_by_order(results: Sequence[Result]) -> Figure:
     else:
         axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter("{x:,.10g}")
-    axes.set_xticks(sorted({each.order for each in results}))
-    _label(axes, label, columns=2)
-    return figure
+    _label(axes, label, columns)
+    return figure, axes
 
 
-def matched_lengths(results: Sequence[Result]) -> Figure:
-    """A bar for each order. Its methods list the same n-grams, so any one speaks for all."""
-    matched = {each.order: each.matched_orders for each in results}
+def matched_lengths(matched: Mapping[int, list[int]]) -> Figure:
+    """A bar for each order of model, from the number of tokens that each length matched."""
     orders = sorted(matched)
     counts = np.array([matched[order] + [0] * (orders[-1] - order) for order in orders])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -85,6 +100,7 @@ def matched_lengths(results: Sequence[Result]) -> Figure:
         )
     axes.set_ylim(0, 1)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xlabel(_ORDER_LABEL, fontsize=_FONT_SIZE)
     _label(axes, "share of the known test tokens", columns=3)
     return figure
 
@@ -118,7 +134,6 @@ def _blank(entries: int, columns: int) -> tuple[Figure, Axes]:
 
 
 def _label(axes: Axes, quantity: str, columns: int) -> None:
-    axes.set_xlabel("order of the model", fontsize=_FONT_SIZE)
     axes.set_ylabel(quantity, fontsize=_FONT_SIZE)
     axes.figure.legend(
         loc="outside lower center", ncols=columns, fontsize=_FONT_SIZE, frameon=False

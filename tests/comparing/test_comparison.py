@@ -1,6 +1,7 @@
 import csv
 import json
 import shlex
+from pathlib import Path
 
 import pytest
 from conftest import cli, write
@@ -35,7 +36,7 @@ def test_without_a_test_text_blocks_are_held_out(emma):
     assert "held out" in str(comparison)
     assert comparison.best.words == approx(len(" ".join(emma).split()) / 10, rel=0.05)
     assert comparison.best.oov > 100
-    with pytest.raises(ngram_lm.NgramError, match="--test"):
+    with pytest.raises(ngram_lm.NgramError, match="test="):
         ngram_lm.compare(["a b"])
 
 
@@ -66,3 +67,81 @@ def test_the_command_and_the_train_command_that_it_recommends(emma, persuasion):
         ]
     cli(*shlex.split(cli("compare", "a b.txt", *options).stdout.split("ngram-lm")[-1]))
     assert ngram_lm.load("model.nglm").evaluate("test.txt").perplexity == results[0]["perplexity"]
+
+
+@pytest.mark.parametrize("sentences", [2, 29, 30])
+def test_a_verdict_needs_thirty_sentences(emma, persuasion, sentences):
+    methods = ["katz", "laplace"]
+    comparison = ngram_lm.compare(emma[:300], persuasion[:sentences], orders=2, smoothing=methods)
+    is_enough, text = sentences >= 30, str(comparison)
+    assert (comparison[1].p_value is not None) == is_enough == ("significant" in text)
+    assert ("need 30 test sentences" in text) != is_enough
+
+
+def test_sizes_are_the_first_sentences_in_the_whole_vocabulary(emma, persuasion):
+    corpus, test = (
+        [line.split()[:4] for line in emma[:900] if line.count(" ") > 3][:600],
+        persuasion[:99],
+    )
+    words, dev = [[word] for line in corpus for word in line], persuasion[99:300]
+    options = {"orders": 2, "smoothing": "jelinek-mercer", "dev": iter(dev)}
+    comparison = ngram_lm.compare(corpus, test, sizes=[0.1, 1, 0.5], **options)
+    assert [row["size"] for row in comparison.as_dict()["results"]] == [1, 0.5, 0.1]
+    assert len({result.signature for result in comparison}) == 1
+    for result in comparison:
+        part = corpus[: round(600 * result.size)]
+        model = ngram_lm.train(part, 2, "jelinek-mercer", vocab=words, dev=dev)
+        assert result.log10_prob == approx(model.evaluate(test).log10_prob)
+
+
+def test_saved_models_are_ranked_by_bits_per_byte(emma, persuasion):
+    corpus, test = emma[:600], persuasion[:80]
+    ngram_lm.train(corpus, 2, max_vocab=20, output="few.arpa")
+    ngram_lm.train(corpus, 5, tokenizer="chars", output="chars.nglm")
+    ngram_lm.train(corpus, 2, "mle", output="mle.nglm")
+    models = ["mle.nglm", "few.arpa", ngram_lm.load("chars.nglm"), "chars.nglm"]
+    comparison = ngram_lm.compare(models=models, test=iter(test))
+    assert [Path(x.model).stem for x in comparison] == ["chars", "chars", "few", "mle"]
+    assert [x.p_value for x in comparison] == approx([1, 1, 0, 0], abs=0.001)
+    for result in comparison:
+        figures = ngram_lm.load(result.model).evaluate(test, spell_oov=True).as_dict()
+        assert figures.items() <= result.as_dict().items()
+    write("test.txt", "\n".join(test))
+    done = cli("compare", "--models", "few.arpa", "chars.nglm", "--test", "test.txt", "--json")
+    assert json.loads(done.stdout)["results"][1]["bits_per_byte"] == comparison[2].bits_per_byte
+
+
+def test_models_that_split_sentences_differently_are_paired_by_line(emma, persuasion):
+    corpus = [line.title() for line in emma[:600]]
+    test = [" ".join(persuasion[i : i + 3]).title() for i in range(0, 120, 3)]
+    models = {
+        "folded": ngram_lm.train(
+            corpus, 3, tokenizer="words", split_sentences=True, lowercase=True
+        ),
+        "letters": ngram_lm.train(corpus, 1, tokenizer="chars"),
+    }
+    folded, letters = comparison = ngram_lm.compare(models=models, test=test)
+    assert folded.sentences > letters.sentences == 40 and letters.p_value < 0.01
+    assert "not comparable" in str(comparison)
+    assert "folded is too low: it ignores case and spacing" in str(comparison)
+    spaced_out = [line for each in test[:20] for line in (each, "")]
+    assert ngram_lm.compare(models=models, test=spaced_out)[1].p_value is None
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"models": ["t.nglm"]}, "test="),
+        ({"models": ["t.nglm"], "test": "t.txt", "min_count": 2}, "min_count= has no meaning"),
+        ({"models": ["t.nglm"], "test": "t.txt", "sizes": 1}, "sizes= has no meaning"),
+        ({"models": ["t.nglm"], "test": "t.txt", "report": "t.nglm"}, "also an input"),
+        ({"models": ["t.nglm"], "test": [""]}, "no words"),
+        ({"models": [], "test": "t.txt"}, "empty"),
+        ({"models": ["t.nglm"], "corpus": "t.txt"}, "either"),
+        ({"corpus": "t.txt", "sizes": [10, 100]}, "shares"),
+        ({"corpus": "t.txt", "sizes": [0.5, 1], "prune": 1}, "one vocabulary"),
+    ],
+)
+def test_refusals(tiny, options, message):
+    with pytest.raises(ngram_lm.NgramError, match=message):
+        ngram_lm.compare(**options)

@@ -34,7 +34,8 @@ VARIANTS = {
 
 def outcome(text, **options):
     model = ngram_lm.train(text, **options)
-    return as_bytes(model), model.evaluate(text, **options)
+    evaluation = model.evaluate(text, **options)
+    return as_bytes(model), evaluation.signature, evaluation.log10_prob, evaluation.tokens
 
 
 def tokens(text, **options):

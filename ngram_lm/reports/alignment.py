@@ -1,8 +1,10 @@
-"""TextColumn up a table's columns on a terminal."""
+"""Lines up a table's columns, for a terminal."""
 
 import unicodedata
 
-_TO_THE_LEFT = ("file", "token", "ngram")
+from ngram_lm.writing.output import escape_controls
+
+TO_THE_LEFT = ("file", "id", "word", "token", "ngram", "step", "smoothing", "model", "gap to best")
 
 
 class Alignment:
@@ -21,9 +23,21 @@ class Alignment:
         return "".join(line.rstrip() + "\n" for line in lines)
 
 
+def aligned(rows: list[dict[str, str]]) -> str:
+    """A whole table, from each row's cells by their headings."""
+    lines = ("\t".join(map(shown, row.values())) + "\n" for row in rows)
+    return Alignment(list(rows[0]))("".join(lines)) if rows else ""
+
+
+def shown(text: str) -> str:
+    """On one line, and without the control characters that a terminal would obey."""
+    cell = escape_controls(text.encode(errors="backslashreplace")).decode()
+    return cell.replace("\n", "\\n").replace("\t", "\\t")
+
+
 def _padded(cell: str, width: int, name: str) -> str:
     padding = " " * (width - _width(cell))
-    return cell + padding if name in _TO_THE_LEFT else padding + cell
+    return cell + padding if name in TO_THE_LEFT else padding + cell
 
 
 def _width(text: str) -> int:

@@ -1,0 +1,64 @@
+"""One model's figures in a comparison."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ngram_lm.evaluating.evaluation import Evaluation, summarize
+from ngram_lm.evaluating.tally import Sentences, Tally
+from ngram_lm.kernels import I64
+from ngram_lm.querying.scoring import Scored, Scorer
+from ngram_lm.reading.passage import Passage
+from ngram_lm.text.lexicon import UNK
+
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Result(Evaluation):
+    smoothing: str | None  # None for a saved model whose file does not say.
+    order: int
+    ngrams: int  # Of all orders.
+    model_bytes: int  # Of its file.
+    seconds: float  # To smooth, pack and score. Reading, counting and loading are left out.
+    matched_orders: list[int]  # For each order from 1, the known tokens that it matched.
+    p_value: float | None = None  # Of the gap to the best. None if the text is too short to tell.
+    model: str | None = None  # The path of a saved model.
+    size: float | None = None  # The share of the corpus that it was trained on, if that was chosen.
+
+    def as_dict(self) -> dict[str, Any]:
+        figures = super().as_dict()
+        chosen = {name: value for name in ("model", "size") if (value := figures.pop(name))}
+        return {**chosen, "smoothing": self.smoothing, "order": self.order, **figures}
+
+
+class Measures(NamedTuple):
+    """What a comparison keeps of a passage."""
+
+    sentences: Sentences
+    matched_orders: I64
+
+    @classmethod
+    def of(cls, order: int, passage: Passage, scored: Scored) -> "Measures":
+        is_known = scored.predicted & (scored.framed.tokens != UNK)
+        matched = np.bincount(scored.orders[is_known], minlength=order + 1)[1:]
+        return cls(Sentences.of(passage, scored), matched)
+
+
+def add_up(scorer: Scorer, measures: Iterable[Measures], start: float) -> tuple[Result, Tally]:
+    """`start` is the `time.perf_counter()` at which the work on this model began."""
+    storage, (sentences, matched) = scorer.storage, zip(*measures)
+    tally = Tally(sentences)
+    result = Result(
+        **vars(summarize(tally, scorer)),
+        smoothing=storage.description.smoothing,
+        order=storage.order,
+        ngrams=sum(storage.ngrams),
+        model_bytes=storage.origin.arpa_bytes or storage.data.nbytes,
+        seconds=time.perf_counter() - start,
+        matched_orders=np.sum(matched, axis=0).tolist(),
+    )
+    return result, tally

@@ -1,0 +1,1 @@
+"""What an evaluation adds up, and how sure its figures are."""

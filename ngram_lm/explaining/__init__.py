@@ -1,0 +1,1 @@
+"""Where each token's probability comes from."""
