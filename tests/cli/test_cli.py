@@ -26,7 +26,11 @@ def rows(done, delimiter="\t"):
     )
 
 
-@pytest.mark.parametrize("command", [main, *main.commands.values()], ids=lambda x: x.name)
+@pytest.mark.parametrize(
+    "command",
+    [main, *(main.get_command(None, name) for name in main.list_commands(None))],
+    ids=lambda x: x.name,
+)
 def test_every_help_has_an_example(command):
     shown = command.get_help(click.Context(command))
     assert re.search(rf"Example:\n.*ngram-lm {command.name if command is not main else ''}", shown)
