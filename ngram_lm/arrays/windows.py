@@ -1,12 +1,11 @@
 """Sorts windows of a token array, as a suffix array does but only to a given depth.
 
 A window starts at a given position and ends before the next `stop` token. Equal prefixes end up
-side by side, so the sorted windows are the paths of a trie. Each round packs a group number, as
-many further tokens as fit and an index into one uint64, for numpy's SIMD sort. Only windows that
-still tie go on to the next round.
+side by side, so the sorted windows are the paths of a trie. A counting sort puts them in buckets
+by their first tokens. Then each round packs a group number, as many further tokens as fit and an
+index into one uint64, for numpy's SIMD sort. Only windows that still tie go on to the next round.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -15,12 +14,16 @@ import numpy as np
 
 from ngram_lm.arrays.groups import owners
 from ngram_lm.arrays.indexing import count_into, take
-from ngram_lm.kernels import AHEAD, U8, U32, U64, Out, kernel
-from ngram_lm.kernels.instructions import bit_length, prefetch
-from ngram_lm.tasks.columns import Ramp, spans
+from ngram_lm.arrays.packing import BITS_A_LOAD, Field, PackedTokens, pack_tokens
+from ngram_lm.kernels import AHEAD, U8, U32, U64, Out, kernel, routine
+from ngram_lm.kernels.instructions import bit_length, choose, prefetch
+from ngram_lm.tasks.columns import Ramp, even_spans, spans_in
 from ngram_lm.tasks.workspace import Workspace
 
 _ONE = np.uint64(1)
+_BUCKET_BITS = 16  # Small tokens share a bucket's number, up to so many bits.
+_TEXT_BITS = 39  # A key that leaves no more than this to the tokens still sorts 8,192 windows.
+_MOST_TALLIES = 8  # Each thread of the counting sort needs a count for every bucket.
 
 
 @dataclass(frozen=True)
@@ -36,134 +39,156 @@ def sort_windows(
     tokens: U32, starts: U32 | Ramp, depth: int, alphabet: int, stop: int, workspace: Workspace
 ) -> Windows:
     """Every token of a window must be below `alphabet`."""
-    positions, bounds = _bucket(tokens, starts, alphabet, workspace)
-    shared = np.ones(len(positions), np.uint8)
-    shared[bounds[:-1]] = 0
-    marks = np.searchsorted(bounds, np.arange(0, len(positions), workspace.block, dtype=np.uint32))
-    cuts = list(pairwise(sorted({*marks.tolist(), len(bounds) - 1})))
+    packed = pack_tokens(tokens, alphabet, stop, workspace)
+    width = max(min(min(_BUCKET_BITS, len(starts).bit_length()) // packed.bits, depth), 1)
+    positions, shared = np.empty(len(starts), np.uint32), np.full(len(starts), width, np.uint8)
     windows = Windows(tokens, stop, depth, positions, shared)
-    buckets = [bounds[first : last + 1] for first, last in cuts]
-    workspace.run(partial(_refine, windows, alphabet.bit_length()), buckets, "sorting")
+    bounds = _sort_into_buckets(windows, starts, alphabet, packed.field(1, width - 1), workspace)
+    if width < depth:
+        marks = np.arange(0, len(starts), workspace.block, dtype=np.uint32)
+        cuts = sorted({*np.searchsorted(bounds, marks).tolist(), len(bounds) - 1})
+        buckets = [bounds[first : last + 1] for first, last in pairwise(cuts)]
+        workspace.run(partial(_sort_buckets, windows, packed, width), buckets, "sorting")
     return windows
 
 
-def _bucket(
-    tokens: U32, starts: U32 | Ramp, alphabet: int, workspace: Workspace
-) -> tuple[U32, U32]:
-    """A counting sort by first token: the positions, and the bounds of the filled buckets."""
-    blocks = spans(len(starts), 4 * workspace.block)
-    shares = range(min(workspace.threads, 8, len(blocks)))
-    counts = np.zeros((len(shares), alphabet), np.uint32)
-    bucketed = np.empty(len(starts), np.uint32)
+def _sort_into_buckets(
+    windows: Windows, starts: U32 | Ramp, alphabet: int, rest: Field, workspace: Workspace
+) -> U32:
+    """A counting sort by the first token and the `rest`. Returns the filled buckets' bounds."""
+    step, size = 2 * workspace.block, alphabet << rest.width * rest.bits
+    parts = even_spans(len(starts), min(workspace.threads, _MOST_TALLIES, len(starts) // step + 1))
+    cursors = np.zeros((len(parts), size), np.uint32)
 
-    def starts_in(share: int) -> Iterator[U32]:
-        first, last = (len(blocks) * i // len(shares) for i in (share, share + 1))
-        return (starts[block] for block in blocks[first:last])
+    def buckets_of(span: slice) -> U32:
+        if isinstance(starts, Ramp) and not rest.width:
+            return windows.tokens[span]
+        buckets = np.empty(span.stop - span.start, np.uint32)
+        _number_buckets(windows.tokens, starts[span], rest, buckets)
+        return buckets
 
-    def count(share: int) -> None:
-        for positions in starts_in(share):
-            count_into(take(tokens, positions), 0, counts[share])
+    def count(part: int) -> None:
+        for span in spans_in(parts[part], step):
+            count_into(buckets_of(span), 0, cursors[part])
 
-    def deal(share: int) -> None:
-        for positions in starts_in(share):
-            _deal(tokens, positions, counts[share], bucketed)
+    def distribute(part: int) -> None:
+        for span in spans_in(parts[part], step):
+            _distribute(buckets_of(span), starts[span], cursors[part], windows.positions)
 
-    workspace.run(count, shares)
-    bounds = np.empty(min(alphabet, len(starts)) + 2, np.uint32)
-    filled = _lay_out(counts.ravel(), alphabet, bounds)
-    workspace.run(deal, shares)
-    return bucketed, bounds[: filled + 1]
+    workspace.run(count, range(len(parts)))
+    bounds = np.empty(min(size, len(starts)) + 2, np.uint32)
+    filled = _lay_out(cursors.ravel(), size, rest, bounds, windows.shared)
+    workspace.run(distribute, range(len(parts)))
+    return bounds[: filled + 1]
 
 
 @kernel
-def _lay_out(counts: Out[U32], alphabet: int, bounds: Out[U32]) -> int:
-    """Turn each share's counts into its cursors. Returns how many buckets are filled."""
+def _number_buckets(tokens: U32, positions: U32, rest: Field, buckets: Out[U32]) -> None:
+    for i in range(len(positions)):
+        first = np.uint64(tokens[positions[i]]) << np.uint64(rest.width * rest.bits)
+        buckets[i] = first | rest.read(positions[i])
+
+
+@routine
+def _tokens_in_common(difference: int, field: Field) -> int:
+    """Given the XOR of two fields. It is negative if they differ above the field's bits."""
+    reciprocal = 2**16 // max(field.bits, 1) + 1  # Divides small numbers by multiplying.
+    return (field.width * field.bits - bit_length(difference)) * reciprocal >> 16
+
+
+@kernel
+def _lay_out(counts: Out[U32], size: int, rest: Field, bounds: Out[U32], shared: Out[U8]) -> int:
+    """Turn each thread's counts into its cursors. Returns how many buckets are filled."""
     filled = total = bounds[0] = 0
-    for token in range(alphabet):
+    previous = -1
+    for bucket in range(size):
         start = total
-        for i in range(token, len(counts), alphabet):
+        for i in range(bucket, len(counts), size):
             counts[i], total = total, total + counts[i]
-        bounds[filled + 1] = total
-        filled += total > start
+        if total > start:
+            shared[start] = max(1 + _tokens_in_common(bucket ^ previous, rest), 0)
+            filled, previous = filled + 1, bucket
+            bounds[filled] = total
     return filled
 
 
 @kernel
-def _deal(tokens: U32, positions: U32, cursors: Out[U32], bucketed: Out[U32]) -> None:
-    for i in range(len(positions)):
-        prefetch(bucketed, cursors[tokens[positions[min(i + AHEAD, len(positions) - 1)]]])
-        token = tokens[positions[i]]
-        bucketed[cursors[token]] = positions[i]
-        cursors[token] += 1
+def _distribute(buckets: U32, starts: U32, cursors: Out[U32], positions: Out[U32]) -> None:
+    for i in range(len(buckets)):
+        prefetch(positions, cursors[buckets[np.uint64(min(i + 2 * AHEAD, len(buckets) - 1))]])
+        bucket = buckets[i]
+        slot = cursors[bucket]
+        positions[slot], cursors[bucket] = starts[i], slot + 1
 
 
-def _refine(windows: Windows, token_bits: int, buckets: U32) -> None:
-    """Finish sorting some buckets."""
-    ties = [(np.arange(buckets[0], buckets[-1], dtype=np.uint32), owners(buckets), 1)]
+def _sort_buckets(windows: Windows, packed: PackedTokens, done: int, buckets: U32) -> None:
+    """Finish sorting some buckets, whose windows agree in `done` tokens."""
+    ties = [(np.arange(buckets[0], buckets[-1], dtype=np.uint32), owners(buckets), done)]
     while ties:
         slots, groups, done = ties.pop()
-        if len(slots) < 2 or done >= windows.depth:
+        if len(slots) < 2:
             continue
         index_bits, last_group = (len(slots) - 1).bit_length(), int(groups[-1])
-        width = min((64 - index_bits - last_group.bit_length()) // token_bits, windows.depth - done)
-        if width < 1:  # Too many groups for one key. A single group always fits.
+        text_bits = min(64 - index_bits - last_group.bit_length(), BITS_A_LOAD)
+        width = min(text_bits // packed.bits, windows.depth - done)
+        # Fewer groups leave room for more tokens, which saves a round. A single group always fits.
+        if last_group and width < min(max(_TEXT_BITS // packed.bits, 1), windows.depth - done):
             cut = np.searchsorted(groups, np.uint32(last_group // 2 + 1))
-            ties += [
-                (slots[:cut], groups[:cut], done),
-                (slots[cut:], groups[cut:] - groups[cut], done),
-            ]
+            ties.append((slots[:cut], groups[:cut], done))
+            ties.append((slots[cut:], groups[cut:] - groups[cut], done))
             continue
-        layout = np.array([done, width, token_bits, index_bits, windows.stop], np.uint64)
+        field = packed.field(done, width)
         positions, keys = take(windows.positions, slots), np.empty(len(slots), np.uint64)
-        _pack_keys(windows.tokens, positions, groups, layout, keys)
+        _make_keys(positions, groups, field, index_bits, keys)
         keys.sort()
-        tied = _settle(keys, positions, layout, slots, groups, windows.positions, windows.shared)
-        ties.append((slots[:tied], groups[:tied], done + width))
+        _reorder(keys, positions, field, index_bits, done, slots, windows.positions, windows.shared)
+        if done + width < windows.depth:
+            tied = _keep_ties(keys, packed.bits, index_bits, slots, groups)
+            ties.append((slots[:tied], groups[:tied], done + width))
 
 
 @kernel
-def _pack_keys(tokens: U32, positions: U32, groups: U32, layout: U64, keys: Out[U64]) -> None:
-    """Tokens are stored plus one, and as 0 after the window's end, so short windows sort first."""
-    done, width, token_bits, index_bits = layout[0], layout[1], layout[2], layout[3]
-    stop = layout[4]
+def _make_keys(positions: U32, groups: U32, field: Field, index_bits: int, keys: Out[U64]) -> None:
+    text_bits = np.uint64(field.width * field.bits)
     for i in range(len(keys)):
-        prefetch(tokens, positions[min(i + 2 * AHEAD, len(keys) - 1)] + done)
-        key, alive = np.uint64(groups[i]), _ONE
-        for offset in range(width):
-            position = positions[i] + done + np.uint64(offset)
-            token = np.uint64(tokens[position]) if position < np.uint64(len(tokens)) else stop
-            alive &= np.uint64(token != stop)
-            key = key << token_bits | (token + _ONE) * alive
-        keys[i] = key << index_bits | np.uint64(i)
+        field.prefetch(positions[np.uint64(min(i + 4 * AHEAD, len(keys) - 1))])
+        key = np.uint64(groups[i]) << text_bits | field.read(positions[i])
+        keys[i] = key << np.uint64(index_bits) | np.uint64(i)
 
 
 @kernel
-def _settle(
+def _reorder(
     keys: U64,
     unsorted: U32,
-    layout: U64,
-    slots: Out[U32],
-    groups: Out[U32],
+    field: Field,
+    index_bits: int,
+    done: int,
+    slots: U32,
     positions: Out[U32],
     shared: Out[U8],
-) -> int:
-    """Apply the sorted keys, and compact `slots` and `groups` to the windows that still tie."""
-    done, width, token_bits, index_bits = layout[0], layout[1], layout[2], layout[3]
-    text_bits = np.int64(width * token_bits)
-    reciprocal = 2**16 // np.int64(token_bits) + 1  # Divides small numbers by multiplying.
-    tied, group, ties_before = np.uint64(0), -1, False
-    previous = ~keys[0]
-    for i in range(len(keys)):
+) -> None:
+    """Apply the sorted keys. The first window of a group keeps the `shared` that it had."""
+    index_mask, previous = (_ONE << np.uint64(index_bits)) - _ONE, keys[0]
+    positions[slots[0]] = unsorted[previous & index_mask]
+    for i in range(np.uint64(1), np.uint64(len(keys))):
         key, slot = keys[i], slots[i]
-        positions[slot] = unsorted[key & ((_ONE << index_bits) - _ONE)]
-        equal_bits = text_bits - bit_length((key ^ previous) >> index_bits)
-        in_common = min(np.int64(done) + (equal_bits * reciprocal >> 16), 255)
-        shared[slot] = in_common if (equal_bits >= 0) & (i > 0) else np.int64(shared[slot])
-        goes_on = (key >> index_bits) & ((_ONE << token_bits) - _ONE) != 0
-        following = keys[min(i + 1, len(keys) - 1)]
-        ties_after = goes_on & ((key ^ following) >> index_bits == 0) & (i + 1 < len(keys))
-        group += ties_after & (not ties_before)
-        slots[tied], groups[tied] = slot, group
+        positions[slot] = unsorted[key & index_mask]
+        in_common = _tokens_in_common((key ^ previous) >> np.uint64(index_bits), field)
+        shared[slot] = choose(in_common < 0, shared[slot], min(done + in_common, 255))
+        previous = key
+
+
+@kernel
+def _keep_ties(keys: U64, bits: int, index_bits: int, slots: Out[U32], groups: Out[U32]) -> int:
+    """Compact `slots` and `groups` to the windows that tie and go on. Returns their number."""
+    last_token, shift = (_ONE << np.uint64(bits)) - _ONE, np.uint64(index_bits)
+    tied, group, ties_before = np.uint64(0), -1, False
+    for i in range(len(keys) - 1):
+        text = keys[i] >> shift
+        ties_after = (text == keys[i + 1] >> shift) & (text & last_token != 0)
+        group += ties_after > ties_before
+        slots[tied], groups[tied] = slots[i], group
         tied += np.uint64(ties_before | ties_after)
-        previous, ties_before = key, ties_after
-    return int(tied)
+        ties_before = ties_after
+    slots[tied], groups[tied] = slots[len(keys) - 1], group
+    return int(tied + np.uint64(ties_before))

@@ -38,14 +38,37 @@ def read_shard(text: Text, options: TextOptions, workspace: Workspace, size: int
     """Threads number a passage's words apart; only its distinct words meet the shared lexicon."""
     lexicon = Lexicon()
     shard = _empty_shard(lexicon)
-    total = 0
+    total, chunks = 0, _Chunks(workspace)
     number = partial(_number_passage, options)
     for piece in workspace.at_home().stream(number, read(text, options, size), "reading"):
         ids = _absorb(shard, lexicon, piece)
         total += len(piece.chunks[0])
         workspace.reserve(total + _TOKENS_A_WORD * len(lexicon))
-        shard.chunks.append(workspace.allocator.keep(take(ids, piece.chunks[0][:])))
+        take(ids, piece.chunks[0][:], chunks.extend_by(len(piece.chunks[0])))
+    shard.chunks = chunks.close()
     return _finished(shard, lexicon)
+
+
+class _Chunks:
+    """Collects passages in a few large columns, which take less keeping than one for each."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._closed = workspace, list[Column]()
+        self._open, self._used = np.empty(0, np.uint32), 0
+
+    def extend_by(self, size: int) -> U32:
+        """Room for so many tokens."""
+        if self._used + size > len(self._open):
+            self.close()
+            self._open = np.empty(max(size, self._workspace.part), np.uint32)
+        self._used += size
+        return self._open[self._used - size : self._used]
+
+    def close(self) -> list[Column]:
+        if self._used:
+            self._closed.append(self._workspace.allocator.keep(self._open[: self._used]))
+        self._open, self._used = np.empty(0, np.uint32), 0
+        return self._closed
 
 
 def _number_passage(options: TextOptions, passage: Passage) -> Shard:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ngram_lm.arrays.windows import Windows
 from ngram_lm.kernels import AHEAD, U8, U32, U64, Out, kernel, routine
-from ngram_lm.kernels.instructions import bit_count, load64, prefetch, trailing_zeros
+from ngram_lm.kernels.instructions import between, bit_count, load64, prefetch, trailing_zeros
 from ngram_lm.tasks.columns import spans
 from ngram_lm.tasks.workspace import Workspace
 
@@ -73,10 +73,10 @@ def _measure(stops: U8, positions: U32, depth: int, lengths: Out[U8]) -> None:
 def grow_levels(windows: Windows, lengths: U8, workspace: Workspace) -> Iterator[GrownLevel]:
     """The n-grams' words are left to the caller, and `windows.positions` is not read."""
     blocks = spans(len(lengths), _GROUP * -(-workspace.block // (_GROUP // 2)))
-    beginnings, continuations = _mark(windows, lengths, 1, blocks)
+    beginnings, continuations = _mark(windows, lengths, 1)
     starts = np.array([0, beginnings[-1] >> np.uint64(32)], np.uint32)
     for order in range(1, windows.depth + 1):
-        above = _mark(windows, lengths, order + 1, blocks)
+        above = _mark(windows, lengths, order + 1)
         size = int(starts[-1])
         counts, first_slots = (np.empty(size, np.uint32) for _ in range(2))
         level = GrownLevel(starts, counts, first_slots, beginnings)
@@ -88,16 +88,34 @@ def grow_levels(windows: Windows, lengths: U8, workspace: Workspace) -> Iterator
         beginnings, continuations = above
 
 
-def _mark(windows: Windows, lengths: U8, order: int, blocks: list[slice]) -> tuple[U64, U8]:
+def _mark(windows: Windows, lengths: U8, order: int) -> tuple[U64, U8]:
     """The slots that begin a node of this order, and those that go on with the one before."""
-    begins, goes_on = np.zeros((2, len(lengths) // _GROUP * 4 + 16), np.uint8)
-    for block in blocks:
-        is_long, is_new = lengths[block] >= order, windows.shared[block] < order
-        for bits, flags in ((begins, is_long & is_new), (goes_on, is_long > is_new)):
-            bits[block.start // 8 : -(-block.stop // 8)] = np.packbits(flags, bitorder="little")
-    groups = begins.view(np.uint32)
-    counts = np.bitwise_count(groups)
-    return (np.cumsum(counts, dtype=np.uint64) - counts) << np.uint64(32) | groups, goes_on
+    chunks = len(lengths) // 64 + 2
+    beginnings, continuations = np.empty(2 * chunks, np.uint64), np.empty(chunks, np.uint64)
+    _mark_slots(lengths, windows.shared, order, beginnings, continuations)
+    return beginnings, continuations.view(np.uint8)
+
+
+@kernel
+def _mark_slots(
+    lengths: U8, shared: U8, order: int, beginnings: Out[U64], continuations: Out[U64]
+) -> None:
+    """Compares 64 slots at once, but for the last few."""
+    marked = np.uint64(0)
+    for chunk in range(len(continuations)):
+        first, is_long, is_new = 64 * chunk, np.uint64(0), np.uint64(0)
+        if first + 64 <= len(lengths):
+            is_long = between(lengths, first, order, 255 - order)
+            is_new = between(shared, first, 0, order - 1)
+        else:
+            for slot in range(first, len(lengths)):
+                is_long |= np.uint64(lengths[slot] >= order) << np.uint64(slot - first)
+                is_new |= np.uint64(shared[slot] < order) << np.uint64(slot - first)
+        continuations[chunk] = is_long & ~is_new
+        for half in range(2):
+            bits = (is_long & is_new) >> np.uint64(_GROUP * half) & _LOW_HALF
+            beginnings[2 * chunk + half] = marked << np.uint64(32) | bits
+            marked += np.uint64(bit_count(bits))
 
 
 def _grow(
