@@ -14,7 +14,8 @@ from ngram_lm.reading.records import BadRecords, RecordFormat, document_rows, fi
 from ngram_lm.reading.table_header import HEAD_LINES, Header, csv, find_header
 
 # Spreadsheets write semicolons in locales with a decimal comma.
-_DELIMITERS = {RecordFormat.CSV: ",;\t|", RecordFormat.TSV: "\t"}
+_DELIMITERS = {RecordFormat.CSV: ",;\t|", RecordFormat.TSV: "\t,;"}
+_LOOK_AHEAD = 1000  # So many proper rows after a quote show that it opened no cell.
 
 
 class _Row(NamedTuple):
@@ -113,7 +114,7 @@ def _rows(
             continue  # A blank row, or the header again where files were concatenated.
         if len(cells) < width or any(map(str.strip, cells[width + unnamed :])):
             names = ", ".join(map(repr, header.names))
-            reject(line, f"{len(cells)} fields where the header has {width}: {names}")
+            reject(line, f"the header has {width} fields ({names}), but this row has {len(cells)}")
         else:
             yield _Row(line, original, cells)
 
@@ -121,22 +122,28 @@ def _rows(
 def _tab_separated(cursor: _Cursor, width: int) -> list[str]:
     """Spreadsheets quote cells as in CSV. Other programs write a line for each row, quotes and all.
 
-    The cells are read as quoted if that gives a proper row, and swallows no other whole row.
+    The cells are read as quoted if that gives a proper row, unless it joins lines that are all
+    proper rows themselves.
     """
     first = next(cursor)
     cells = first.rstrip("\r\n").split("\t")
+    if '"' not in first:
+        return cells
+    joined, are_rows = 0, len(cells) == width > 1
 
     def continued() -> Iterator[str]:
+        nonlocal joined, are_rows
         yield first
         for line in cursor:
-            if len(cells) == width > 1 and line.count("\t") == width - 1:
+            joined += 1
+            are_rows &= line.count("\t") == width - 1 or line.isspace()
+            if are_rows and joined > _LOOK_AHEAD:
                 return
             yield line
 
-    if '"' in first:
-        with suppress(csv.Error):
-            quoted: list[str] = next(csv.reader(continued(), delimiter="\t", strict=True))
-            if len(quoted) == width:
-                return quoted
-        cursor.give_back(1)
+    with suppress(csv.Error):
+        quoted: list[str] = next(csv.reader(continued(), delimiter="\t", strict=True))
+        if len(quoted) == width and not (joined and are_rows):
+            return quoted
+    cursor.give_back(1)
     return cells

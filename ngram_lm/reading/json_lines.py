@@ -16,6 +16,10 @@ from ngram_lm.reading.passage import Passage
 from ngram_lm.reading.records import BadRecords, document_rows, no_field, require_document
 
 MAX_DEPTH = 200  # Of the fields that are written out again. Python's parser and writer recurse.
+_NO_ARRAY = (
+    "--field needs a JSON object on each line; if the file is one JSON array, `jq -c '.[]'` turns"
+    " it into such lines"
+)
 
 
 def json_passages(
@@ -74,6 +78,8 @@ def parse_record(original: bytes) -> dict[Any, Any]:
     except RecursionError:
         raise InputError("the record is nested too deeply") from None
     except ValueError as error:
+        if original.lstrip().startswith(b"["):
+            raise InputError(_NO_ARRAY) from None
         is_placed = isinstance(error, json.JSONDecodeError)
         cause = f"{error.msg.removesuffix(' at')} at column {error.colno}" if is_placed else error  # type: ignore[attr-defined]
         raise InputError(
@@ -81,7 +87,7 @@ def parse_record(original: bytes) -> dict[Any, Any]:
             " a table whose name ends in .csv or .tsv"
         ) from None
     if not isinstance(record, dict):
-        raise InputError("--field needs a JSON object on each line")
+        raise InputError(_NO_ARRAY)
     return record
 
 

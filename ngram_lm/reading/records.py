@@ -93,6 +93,6 @@ def document_rows(documents: Iterable[str | None], options: TextOptions) -> byte
         # A CRLF leaves an empty line, which is ignored, and every character keeps its offset.
         return encode_lines([text.replace("\n", "\r") for text in rows])
     rows = (text.replace("\r\n", "\r").replace("\n", "\r").removesuffix("\r") for text in rows)
-    return encode_lines(
-        ("\r".join(unwrap(x.split("\r"))) for x in rows) if options.unwrap else rows
-    )
+    if options.unwrap:
+        rows = ("\r".join(unwrap(row.split("\r"))) for row in rows)
+    return encode_lines(rows)

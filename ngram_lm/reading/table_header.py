@@ -37,7 +37,7 @@ def find_header(head: list[str], field: str, delimiters: str, name: str) -> Head
     if hint := re.fullmatch(r'"?sep=([^"\r\n])"?[,;\t]*\s*', head[0] if head else "", re.I):
         delimiters, head = hint[1], ["\n", *head[1:]]
     rows = [row for delimiter in delimiters for row in _possible_headers(head, delimiter)]
-    if not (head and re.search(f"[^\\s{re.escape(delimiters)}]", "".join(head))):
+    if not rows or not re.search(f"[^\\s{re.escape(delimiters)}]", "".join(head)):
         return None
     if not (named := [row for row in rows if find_column(field, row.names)]):
         widest = min(rows, key=lambda row: (row.is_comment, -len(row.names), row.start))
@@ -60,5 +60,6 @@ def _possible_headers(head: list[str], delimiter: str) -> Iterator[Header]:
         if names and (len(names) > widest or widest == 1):
             yield Header(start, reader.line_num, names, delimiter, is_comment)
         if not is_comment:
-            widest = max(widest, len(names)) if names else 0
+            gaps = names[1:].count("")  # As under a heading that spans several columns.
+            widest = max(widest, len(names) - gaps) if names else 0
         start = reader.line_num

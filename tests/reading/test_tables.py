@@ -27,6 +27,7 @@ def texts(*arguments, **options):
         ('1\t"I was there\n2\tsecond\n3\tand I left"', ['"I was there', "second", 'and I left"']),
         ('1\t"I was\n\n2\tthere"', ['"I was', 'there"']),
         ('1\t"Late?" she asked.\n2\t5" long', ['"Late?" she asked.', '5" long']),
+        ('1\t"a\nb\tc\nd"', ["a\rb\tc\rd"]),
         ('1\t"never closed', ['"never closed']),
         ('1\t"""Late?"" she asked."\n2\t"a\nb"\n3\t"c\td"', ['"Late?" she asked.', "a\rb", "c\td"]),
     ],
@@ -80,12 +81,16 @@ def test_a_header_as_people_save_it(head, delimiter):
         ("kind,body\ntext,a\nimage,b\n", "line 1: there is no field 'text'.*'kind', 'body'"),
         (",kind\n0,text\n", "there is no field 'text'"),
         ("Text,TEXT\na,b\n", "several columns"),
-        ("id,text\n1,a\n2\n", "line 3: 1 fields.*skip_bad_records=True"),
+        ("id,text\n1,a\n2\n", "line 3: .*this row has 1.*skip_bad_records=True"),
     ],
 )
 def test_an_unclear_table_is_refused(content, message):
     with pytest.raises(NgramError, match=message):
         texts("a.csv", content)
+
+
+def test_headings_over_the_header_and_a_tsv_with_commas():
+    assert texts("a.tsv", "Details,,Values\nid,text,score\n1,a,2\n") == ["a"]
 
 
 def test_an_exact_name_wins_and_no_column_is_lost():

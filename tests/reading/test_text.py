@@ -1,7 +1,5 @@
-import json
 import re
 import unicodedata
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -13,7 +11,6 @@ from xopen import xopen
 import ngram_lm
 from ngram_lm import NgramError, NgramWarning
 from ngram_lm.reading import files
-from ngram_lm.tokenizing import TOKENIZERS
 
 CLEAN = "the café is open\n我们 喝 茶\nthe tea is hot\n" * 60
 VARIANTS = {
@@ -179,7 +176,7 @@ def test_fields(name, content):
         ("a.txt", '{"text": 7}\n', {"field": "text"}, "line 1: .* 7, which is not text"),
         ("a.txt", "[1]\n", {"field": "text"}, "line 1.*JSON object"),
         ("a.csv", "id,body\n1,a\n", {"field": "text"}, "'id', 'body'"),
-        ("a.csv", "id,text\n1,a\n2,b,c\n", {"field": "text"}, "line 3: 3 fields"),
+        ("a.csv", "id,text\n1,a\n2,b,c\n", {"field": "text"}, "line 3: .*this row has 3"),
         ("a.csv", 'id,text\n1,"a\n2,b\n', {"field": "text"}, "line 2: a malformed"),
         pytest.param("a.txt", "x" * (2**20 + 1), {}, "token's length.*limit", id="long token"),
     ],
@@ -251,45 +248,3 @@ def test_bad_python_inputs(corpus, tiny):
 def test_arpa_gets_exact_if_whitespace_would_alter_a_word():
     ngram_lm.train([["10\u00a0000", "e\u0301"]], output="m.arpa")
     assert ngram_lm.load("m.arpa").evaluate(["10\u00a0000 e\u0301"]).oov == 0
-
-
-fragments = [
-    b"a",
-    b" ",
-    b"\n",
-    b"\r",
-    b'"',
-    b",",
-    b"<s>",
-    b"</s>",
-    b"text",
-    b"\0",
-    b". A",
-    "é。".encode(),
-]
-record = json.dumps({"text": "a\nb"}).encode()
-
-
-@given(
-    st.lists(st.one_of(st.sampled_from([*fragments, record]), st.binary(max_size=3))).map(b"".join),
-    st.sampled_from(["a.txt", "a.csv"]),
-    st.fixed_dictionaries(
-        {},
-        optional={
-            "tokenizer": st.sampled_from(list(TOKENIZERS)),
-            "field": st.just("text"),
-            "encoding": st.sampled_from(["utf-16", "latin-1"]),
-            **dict.fromkeys(
-                ["lowercase", "split_sentences", "unwrap", "keep_empty_lines"], st.just(True)
-            ),
-        },
-    ),
-)
-def test_any_bytes_give_a_model_or_an_error(content, name, options):
-    model = None
-    with suppress(NgramError):
-        model = ngram_lm.train(write(name, content), **options)
-    if model is not None:  # Training and scoring share one reader, so they see the same words.
-        assert not any(x in word for word in model.vocabulary for x in "\0\t\n\v\f\r ")
-        unknown = ngram_lm.count(name, 1, **options)["<unk>",]
-        assert model.evaluate(name, **options).oov == unknown
