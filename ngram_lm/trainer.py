@@ -1,5 +1,6 @@
 """From a corpus to a model: read, count, smooth, pack."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -26,6 +27,11 @@ from ngram_lm.writing.output import refuse_overwriting
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+_NO_UNKNOWN_WORD = (
+    "the word list has no unknown word, but the model has <unk>; if your decoder cannot use it, add"
+    " --closed-vocabulary"
+)
 
 
 def train(
@@ -148,8 +154,12 @@ def training(
         write = None if output is None else stack.enter_context(saving(output, workspace, compact))
 
         def make_tables() -> Tables:
-            # Nothing else holds the statistics, so each order's counts are freed once used.
-            estimator = Estimator(smoother, counting.gather(corpus, workspace))
+            statistics = counting.gather(corpus, workspace)
+            listed = statistics.corpus.word_list
+            if listed and not listed.allows_unk and not counting.closed_vocabulary:
+                logging.getLogger("ngram_lm").info(_NO_UNKNOWN_WORD)
+            estimator = Estimator(smoother, statistics)
+            del statistics  # So that each order's counts are freed once they are used.
             return estimator.tables()
 
         yield Job(make_tables, write, workspace)

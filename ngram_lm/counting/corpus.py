@@ -35,7 +35,7 @@ class Corpus:
     tokens: Column  # <s> w1 ... wm </s> <s> ...; nothing if only counts were given.
     breaks: list[int]  # Some offsets between sentences, from 0 to the end.
     occurrences: I64  # Of each word.
-    unk_spelling: str | None = None  # As the `--vocab` file writes `<unk>`, if that is otherwise.
+    word_list: WordList | None = None
     absent: tuple[int, ...] = ()  # The special words that the counts and the model leave out.
     is_cut_off: bool = False  # Whether count files left out some of a context's followers.
 
@@ -47,7 +47,7 @@ class Corpus:
             lists_unk=UNK not in self.absent,
             has_bos=BOS not in self.absent,
             has_eos=EOS not in self.absent,
-            unk_spelling=self.unk_spelling or "<unk>",
+            unk_spelling=(self.word_list and self.word_list.unk_spelling) or "<unk>",
             parameters=parameters,
         )
 
@@ -101,9 +101,8 @@ def read_corpus(
     breaks = np.cumsum([0, *(len(chunk) for chunk, _ in chunks)]).tolist()
     tokens = workspace.allocator.column(breaks[-1], np.uint32)
     workspace.run(partial(_renumber, tokens), list(zip(chunks, pairwise(breaks))))
-    unk_spelling = listed.unk_spelling if listed else None
     tokenizer = replace(options.applied_to(Tokenizer()), changed_corpus=whole_text.is_changed)
-    return Corpus(vocabulary, tokenizer, tokens, breaks, occurrences, unk_spelling)
+    return Corpus(vocabulary, tokenizer, tokens, breaks, occurrences, listed)
 
 
 def set_aside(corpus: Corpus, blocks: list[slice], choice: WordChoice) -> tuple[Corpus, bytes]:

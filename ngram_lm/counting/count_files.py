@@ -90,7 +90,7 @@ def read_counts(
         tokens=np.empty(0, np.uint32),
         breaks=[0],
         occurrences=counts.astype(np.int64),
-        unk_spelling=listed.unk_spelling if listed else None,
+        word_list=listed,
         absent=tuple(marker for marker in (BOS, EOS) if not counts[marker]),
         is_cut_off=is_cut_off,
     )
