@@ -11,7 +11,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from ngram_lm.errors import NgramError, file_errors, warn
+from ngram_lm.errors import NgramError, file_errors, held_warnings, warn
 from ngram_lm.tasks.files import write_to_file
 from ngram_lm.tasks.machine import usable_cores
 from ngram_lm.tasks.pages import Edges, task_edges
@@ -67,7 +67,9 @@ class Cluster(Workspace):
                 self.client.cancel([future for future, _ in pending])
 
     def _collect(self, future: Any, _item: object) -> Any:
-        result, edges = pickle.loads(self._wait_for(future))
+        result, edges, messages = pickle.loads(self._wait_for(future))
+        for message in messages:
+            warn(message)
         for edge in edges:
             with file_errors(f"write {edge.path}"):
                 write_to_file(edge)
@@ -107,11 +109,13 @@ class Cluster(Workspace):
 def _run_on_worker(call: bytes) -> bytes:
     task, item = pickle.loads(call)
     edges = Edges()
-    token = task_edges.set(edges)
+    messages: list[str] = []
+    token, held = task_edges.set(edges), held_warnings.set(messages)
     try:
-        return pickle.dumps((task(item), list(edges.by_end.values())))
+        return pickle.dumps((task(item), list(edges.by_end.values()), messages))
     finally:
         task_edges.reset(token)
+        held_warnings.reset(held)
 
 
 def _each(task: Callable[[_Item], _Result], items: list[_Item]) -> list[_Result]:

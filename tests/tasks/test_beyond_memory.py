@@ -140,6 +140,12 @@ def test_evaluate_and_filter_on_a_cluster(client, shards, persuasion, monkeypatc
     assert ngram_lm.train(shards, scheduler=address).order == 3
 
 
+def test_a_workers_warning_reaches_the_user(client):
+    path = write("a.jsonl", '{"text": "a b"}\n{"text": "cut')
+    with pytest.warns(ngram_lm.NgramWarning, match="skipped 1 bad record"):
+        ngram_lm.train(path, field="text", skip_bad_records=True, scheduler=client)
+
+
 def test_a_workers_error_reaches_the_user(client):
     with pytest.raises(ngram_lm.NgramError, match="encoding"):
         ngram_lm.train(write("a.txt", b"\xff"), scheduler=client)
