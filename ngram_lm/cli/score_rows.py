@@ -1,5 +1,6 @@
-"""The rows that `score` prints: one for each line or record, or for each token."""
+"""The rows that `score` prints: one for each line or record, token or word."""
 
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -8,23 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.cli.tables import Cells, Record, Table, TextColumn, Values, open_table
+from ngram_lm.cli.score_figures import COLUMNS, figures
+from ngram_lm.cli.score_groups import Groups, grouped
+from ngram_lm.cli.tables import Cells, Record, Table, Values, open_table
 from ngram_lm.errors import warn
-from ngram_lm.kernels import I64
+from ngram_lm.kernels import F64, I64
 from ngram_lm.model import Model
 from ngram_lm.querying.scoring import Scored, Totals
-from ngram_lm.querying.sentence import BITS_PER_LOG10
 from ngram_lm.reading.files import is_stream
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import Passage
 from ngram_lm.reading.reader import PASSAGE_BYTES, paths_in, read
 from ngram_lm.scorer import scorer_for, warn_if_mostly_unknown
 from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.text.lexicon import EOS, UNK, Lexicon
+from ngram_lm.tokenizing.tokenizer import Tokenizer
 from ngram_lm.writing.output import writing
-
-_BY_ROW = ["line", "log10_prob", "tokens", "oov", "perplexity"]
-_BY_TOKEN = ["line", "position", "token", "log10_prob", "surprisal", "order", "oov"]
 
 
 def write_scores(
@@ -33,7 +32,9 @@ def write_scores(
     output: Path,
     report: Path | None,
     *,
-    by_token: bool,
+    unit: str,
+    entropy: bool,
+    group: str | None,
     style: str,
     bos: bool,
     eos: bool,
@@ -44,6 +45,11 @@ def write_scores(
 ) -> None:
     options, paths = TextOptions(**text_options), paths_in(text) or []
     scorer = scorer_for(model.storage, options, bos, eos, spell_oov)
+    tokenizer, entropies = scorer.settings.tokenizer, None
+    if entropy:
+        from ngram_lm.querying.entropy import Entropies
+
+        entropies = Entropies(scorer)
     # Threads would read ahead, and so keep someone at a pipe waiting for the last answer.
     is_live = any(map(is_stream, text))
     with ExitStack() as stack:
@@ -53,15 +59,17 @@ def write_scores(
             from ngram_lm.explaining.page import ScorePage
 
             page_file, page = stack.enter_context(writing(report)), ScorePage(repr(model), scorer)
-        passages = read(text, options, PASSAGE_BYTES // (4 if by_token else 1), is_live)
+        size = PASSAGE_BYTES // (1 if unit == "lines" else 4)
+        passages: Iterator[Passage] = read(text, options, size, is_live)
+        if group is not None:
+            passages = grouped(passages, group, tokenizer, 1 if is_live else size)
         # Taking the text refuses malformed records before their other fields are looked at.
         first = [replace(passage, content=passage.text) for passage in islice(passages, 1)]
-        rows = _Rows(table, by_token, len(paths) > 1, options.field)
+        rows = _Rows(table, unit, tokenizer, entropies, len(paths) > 1, options)
         rows.begin(first)
 
         def render(passage: Passage, scored: Scored) -> tuple[Passage, Scored, Totals, memoryview]:
-            totals = scored.totals()
-            return passage, scored, totals, rows.render(passage, scored, totals)
+            return passage, scored, scored.totals(), rows.render(passage, scored)
 
         workspace = Workspace.local(
             1 if is_live else threads, progress and table.style != "aligned"
@@ -82,16 +90,29 @@ def write_scores(
 @dataclass
 class _Rows:
     table: Table
-    by_token: bool
+    unit: str
+    tokenizer: Tokenizer
+    entropies: Callable[[Scored], F64] | None
     names_files: bool
-    field: str | None
+    options: TextOptions
 
     def begin(self, first: list[Passage]) -> None:
         """A table's columns for the records' other fields are those that its first records have."""
-        self.names = ["file"] * self.names_files + (_BY_TOKEN if self.by_token else _BY_ROW)
+        self.names = ["file"] * self.names_files + ["line"] + ["id"] * bool(self.options.ids)
+        self.names += COLUMNS[self.unit] + ["entropy"] * bool(self.entropies)
         records = chain.from_iterable(map(self._others, first))
         self.carried = list(dict.fromkeys(chain.from_iterable(records)))
         self.table.begin(self.names + (self.carried if self.table.style != "jsonl" else []))
+
+    def _origins(self, passage: Passage, rows: I64) -> list[Cells]:
+        """The columns `file`, `line` and `id`."""
+        parts = passage.parts
+        lines = passage.record_lines if isinstance(passage, Groups) else passage.lines
+        columns: list[Cells] = [np.array(lines, np.int64)[rows]]
+        if self.names_files:
+            owners = np.searchsorted(np.cumsum([len(x.lines) for x in parts[:-1]]), rows, "right")
+            columns.insert(0, Values([part.source for part in parts], owners))
+        return columns + [Values(passage.ids or [], rows)] * bool(self.options.ids)
 
     def _others(self, passage: Passage) -> list[dict[str, Any]]:
         records = passage.other_fields() if passage.other_fields else []
@@ -102,38 +123,15 @@ class _Rows:
             for record in records
         ]
 
-    def render(self, passage: Passage, scored: Scored, totals: Totals) -> memoryview:
-        rows, figures = (
-            _token_figures(scored, totals.tokens) if self.by_token else _row_figures(totals)
-        )
-        columns: list[Cells] = [np.array(passage.lines, np.int64)[rows], *figures]
-        if self.names_files:
-            parts = passage.parts
-            owners = np.repeat(np.arange(len(parts)), [len(part.lines) for part in parts])
-            columns.insert(0, Values([part.source for part in parts], owners[rows]))
+    def render(self, passage: Passage, scored: Scored) -> memoryview:
+        rows, columns, first_tokens = figures(self.unit, passage, scored, self.tokenizer)
+        columns = self._origins(passage, rows) + columns
+        if self.entropies:
+            columns.append(self.entropies(scored)[first_tokens])
         others = self._others(passage)
-        if self.field is not None and self.table.style == "jsonl":
+        if self.options.field is not None and self.table.style == "jsonl":
             return self.table.render(columns, Record(others, rows))
         for name in sorted(set(chain(*others)).difference(self.carried)):
             warn(f"the first records have no field {name!r}, so only --format jsonl can carry it")
         columns += [Values([record.get(name) for record in others], rows) for name in self.carried]
         return self.table.render(columns)
-
-
-def _row_figures(totals: Totals) -> tuple[I64, list[Cells]]:
-    with np.errstate(over="ignore"):
-        perplexities = 10**totals.log10_perplexity
-    log10_probs = np.where(totals.tokens, totals.log10_prob, np.nan)
-    return np.arange(len(log10_probs)), [log10_probs, totals.tokens, totals.oov, perplexities]
-
-
-def _token_figures(scored: Scored, sizes: I64) -> tuple[I64, list[Cells]]:
-    chosen = np.flatnonzero(scored.predicted)
-    rows = np.repeat(np.arange(len(sizes)), sizes)
-    positions = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[rows] + 1
-    tokens, log10_probs = scored.framed.tokens[chosen], scored.log10_probs[chosen]
-    lexicon = Lexicon(min(len(chosen), 1 << 14))
-    ids = np.where(tokens == EOS, EOS, lexicon.add(scored.spans)[scored.framed.origins[chosen]])
-    words = TextColumn(lexicon.spelling, ids)
-    surprisals = 0 - log10_probs * BITS_PER_LOG10
-    return rows, [positions, words, log10_probs, surprisals, scored.orders[chosen], tokens == UNK]

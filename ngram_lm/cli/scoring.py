@@ -1,4 +1,4 @@
-"""The command that gives a row for each line or token: score."""
+"""The command that gives a row for each line, token or word: score."""
 
 from pathlib import Path
 from typing import Any
@@ -6,12 +6,18 @@ from typing import Any
 import click
 
 from ngram_lm.cli import options as shared
+from ngram_lm.errors import OptionError
 
 
 @click.command()
 @shared.model
 @shared.text
 @click.option("--tokens", "by_token", is_flag=True, help="One row for each token.")
+@click.option("--words", "by_word", is_flag=True, help="One row for each written word.")
+@click.option("--entropy", is_flag=True, help="With --tokens or --words: each prediction's entropy.")
+@click.option(
+    "--group", metavar="FIELD", help="Score consecutive records with the same value as one text."
+)
 @shared.table_format
 @click.option("-o", "--output", type=shared.PATH, default="-", metavar="FILE", help="Write here.")
 @shared.markers
@@ -28,8 +34,20 @@ def score(
     Example:
       echo "the cat sat" | ngram-lm score model.nglm --tokens
     """
+    unit = _unit(**shared.take(options, "by_token", "by_word"))
+    if options["entropy"] and unit == "lines":
+        raise OptionError("--entropy is a column of --tokens or --words; give one of them")
+    if options["group"] is not None and options["field"] in (None, options["group"]):
+        raise OptionError("--group joins records, so it needs --field for the column with the text")
+
     from ngram_lm.cli.score_rows import write_scores
     from ngram_lm.writing.output import refuse_overwriting
 
     refuse_overwriting([output, report], [text, model])
-    write_scores(shared.open_model(model, options), text, output, report, **options)
+    write_scores(shared.open_model(model, options), text, output, report, unit=unit, **options)
+
+
+def _unit(by_token: bool, by_word: bool) -> str:
+    if by_token and by_word:
+        raise OptionError("give only one of --tokens and --words")
+    return "tokens" if by_token else "words" if by_word else "lines"

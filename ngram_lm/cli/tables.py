@@ -21,7 +21,7 @@ _NEEDS_QUOTES = {"table": re.compile('["\t\n\r]'), "csv": re.compile('[",\n\r]')
 # Finds the bytes, in a column of lines, that keep a line from going out as it is.
 _SPECIAL_BYTES = {
     "aligned": bytes([*range(10), *range(11, 32), 0x7F, 0xC2]),
-    "table": b'"',
+    "table": b'"\t',
     "csv": b'",=+-@',
     "jsonl": bytes([*range(10), *range(11, 32)]) + b'"\\',
 }
@@ -77,7 +77,7 @@ class Table:
         gaps[-1] = gaps[-1].removesuffix(b",")
         if rest is None:
             return join(prepared, [*gaps[:-1], gaps[-1] + b"}\n"])
-        tails = [f",{_AS_JSON(x)[1:-1]}".encode() if x else b"" for x in rest.values]
+        tails = [b",%s" % _json(x)[1:-1] if x else b"" for x in rest.values]
         return join([*prepared, Pieces.of(tails, rest.rows)], [*gaps, b"}\n"])
 
     def _prepare(self, name: str, column: Cells) -> np.ndarray | Pieces:
@@ -110,7 +110,7 @@ class Table:
         if type(value) is int:  # The commonest value besides text, and slow to encode.
             return b"%d" % value
         if self.style == "jsonl":
-            return _AS_JSON(value).encode(errors="backslashreplace")
+            return _json(value)
         text = value if isinstance(value, str) else "" if value is None else _AS_JSON(value)
         if self.style == "aligned":
             cell = escape_controls(text.encode(errors="backslashreplace"))
@@ -120,6 +120,14 @@ class Table:
         if _NEEDS_QUOTES[self.style].search(text):
             text = '"' + text.replace('"', '""') + '"'
         return text.encode(errors="backslashreplace")
+
+
+def _json(value: Any) -> bytes:
+    """Python writes NaN and Infinity, which are not JSON. They become null."""
+    text = _AS_JSON(value)
+    if "NaN" in text or "Infinity" in text:
+        text = _AS_JSON(json.loads(text, parse_constant=lambda _: None))
+    return text.encode(errors="backslashreplace")
 
 
 @contextmanager

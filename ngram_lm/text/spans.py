@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.kernels import I64, U8, U32, U64, Out, kernel, routine
+from ngram_lm.kernels import I64, U8, U32, U64, Bools, Out, kernel, routine
 from ngram_lm.kernels.instructions import between, bit_count, load64, store64, trailing_zeros
 from ngram_lm.tasks.caching import cached_property
 
@@ -51,6 +51,19 @@ class Spans:
         keys = np.empty(len(self), np.uint64)
         _make_keys(self.text, self.starts, self.ends, keys)
         return keys
+
+    @cached_property
+    def is_break(self) -> Bools:
+        return (self._first_bytes == LF) | (self._first_bytes == CR)
+
+    @cached_property
+    def row_ends(self) -> I64:
+        """For each row, the number of spans up to its LF, with that one."""
+        return np.flatnonzero(self._first_bytes == LF) + 1
+
+    @cached_property
+    def _first_bytes(self) -> U8:
+        return np.frombuffer(self.text, np.uint8).take(self.starts)
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from ngram_lm.errors import OptionError, warn
+from ngram_lm.errors import InputError, warn
 from ngram_lm.text.lexicon import EOS
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.vocabulary import Vocabulary
@@ -40,7 +40,7 @@ def refuse_unreachable(tokenizer: Tokenizer, vocabulary: Vocabulary) -> None:
     words = [word for word in map(chosen.token, range(len(chosen))) if re.search(r"[^\W\d]", word)]
     lost = _unreachable(tokenizer, words)
     if len(lost) > _MOST_UNREACHABLE * len(words):
-        raise OptionError(
+        raise InputError(
             f"under {tokenizer.flags}, no text gives the model's words, such as"
             f" {lost[len(lost) // 2][:40]!r}, so nearly every word would be unknown; use the text"
             " options that the model was trained with"

@@ -9,17 +9,17 @@ _OPENING = re.compile(rb"(?<![^\n\r])(?:%s*<s>)+" % _SPACE)
 # A Sphinx transcript has the utterance's id after the marker. All but the first marker is optional,
 # so no run of markers is searched twice.
 _CLOSING = re.compile(rb"</s>(?:</s>|%s)*(?:\([^\s()]+\)%s*)?" % (_SPACE, _SPACE))
-_BEFORE_AN_ID = re.compile(rb"</s>%s*\(" % _SPACE)
 _GLUED = re.compile(rb"</?s>(?:(?<=\S<s>)|(?<=\S</s>)|(?=\S))")
+_IRREGULAR = re.compile(rb"</?s>(?:(?<=\S<s>)|(?<=\S</s>)|(?=\S)|(?<=</s>)%s+\()" % _SPACE)
 
 
 def has_markers(text: bytes) -> bool:
     return b">" in text and b"s>" in text  # One byte is much quicker to look for.
 
 
-def has_ids(text: bytes) -> bool:
-    """Whether an utterance's id may follow a marker."""
-    return has_markers(text) and bool(_BEFORE_AN_ID.search(text))
+def has_irregular_markers(text: bytes) -> bool:
+    """Whether any sticks to a word, or may have an utterance's id after it."""
+    return has_markers(text) and bool(_IRREGULAR.search(text))
 
 
 def detach_markers(text: bytes) -> bytes:

@@ -120,7 +120,7 @@ class Tokenizer:
     def without_markers(self, text: bytes) -> bytes:
         """Spaces in place of the markers round each sentence, unless `frame` will see to them."""
         segmenter = self.segmenter
-        is_needed = markers.has_ids if segmenter.keeps_words else markers.has_markers
+        is_needed = markers.has_irregular_markers if segmenter.keeps_words else markers.has_markers
         if segmenter.takes_raw_text or not is_needed(text):
             return text
         return markers.blank_markers(text)

@@ -2,8 +2,12 @@
 
 import re
 import unicodedata
+from functools import lru_cache
+
+import numpy as np
 
 from ngram_lm.errors import InputError
+from ngram_lm.kernels import Bools
 
 MAX_COMBINING_MARKS = 1000  # In a row. Python sorts them in quadratic time.
 
@@ -11,6 +15,11 @@ MAX_COMBINING_MARKS = 1000  # In a row. Python sorts them in quadratic time.
 OTHER_SPACES = (
     "\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009"
     "\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
+)
+# The scripts that are written without spaces, and the punctuation that is set with Chinese.
+UNSPACED = (
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Tibetan}\p{Line_Break=Complex_Context}"
+    r"\u3001-\u303f\u30fb\u30fc\uff01-\uff0f\uff1a-\uff1f]"
 )
 _OTHER_SPACE = re.compile(f"[{OTHER_SPACES}]")
 
@@ -31,6 +40,23 @@ def refuse_piled_marks(text: str) -> None:
             f"a run of combining marks is over the limit of {MAX_COMBINING_MARKS:,}; remove it, or"
             " use --tokenizer exact, which does not normalise"
         )
+
+
+def blank_spaces(text: str) -> str:
+    """With ASCII spaces for the other kinds, so that no byte offset changes."""
+    return _OTHER_SPACE.sub(lambda space: " " * len(space[0].encode()), text)
+
+
+@lru_cache(maxsize=16)
+def table_of(characters: str) -> Bools:
+    """For each code point of the first four planes, whether a `regex` class has it."""
+    import regex
+
+    table = np.zeros(4 << 16, np.bool_)
+    every = np.arange(len(table), dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    for run in regex.finditer(f"(?V1){characters}+", every):
+        table[run.start() : run.end()] = True
+    return table
 
 
 def lower(text: str) -> str:

@@ -41,3 +41,8 @@ def test_saving_again_changes_no_score(name):
     released(name).save("again.nglm")
     model, scores = ngram_lm.load("again.nglm"), RECORDED[name]["scores"]
     assert {text: model.score(text) for text in scores} == scores
+
+
+def test_a_model_that_lists_both_spellings_of_the_unknown_word_keeps_both():
+    model = released("two-unknowns")
+    assert [score.oov for score in model.token_scores("<UNK> <unk>", eos=False)] == [False, True]

@@ -7,16 +7,15 @@ the library treats it as it would there, whatever it does at the start of a text
 
 import os
 import threading
-from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import regex
 
 from ngram_lm.kernels import F32, I64, U8, U32, Bools, Out, kernel, routine
 from ngram_lm.kernels.instructions import between, trailing_zeros
 from ngram_lm.text.lexicon import Lexicon
 from ngram_lm.text.spans import CR, LF, PADDING, SPACE, Spans, concatenate, line_ends
+from ngram_lm.tokenizing.unicode import table_of
 
 # Letters, digits and punctuation that no normal form turns into a space, or into nothing.
 ORDINARY = r"[[!-~\p{Lu}\p{Ll}\p{Lo}\p{Nd}\p{P}]&&[\p{dt=None}\p{dt=Canonical}]]"
@@ -53,7 +52,7 @@ class WordCache:
 
     def __init__(self, encoder: Encoder, endings: str) -> None:
         self.process = os.getpid()
-        self._encoder, self._ends_word = encoder, _table_of(endings)
+        self._encoder, self._ends_word = encoder, table_of(endings)
         self._lock, self._lexicon = threading.Lock(), Lexicon(1 << 15)
         self._spelled = 0  # How much of the lexicon's spelling has been encoded.
         self._skipped = len(encoder.tokens([FIRST_WORD])[0])
@@ -111,15 +110,6 @@ class WordCache:
 
 def _exact(size: int) -> Rounding:
     return Rounding(np.zeros(size, np.float32), np.ones(size, np.float32))
-
-
-@lru_cache(maxsize=16)
-def _table_of(characters: str) -> Bools:
-    """For each code point up to U+FFFF, whether a `regex` class has it."""
-    table = np.zeros(1 << 16, np.bool_)
-    for run in regex.finditer(f"(?V1){characters}+", "".join(map(chr, range(len(table))))):
-        table[run.start() : run.end()] = True
-    return table
 
 
 @routine

@@ -19,7 +19,7 @@ from ngram_lm.tokenizing.segmenter import Segmenter
 from ngram_lm.tokenizing.subwords.cache import Rounding, WordCache
 
 SPACE_MARK = "▁"
-BYTE_PIECE = re.compile("<0x[0-9A-F]{2}>")
+_BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
 
 # A token cannot hold white space, and no piece may pass for a marker. Such characters are escaped.
 _ESCAPES = {code: f"<U+{code:04X}>" for code in SEPARATORS}
@@ -59,7 +59,9 @@ class Subwords(Segmenter):
 
     def length(self, piece: str) -> int:
         """How many bytes of text a piece stands for, without spaces."""
-        return 1 if BYTE_PIECE.fullmatch(piece) else len(piece.replace(SPACE_MARK, "").encode())
+        if byte := _BYTE_PIECE.fullmatch(piece):
+            return int(int(byte[1], 16) not in SEPARATORS)
+        return len(piece.replace(SPACE_MARK, "").encode())
 
     def word_endings(self) -> str:
         """The characters after which a space surely starts a new piece, as a `regex` class."""

@@ -1,0 +1,104 @@
+"""The figures that `score` prints for each line or record, for each token, or for each word."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ngram_lm.cli.score_groups import Groups
+from ngram_lm.cli.tables import Cells, TextColumn
+from ngram_lm.kernels import I64
+from ngram_lm.querying.scoring import Scored
+from ngram_lm.querying.sentence import BITS_PER_LOG10
+from ngram_lm.querying.words import Words, in_characters, token_offsets, words_of
+from ngram_lm.reading.passage import Passage
+from ngram_lm.text.lexicon import EOS, UNK, Lexicon
+from ngram_lm.text.spans import PADDING, Spans, line_ends
+from ngram_lm.tokenizing.tokenizer import Tokenizer
+
+COLUMNS = {
+    "lines": ["log10_prob", "tokens", "oov", "perplexity"],
+    "tokens": ["position", "token", "log10_prob", "surprisal", "order", "oov"],
+    "words": ["position", "word", "start", "end", "log10_prob", "surprisal", "oov"],
+}
+_AS_SPACES = bytes.maketrans(b"\0\r", b"  ")
+
+
+class Figures(NamedTuple):
+    records: I64  # The line or record that each row comes from.
+    columns: list[Cells]
+    first_tokens: I64  # Each row's, in `Scored.framed.tokens`.
+
+
+def figures(unit: str, passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
+    by_unit = {"lines": _of_lines, "tokens": _of_tokens, "words": _of_words}
+    return by_unit[unit](passage, scored, tokenizer)
+
+
+def _of_lines(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
+    ends = _record_ends(passage, scored, tokenizer)
+    totals = scored.totals(ends.astype(np.uint32))
+    with np.errstate(over="ignore"):
+        perplexities = 10**totals.log10_perplexity
+    log10_probs = np.where(totals.tokens, totals.log10_prob, np.nan)
+    columns: list[Cells] = [log10_probs, totals.tokens, totals.oov, perplexities]
+    return Figures(np.arange(len(ends)), columns, np.append(0, ends)[:-1])
+
+
+def _of_tokens(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
+    chosen = np.flatnonzero(scored.predicted)
+    records, positions = _numbered(
+        np.searchsorted(chosen, _record_ends(passage, scored, tokenizer))
+    )
+    tokens, log10_probs = scored.framed.tokens[chosen], scored.log10_probs[chosen]
+    lexicon = Lexicon(min(len(chosen), 1 << 14))
+    ids = np.where(tokens == EOS, EOS, lexicon.add(scored.spans)[scored.framed.origins[chosen]])
+    written = TextColumn(tokenizer.segmenter.written(lexicon.spelling.decode()).encode(), ids)
+    surprisals, orders = 0 - log10_probs * BITS_PER_LOG10, scored.orders[chosen]
+    return Figures(
+        records, [positions, written, log10_probs, surprisals, orders, tokens == UNK], chosen
+    )
+
+
+def _of_words(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
+    text, words = passage.text, words_of(passage, scored, tokenizer)
+    if isinstance(passage, Groups):
+        record_starts, record_ends = np.array([passage.record_starts, passage.record_ends])
+    else:
+        record_ends = line_ends(text) - 1
+        record_starts = np.append(0, record_ends + 1)[:-1]
+    records, positions = _numbered(np.searchsorted(words.ends, record_ends, "right"))
+    origins = in_characters(text, record_starts)[records]
+    starts, ends = (
+        np.maximum(in_characters(text, x) - origins, 0) for x in (words.starts, words.ends)
+    )
+    surprisals = 0 - words.log10_probs * BITS_PER_LOG10
+    columns: list[Cells] = [positions, _as_written(text, words), starts, ends]
+    return Figures(
+        records, [*columns, words.log10_probs, surprisals, words.oov], words.first_tokens
+    )
+
+
+def _record_ends(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> I64:
+    """For each line or record, where its tokens end in `scored.framed.tokens`."""
+    if not isinstance(passage, Groups):
+        return scored.framed.row_ends.astype(np.int64)
+    offsets = token_offsets(passage, scored, tokenizer)
+    places = np.append(np.flatnonzero(scored.predicted), len(scored.predicted))
+    return places[np.searchsorted(offsets.ends, passage.record_ends, "right")]
+
+
+def _numbered(ends: I64) -> tuple[I64, I64]:
+    """From where each record's rows end, each row's record and its position there."""
+    sizes = np.diff(ends, prepend=0)
+    records = np.repeat(np.arange(len(sizes)), sizes)
+    return records, np.arange(len(records)) - (ends - sizes)[records] + 1
+
+
+def _as_written(text: bytes, words: Words) -> TextColumn:
+    shown = np.flatnonzero(words.starts < words.ends)
+    bounds = (x[shown].astype(np.uint32) for x in (words.starts, words.ends))
+    lexicon = Lexicon(min(len(shown), 1 << 14))
+    known = lexicon.add(Spans(text.translate(_AS_SPACES) + PADDING, *bounds))
+    ids = np.where(words.is_eos, EOS, len(lexicon))  # The last is for a line of white space.
+    ids[shown] = known
+    return TextColumn(lexicon.spelling + b"\n", ids)

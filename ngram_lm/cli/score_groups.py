@@ -1,0 +1,88 @@
+"""`score --group`: consecutive records with the same value in a field are scored as one text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from ngram_lm.arrays.limits import MAX_LINE_BYTES, require_within
+from ngram_lm.errors import InputError
+from ngram_lm.reading.passage import Passage, by_size
+from ngram_lm.reading.records import find_column, no_field
+from ngram_lm.tokenizing.tokenizer import Tokenizer
+from ngram_lm.tokenizing.unicode import UNSPACED, table_of
+
+
+class _Record(NamedTuple):
+    source: str
+    group: Any
+    line: int
+    text: str
+    other_fields: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Groups(Passage):
+    """A row is a group's joined text. `other_fields` and the fields below go by record."""
+
+    record_lines: Sequence[int] = ()
+    record_starts: Sequence[int] = ()  # In the bytes of the text.
+    record_ends: Sequence[int] = ()
+
+
+def grouped(
+    passages: Iterable[Passage], field: str, tokenizer: Tokenizer, size: int
+) -> Iterator[Groups]:
+    """A group never goes on into the next file."""
+    # Chinese is joined without spaces, unless spaces are what the tokenizer finds words by.
+    always_spaced = not (tokenizer.file or tokenizer.segmenter.tokens_are_words)
+    for _, records in groupby(_records(passages, field), lambda record: record.source):
+        groups = (list(group) for _, group in groupby(records, lambda record: record.group))
+        for batch in by_size(groups, lambda group: sum(len(x.text) + 1 for x in group), size):
+            yield _joined(batch, always_spaced)
+
+
+def _records(passages: Iterable[Passage], field: str) -> Iterator[_Record]:
+    for part in (part for passage in passages for part in passage.parts):
+        texts = part.text.decode().split("\n")
+        records = part.other_fields() if part.other_fields else []
+        for line, text, others in zip(part.lines, texts, records):
+            names = [field] if field in others else list(others)
+            if not (found := find_column(field, names)):
+                raise InputError(f"{part.source}, line {line}: {no_field(field, names)}")
+            yield _Record(part.source, others[names[found[0]]], line, text, others)
+
+
+def _joined(groups: list[list[_Record]], always_spaced: bool) -> Groups:
+    text, starts, ends = bytearray(), [], []
+    for group in groups:
+        before = ""
+        for record in group:
+            if before and record.text and _needs_space(before[-1], record.text[0], always_spaced):
+                text += b" "
+            starts.append(len(text))
+            text += record.text.encode()
+            ends.append(len(text))
+            before = record.text or before
+        text += b"\n"
+    require_within(MAX_LINE_BYTES, len(text), "a group's length in bytes", "make smaller groups")
+    records = [record for group in groups for record in group]
+    return Groups(
+        bytes(text),
+        [],
+        records[0].source,
+        [group[0].line for group in groups],
+        document_starts=range(len(groups)),
+        other_fields=lambda: [record.other_fields for record in records],
+        record_lines=[record.line for record in records],
+        record_starts=starts,
+        record_ends=ends,
+    )
+
+
+def _needs_space(last: str, first: str, always_spaced: bool) -> bool:
+    if last.isspace() or first.isspace():
+        return False
+    if always_spaced or last.isascii() or first.isascii():
+        return True
+    return not table_of(UNSPACED).take([ord(last), ord(first)], mode="clip").any()

@@ -1,0 +1,145 @@
+"""The columns and the kinds of row that `score` prints."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ngram_lm
+from ngram_lm import NgramError, information
+from ngram_lm.cli import score_rows
+from ngram_lm.cli.scoring import score
+
+CORPUS = ["She didn't go. He did.", "He didn't. She did go.", "床前明月光。"]
+
+
+def run(*arguments):
+    score.main(["m.nglm", *map(str, arguments), "-q", "-o", "out"], standalone_mode=False)
+    return Path("out").read_text(encoding="utf-8")
+
+
+def rows(*arguments):
+    return list(map(json.loads, run(*arguments, "--format", "jsonl").split("\n")[:-1]))
+
+
+def column(table, name):
+    return [row[name] for row in table]
+
+
+@pytest.fixture
+def model():
+    options = {"tokenizer": "words", "lowercase": True, "split_sentences": True}
+    return ngram_lm.train(CORPUS[:2], 3, "witten-bell", output="m.nglm", **options)
+
+
+def test_words_are_those_of_word_scores(model):
+    lines = ["Café  didn’t go. He", "", '=1 "did"']
+    found = rows(write("t.txt", "\n".join(lines)), "--words")
+    assert list(found[0]) == ["line", "position", *ngram_lm.WordScore._fields]
+    expected = [
+        (line, position, *word)
+        for line in (1, 3)
+        for position, word in enumerate(model.word_scores(lines[line - 1]), 1)
+    ]
+    assert [tuple(row.values()) for row in found] == expected
+    assert ",'=1," in run("t.txt", "--words", "--format", "csv")
+    assert run(write("empty.txt", "\n"), "--words", "--entropy").count("\n") == 1
+
+
+def test_offsets_are_into_the_records_text(model):
+    text = "é go\r\nHe\n\ndid"
+    found = rows(
+        write("t.jsonl", json.dumps({"text": text})), "--field", "text", "--words", "--no-eos"
+    )
+    assert [text[row["start"] : row["end"]] for row in found] == text.split()
+
+
+@pytest.mark.parametrize("unit", [[], ["--tokens"], ["--words"]])
+def test_ids_have_a_column(model, unit):
+    found = rows(write("t.txt", "utt-1 He did\nutt-2 She\n"), "--ids", *unit)
+    plain = rows(write("plain.txt", "He did\nShe\n"), *unit)
+    assert [row.pop("id") for row in found] == [f"utt-{row['line']}" for row in plain]
+    assert found == plain
+
+
+def test_whatever_python_wrote_in_other_fields_comes_out_as_json(model):
+    record = {"text": "He", "weights": [float("nan"), 1], "note": "NaN \ud800"}
+    sheet = write("t.jsonl", json.dumps(record)), "--field", "text"
+    assert [(row["weights"], row["note"]) for row in rows(*sheet)] == [([None, 1], "NaN \ud800")]
+    assert run(*sheet).endswith("NaN \\ud800\n")
+
+
+def test_entropy_is_that_of_the_first_tokens_distribution(model):
+    def entropy(context):
+        return information.entropy(model.distribution(context) / model.distribution(context).sum())
+
+    text = write("t.txt", "She didn't go")
+    by_token = [entropy(["<s>", "she", "did", "n't", "go"][:size]) for size in range(1, 6)]
+    assert column(rows(text, "--tokens", "--entropy"), "entropy") == pytest.approx(by_token)
+    by_word = np.delete(by_token, 2)
+    assert column(rows(text, "--words", "--entropy"), "entropy") == pytest.approx(by_word)
+
+
+regions = st.lists(
+    st.sampled_from(["She", "didn't", "go.", "He did", "é", ""]), min_size=1, max_size=5
+)
+
+
+@pytest.mark.parametrize("tokenizer", ["words", "chars"])
+@settings(max_examples=settings().max_examples // 5)
+@given(groups=st.lists(regions, min_size=1, max_size=3))
+def test_a_group_has_the_figures_of_its_joined_text(model, monkeypatch, tokenizer, groups):
+    monkeypatch.setattr(score_rows, "PASSAGE_BYTES", 200)
+    ngram_lm.train(
+        CORPUS, 3, "witten-bell", tokenizer=tokenizer, split_sentences=True, output="m.nglm"
+    )
+    records = [{"text": text, "item": i % 2} for i, group in enumerate(groups) for text in group]
+    sheet = (
+        write("t.jsonl", "\n".join(map(json.dumps, records))),
+        "--field",
+        "text",
+        "--group",
+        "item",
+    )
+    joined = write("t.txt", "".join(" ".join(filter(None, group)) + "\n" for group in groups))
+
+    by_token, by_word = rows(*sheet, "--tokens"), rows(*sheet, "--words")
+    assert column(by_token, "log10_prob") == column(rows(joined, "--tokens"), "log10_prob")
+    assert column(by_word, "word") == column(rows(joined, "--words"), "word")
+    for row in by_word:
+        assert row["word"].strip() in (
+            "</s>",
+            records[row["line"] - 1]["text"][row["start"] : row["end"]].strip(),
+        )
+    by_record = rows(*sheet)
+    assert column(by_record, "item") == column(records, "item")
+    for row in by_record:
+        own = [token["log10_prob"] for token in by_token if token["line"] == row["line"]]
+        assert (row["log10_prob"] or 0, row["tokens"]) == (pytest.approx(sum(own)), len(own))
+
+
+def test_a_group_ends_with_its_file_and_chinese_is_joined_without_spaces():
+    model = ngram_lm.train(CORPUS, tokenizer="chars", output="m.nglm")
+    sheets = [write(name, "Item,text\n1,床前\n1,明月\n") for name in ("a.csv", "b.csv")]
+    found = rows(*sheets, "--field", "text", "--group", "item", "--no-eos")
+    first, both = model.score("床前", eos=False), model.score("床前明月", eos=False)
+    assert column(found, "log10_prob") == pytest.approx([first, both - first] * 2)
+    assert column(found, "file") == ["a.csv", "a.csv", "b.csv", "b.csv"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--words", "--tokens"], "only one of"),
+        (["--entropy"], "is a column of"),
+        (["--group", "item"], "joins records"),
+        (["--field", "text", "--group", "other"], "line 2: there is no field 'other'.*'item'"),
+    ],
+)
+def test_options_that_cannot_work_are_refused(model, options, message):
+    with pytest.raises(NgramError, match=message):
+        run(write("t.csv", "item,text\n1,He\n"), *options)
