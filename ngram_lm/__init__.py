@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ngram_lm.model import Model
     from ngram_lm.querying.sentence import TokenScore
     from ngram_lm.querying.states import States
+    from ngram_lm.querying.words import WordScore
     from ngram_lm.trainer import train
 
 __version__ = "0.1.0"
@@ -29,6 +30,7 @@ __all__ = [
     "NgramWarning",
     "States",
     "TokenScore",
+    "WordScore",
     "compare",
     "count",
     "load",
@@ -46,6 +48,7 @@ _HOMES = {
     "Model": "model",
     "States": "querying.states",
     "TokenScore": "querying.sentence",
+    "WordScore": "querying.words",
     "compare": "comparison",
     "count": "counts",
     "load": "loader",

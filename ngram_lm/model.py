@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from ngram_lm.counts import Counts
     from ngram_lm.explaining.explanation import Explanation
     from ngram_lm.filtering.selection import Selection
+    from ngram_lm.querying.words import WordScore
 
 _MAPPED_FILES_ARE_LOCKED = os.name == "nt"
 _models: "weakref.WeakSet[Model]" = weakref.WeakSet()
@@ -103,6 +104,16 @@ class Model:
             return scores
         written = self.tokenizer.segmenter.written
         return [TokenScore(written(score.token), *score[1:]) for score in scores]
+
+    def word_scores(
+        self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
+    ) -> "list[WordScore]":
+        """The terms of `score`, summed for each written word."""
+        from ngram_lm.querying.words import word_scores
+
+        passage = next(batches([sentence]))
+        scored = self._scorer_of_sentences(bos, eos, spell_oov)(passage)
+        return word_scores(passage, scored, self.tokenizer)
 
     def score_batch(
         self,
