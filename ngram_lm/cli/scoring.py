@@ -14,7 +14,7 @@ from ngram_lm.errors import OptionError
 @shared.text
 @click.option("--tokens", "by_token", is_flag=True, help="One row for each token.")
 @click.option("--words", "by_word", is_flag=True, help="One row for each written word.")
-@click.option("--entropy", is_flag=True, help="With --tokens or --words: each prediction's entropy.")
+@click.option("--entropy", is_flag=True, help="Add its column to --tokens or --words.")
 @click.option(
     "--group", metavar="FIELD", help="Score consecutive records with the same value as one text."
 )
