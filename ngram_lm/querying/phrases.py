@@ -37,10 +37,11 @@ def find_word(lookups: Lookups, word: U8) -> Any:
 
 
 @routine
-def _follow(lookups: Lookups, reader: RowReader, phrase: PyObject, state: I64) -> bool:
+def _follow(lookups: Lookups, reader: RowReader, phrase: PyObject, word: int, state: I64) -> bool:
     """Returns False after an error.
 
     `<s>` counts first and after `</s>`, and `</s>` last. Anywhere else they are the unknown word.
+    After a finished sentence a new one begins, unless `word` is the `</s>` that it still lacks.
     """
     memory = borrow(reader.room_for(phrase))
     text, owner = reader.read(phrase, memory)
@@ -48,11 +49,14 @@ def _follow(lookups: Lookups, reader: RowReader, phrase: PyObject, state: I64) -
     if len(text):
         scratch = borrow(CELLS_TO_READ * room_for_tokens(text))
         ids = read_words(lookups, text, scratch).ids[:-1]
+        if word == EOS and len(ids) and ids[-1] == SENTENCE_END:
+            ids = ids[:-1]
         for i in range(max(len(ids) - lookups.order + 1, 0), len(ids)):
             token = ids[i]
-            if token >= SENTENCE_END or (token == BOS and (i == 0 or ids[i - 1] == EOS)):
+            ends_sentence = token >= SENTENCE_END or (token == EOS and i + 1 == len(ids))
+            if ends_sentence or (token == BOS and (i == 0 or ids[i - 1] == EOS)):
                 token, state[:] = BOS, 0
-            elif token == BOS or (token == EOS and i + 1 < len(ids)):
+            elif token == BOS or token == EOS:  # noqa: SIM109
                 token = UNK
             step(lookups, -math.inf, state, np.int64(token), state)
         give_back(scratch)
@@ -66,7 +70,7 @@ def follow_phrase(
     lookups: Lookups, reader: RowReader, /, phrase: PyObject, state: Out[I64]
 ) -> PyObject:
     """Set the state to the one after a phrase."""
-    return new_float(0) if _follow(lookups, reader, phrase, state) else NULL
+    return new_float(0) if _follow(lookups, reader, phrase, UNK, state) else NULL
 
 
 @brief_kernel
@@ -82,7 +86,7 @@ def phrase_prob(
         word_id = find_word(lookups, utf8(token).data)
         release(token)
     state = on_stack(MAX_ORDER)[: lookups.order - 1]
-    if not _follow(lookups, reader, context, state):
+    if not _follow(lookups, reader, context, word_id, state):
         return NULL
     log10_prob = step(lookups, -math.inf, state, word_id, state).log10_prob
     return new_float(0.0 if word_id == BOS else 10.0**log10_prob)

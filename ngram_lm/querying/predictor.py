@@ -17,7 +17,7 @@ from ngram_lm.querying.phrases import follow_phrase, phrase_prob
 from ngram_lm.querying.scoring import word_ids
 from ngram_lm.querying.states import States
 from ngram_lm.querying.stepping import advance_within, log10_backoffs, step
-from ngram_lm.reading.phrases import phrase_row, phrase_tokens
+from ngram_lm.reading.phrases import context_row, phrase_tokens
 from ngram_lm.reading.reader import Sentence, one_sentence
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.lookups import Lookups
@@ -47,7 +47,7 @@ class Predictor:
         self.storage, self.tokenizer = storage, storage.description.tokenizer
         self.step = Binding(_step, storage.lookups)  # Takes a state, a word and the next state.
         reader, one_token = (
-            row_reader(phrase_row, self.tokenizer),
+            row_reader(context_row, self.tokenizer),
             partial(_one_token, self.tokenizer),
         )
         self._follow = Binding(follow_phrase, storage.lookups, reader)

@@ -8,6 +8,7 @@ from ngram_lm.text.spans import ENDING
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 
 _MARKERS = re.compile(r"(\s*<s>\s*)?(.*?)(</s>\s*)?", re.DOTALL)
+_BARE_END = re.compile(rb"(?<!\S)</s> +(?! |<s>)")  # As in a list of scored tokens.
 
 
 def phrase_row(phrase: Sentence, tokenizer: Tokenizer) -> bytes:
@@ -20,6 +21,27 @@ def phrase_row(phrase: Sentence, tokenizer: Tokenizer) -> bytes:
         tokenizer = replace(tokenizer, split_sentences=False)
     row = one_sentence(middle, tokenizer).removesuffix(ENDING)
     return b"<s> " * bool(opening) + row + b" </s>" * bool(closing) + ENDING
+
+
+def context_row(context: Sentence, tokenizer: Tokenizer) -> bytes:
+    """As `phrase_row`, with a CR after each finished sentence, as if more text followed."""
+    if not tokenizer.split_sentences:
+        return phrase_row(context, tokenizer)
+    sentences = (
+        _sentences_of(context)
+        if isinstance(context, str) and not tokenizer.normalize
+        else [context]
+    )
+    row = b"\r".join(phrase_row(each, tokenizer).removesuffix(ENDING) for each in sentences)
+    return _BARE_END.sub(b"</s> <s> ", row) + ENDING
+
+
+def _sentences_of(text: str) -> list[str]:
+    """The last one is unfinished, and may be empty."""
+    from ngram_lm.tokenizing.sentences import mark_sentences
+
+    marked = mark_sentences(text.replace("\r", " ").replace("\n", " ") + " The")
+    return marked.removesuffix("The").removesuffix(" ").split("\r")
 
 
 def phrase_tokens(phrase: Sentence, tokenizer: Tokenizer) -> list[str]:

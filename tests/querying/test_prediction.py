@@ -90,3 +90,30 @@ def test_the_nucleus_is_that_of_the_sorted_distribution(emma, method, top_p):
             verdicts.append(nucleus.holds(state, predictor.contexts(state), probs[word], top_p))
             assert verdicts[-1] in (None, word in members)
     assert {False, True} <= set(verdicts)
+
+
+def test_a_new_sentence_begins_after_the_end_marker(austen):
+    first = 10 ** austen.token_scores("she was")[0].log10_prob
+    for context in ("she left . </s>", ["<s>", "oh", "</s>"], "</s>", "a </s> <s>"):
+        assert austen.prob("she", context) == approx(first)
+        assert austen.predict(context) == austen.predict("<s>")
+
+
+@pytest.mark.parametrize(
+    ("tokenizer", "finished", "rest"),
+    [("words", "Mr. Elton left.", " She was here."), ("chars", "床前明月光。", "举头望明月。")],
+)
+def test_a_finished_sentence_predicts_what_token_scores_then_gives(tokenizer, finished, rest):
+    model = ngram_lm.train([finished + rest] * 2, tokenizer=tokenizer, split_sentences=True)
+    scores = model.token_scores(finished + rest)
+    tokens, probs = ["<s>", *(x.token for x in scores)], [10**x.log10_prob for x in scores]
+    index, end = model.vocabulary.index, tokens.index("</s>")
+    assert [
+        model.distribution(tokens[:i])[index(tokens[i])] for i in range(1, len(tokens))
+    ] == approx(probs)
+    for context in (finished, finished + " ", f"<s> {finished} </s>"):
+        assert model.distribution(context)[index(tokens[end + 1])] == approx(probs[end])
+    assert model.prob("</s>", finished) == approx(probs[end - 1])
+    begun = finished + rest[: rest.index(tokens[end + 2])]
+    assert model.prob(tokens[end + 2], begun) == approx(probs[end + 1])
+    assert model.prob(tokens[2], f"<s> {tokens[1]}") == approx(probs[1])  # "Mr." ends nothing.
