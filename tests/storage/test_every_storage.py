@@ -17,6 +17,10 @@ from pytest import approx
 import ngram_lm
 from ngram_lm import NgramError
 from ngram_lm.compat import kenlm
+from ngram_lm.information import entropy
+from ngram_lm.querying.entropy import Entropies
+from ngram_lm.reading.reader import batches
+from ngram_lm.scorer import scorer_for
 
 ORDER = 4
 CORPUS = [line.split() for line in novel("emma.txt")[:300]]
@@ -139,6 +143,23 @@ def test_the_distribution_is_every_words_probability(form, model):
         assert probs == approx([model.prob(word, context) for word in model.vocabulary], rel=1e-9)
         assert probs.sum() == approx(1, abs=3 * form.error)
         assert model.predict(context, k=1) == [(model.vocabulary[probs.argmax()], probs.max())]
+
+
+def test_each_tokens_steps_add_up_to_its_score(model):
+    for words in TEST[::3]:
+        sums = np.zeros(len(words) + 1)
+        for step in model.explain(words):
+            sums[step.position - 1] += step.log10
+        assert sums == approx([score.log10_prob for score in model.token_scores(words)])
+
+
+def test_each_tokens_entropy_is_that_of_the_distribution(form, model):
+    scorer = scorer_for(model.storage)
+    if needs_words(form, lambda: Entropies(scorer)):
+        for words in TEST[:-1:8]:
+            rows = [model.distribution(["<s>", *words[:i]]) for i in range(len(words) + 1)]
+            expected = [entropy(probs / probs.sum()) for probs in rows]
+            assert Entropies(scorer)(scorer(next(batches([words]))))[1:] == approx(expected)
 
 
 def test_generated_sentences_use_its_words(form, model):
