@@ -67,7 +67,8 @@ def compare(
     refuse_overwriting([output, options["report"]], inputs)
     with ExitStack() as stack:
         table = output and stack.enter_context(open_table(output, "csv"))
-        comparison = ngram_lm.compare(**options, **{"models" if models else "corpus": corpus})
+        options["models" if models else "corpus"] = corpus
+        comparison = ngram_lm.compare(**options)
         if table:
             _write(comparison, table)
     if not as_json:
@@ -81,7 +82,7 @@ def compare(
 def _write(comparison: "ngram_lm.Comparison", table: "Table") -> None:
     import numpy as np
 
-    from ngram_lm.cli.tables import Values
+    from ngram_lm.cli.tables import Cells, Values
 
     rows = [result.as_dict() for result in comparison]
     for row in rows:
@@ -91,5 +92,5 @@ def _write(comparison: "ngram_lm.Comparison", table: "Table") -> None:
         del row["matched_orders"]
     table.begin(list(rows[0]))
     columns = zip(*(row.values() for row in rows))
-    cells = [np.array(x) if {*map(type, x)} == {float} else Values(x) for x in columns]
+    cells: list[Cells] = [np.array(x) if {*map(type, x)} == {float} else Values(x) for x in columns]
     table.write(table.render(cells))

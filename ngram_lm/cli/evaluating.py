@@ -9,7 +9,7 @@ import click
 from ngram_lm.cli import options as shared
 
 if TYPE_CHECKING:
-    from ngram_lm.evaluator import Evaluation
+    from ngram_lm.evaluating.evaluation import Evaluation
 
 
 @click.command()

@@ -82,11 +82,7 @@ def _name(result: Result) -> str:
 
 
 def _notable(results: list[Result]) -> list[str]:
-    """All of a few models. Of many, the best of each order."""
-    if len(results) <= _MOST_CURVES:
-        return list(map(_name, results))
-    best_by_order: dict[int, str] = {}
-    for each in results:
-        best_by_order.setdefault(each.order, _name(each))
-    chosen = best_by_order.values() if len(best_by_order) > 1 else map(_name, results)
-    return list(chosen)[:_MOST_CURVES]
+    """All of a few models. Of many, the best method's orders; or if it has one, the best few."""
+    orders = [each for each in results if each.smoothing == results[0].smoothing]
+    chosen = orders if len(results) > _MOST_CURVES and len(orders) > 1 else results
+    return list(map(_name, chosen[:_MOST_CURVES]))

@@ -6,7 +6,7 @@ of tokens. The mean is the total of the sums divided by the total of the weights
 
 import numpy as np
 
-from ngram_lm.kernels import F64, Out, kernel
+from ngram_lm.kernels import F64, I64, Out, kernel
 
 FEWEST_SENTENCES = 30  # With fewer, intervals are too narrow and chance passes for a real gap.
 
@@ -17,14 +17,14 @@ _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(144269504088
 _HALF = np.uint64(32)
 
 
-def interval(sums: F64, weights: F64) -> tuple[float, float]:
+def interval(sums: F64, weights: F64 | I64) -> tuple[float, float]:
     """The range that holds the true mean 95 times in 100."""
     mean, deviations = _deviations(sums, weights)
     deviations.sort()
     return mean + min(deviations.item(_TAIL), 0), mean + max(deviations.item(-1 - _TAIL), 0)
 
 
-def p_value(sums: F64, other_sums: F64, weights: F64) -> float | None:
+def p_value(sums: F64, other_sums: F64, weights: F64 | I64) -> float | None:
     """Of a two-sided paired test of two models on one text. None if the text is too short."""
     if len(sums) < FEWEST_SENTENCES:
         return None
@@ -36,14 +36,14 @@ def p_value(sums: F64, other_sums: F64, weights: F64) -> float | None:
     return (int(as_extreme) + 1) / (_RESAMPLES + 1)
 
 
-def _deviations(sums: F64, weights: F64) -> tuple[float, F64]:
+def _deviations(sums: F64, weights: F64 | I64) -> tuple[float, F64]:
     """The mean, and how far from it that of each resampling is.
 
     Resampling n blocks understates the spread. The factor makes up for that, as Student's t does
     for a normal sample: it is t / z times the root of n / (n - 1), to first order in 1 / n.
     """
     mean, means = float(sums.sum() / max(weights.sum(), 1)), np.empty(_RESAMPLES)
-    _resample(np.ascontiguousarray(sums), np.ascontiguousarray(weights), means)
+    _resample(np.ascontiguousarray(sums), weights.astype(np.float64), means)
     return mean, (means - mean) * (1 + 1.75 / (len(sums) - 1))
 
 
