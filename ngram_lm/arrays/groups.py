@@ -22,8 +22,9 @@ def owners(starts: U32) -> U32:
 @kernel
 def _number_groups(starts: U32, groups: Out[U32]) -> None:
     """Most groups are tiny. Marking their starts and carrying the marks on needs no branch."""
+    first = starts[0]
     for index in range(len(starts)):
-        groups[np.uint64(starts[index] - starts[0])] = index
+        groups[np.uint64(starts[index] - first)] = index
     current = groups[0]
     for i in range(len(groups)):
         current = max(current, groups[i])

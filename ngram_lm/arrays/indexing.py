@@ -5,10 +5,19 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ngram_lm.kernels import AHEAD, F64, I64, U32, U64, Out, kernel, routine
+from ngram_lm.kernels import F64, I64, U32, U64, Out, kernel, routine
 from ngram_lm.kernels.instructions import prefetch
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
+
+# An item takes a nanosecond or two, and memory can take over a hundred to answer.
+_FAR_AHEAD = 192
+
+
+@routine
+def upcoming(indices: U32, i: Any) -> Any:
+    """The index that a short loop should prefetch for, when it is at `indices[i]`."""
+    return indices[np.uint64(min(i + _FAR_AHEAD, len(indices) - 1))]
 
 
 def take(values: _Array, indices: U32, out: Any = None) -> _Array:
@@ -23,7 +32,7 @@ def take(values: _Array, indices: U32, out: Any = None) -> _Array:
 def _take(values: Any, indices: U32, out: Any) -> None:
     last = np.uint64(len(values) - 1)
     for i in range(len(indices)):
-        prefetch(values, indices[np.uint64(min(i + 2 * AHEAD, len(indices) - 1))])
+        prefetch(values, upcoming(indices, i))
         out[i] = values[min(np.uint64(indices[i]), last)]
 
 
@@ -47,7 +56,7 @@ def scatter(values: NDArray[Any], places: U32, target: NDArray[Any]) -> None:
 @routine
 def _scatter(values: Any, places: U32, target: Any) -> None:
     for i in range(len(places)):
-        prefetch(target, places[np.uint64(min(i + 2 * AHEAD, len(places) - 1))])
+        prefetch(target, upcoming(places, i))
         target[places[i]] = values[i]
 
 
@@ -64,7 +73,7 @@ def _scatter_wide(values: U64, places: U32, target: Out[U64]) -> None:
 @kernel
 def count_into(items: U32, lowest: int, counts: Out[U32]) -> None:
     for i in range(len(items)):
-        prefetch(counts, items[np.uint64(min(i + 2 * AHEAD, len(items) - 1))] - lowest)
+        prefetch(counts, upcoming(items, i) - lowest)
         counts[np.uint64(items[i] - lowest)] += 1
 
 

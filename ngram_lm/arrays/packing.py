@@ -44,17 +44,24 @@ class Field(NamedTuple):
 
     @routine
     def prefetch(self, position: Any) -> None:
-        prefetch(self.data, (self.origin - np.int64(position) * self.bits) >> 3)
+        first_byte = (self.origin - np.int64(position) * self.bits) >> 3
+        prefetch(self.data, first_byte)
+        prefetch(self.data, first_byte + 7)  # One load in nine reaches into the next cache line.
 
     @routine
     def read(self, position: Any) -> Any:
-        """As a uint64, with zeros from the first stop on. All the tokens are tested at once."""
-        highest, others = np.uint64(self.highest_bits), np.uint64(self.other_bits)
+        """A uint64 with the field in its lowest bits."""
         bit = self.origin - np.int64(position) * self.bits
-        tokens = load64(self.data, bit >> 3) >> np.uint64(bit & 7) & (highest | others)
+        return load64(self.data, bit >> 3) >> np.uint64(bit & 7)
+
+    @routine
+    def cut(self, read: Any) -> Any:
+        """Just the field, with zeros from its first stop on. All its tokens are tested at once."""
+        highest, others = np.uint64(self.highest_bits), np.uint64(self.other_bits)
+        tokens = read & (highest | others)
         stops = ~((tokens & others) + others | tokens) & highest
-        cut = np.uint64(bit_length(stops))
-        return tokens >> cut << cut
+        after_stop = np.uint64(bit_length(stops))
+        return tokens >> after_stop << after_stop
 
 
 def pack_tokens(tokens: U32, alphabet: int, stop: int, workspace: Workspace) -> PackedTokens:

@@ -13,9 +13,9 @@ from itertools import pairwise
 import numpy as np
 
 from ngram_lm.arrays.groups import owners
-from ngram_lm.arrays.indexing import count_into, take
+from ngram_lm.arrays.indexing import count_into, take, upcoming
 from ngram_lm.arrays.packing import BITS_A_LOAD, Field, PackedTokens, pack_tokens
-from ngram_lm.kernels import AHEAD, U8, U32, U64, Out, kernel, routine
+from ngram_lm.kernels import U8, U32, U64, Out, kernel, routine
 from ngram_lm.kernels.instructions import bit_length, choose, prefetch
 from ngram_lm.tasks.columns import Ramp, even_spans, spans_in
 from ngram_lm.tasks.workspace import Workspace
@@ -86,7 +86,7 @@ def _sort_into_buckets(
 def _number_buckets(tokens: U32, positions: U32, rest: Field, buckets: Out[U32]) -> None:
     for i in range(len(positions)):
         first = np.uint64(tokens[positions[i]]) << np.uint64(rest.width * rest.bits)
-        buckets[i] = first | rest.read(positions[i])
+        buckets[i] = first | rest.cut(rest.read(positions[i]))
 
 
 @routine
@@ -115,7 +115,7 @@ def _lay_out(counts: Out[U32], size: int, rest: Field, bounds: Out[U32], shared:
 @kernel
 def _distribute(buckets: U32, starts: U32, cursors: Out[U32], positions: Out[U32]) -> None:
     for i in range(len(buckets)):
-        prefetch(positions, cursors[buckets[np.uint64(min(i + 2 * AHEAD, len(buckets) - 1))]])
+        prefetch(positions, cursors[upcoming(buckets, i)])
         bucket = buckets[i]
         slot = cursors[bucket]
         positions[slot], cursors[bucket] = starts[i], slot + 1
@@ -149,10 +149,12 @@ def _sort_buckets(windows: Windows, packed: PackedTokens, done: int, buckets: U3
 
 @kernel
 def _make_keys(positions: U32, groups: U32, field: Field, index_bits: int, keys: Out[U64]) -> None:
-    text_bits = np.uint64(field.width * field.bits)
+    """The first loop waits for memory, so it does little else. The second runs in vectors."""
     for i in range(len(keys)):
-        field.prefetch(positions[np.uint64(min(i + 4 * AHEAD, len(keys) - 1))])
-        key = np.uint64(groups[i]) << text_bits | field.read(positions[i])
+        field.prefetch(upcoming(positions, i))
+        keys[i] = field.read(positions[i])
+    for i in range(len(keys)):
+        key = np.uint64(groups[i]) << np.uint64(field.width * field.bits) | field.cut(keys[i])
         keys[i] = key << np.uint64(index_bits) | np.uint64(i)
 
 
@@ -169,10 +171,10 @@ def _reorder(
 ) -> None:
     """Apply the sorted keys. The first window of a group keeps the `shared` that it had."""
     index_mask, previous = (_ONE << np.uint64(index_bits)) - _ONE, keys[0]
-    positions[slots[0]] = unsorted[previous & index_mask]
+    for i in range(len(keys)):
+        positions[slots[i]] = unsorted[keys[i] & index_mask]
     for i in range(np.uint64(1), np.uint64(len(keys))):
         key, slot = keys[i], slots[i]
-        positions[slot] = unsorted[key & index_mask]
         in_common = _tokens_in_common((key ^ previous) >> np.uint64(index_bits), field)
         shared[slot] = choose(in_common < 0, shared[slot], min(done + in_common, 255))
         previous = key

@@ -88,10 +88,6 @@ class Allocator:
         return column
 
 
-def discard(*columns: Column) -> None:
-    """Does nothing: a temporary file goes when its column does."""
-
-
 def concatenated(columns: Sequence[Column], allocator: Allocator) -> Column:
     """Columns that each fit in memory, as one."""
     joined, start = allocator.column(sum(map(len, columns)), columns[0].dtype), 0

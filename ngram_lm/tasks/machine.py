@@ -1,13 +1,17 @@
 """What this process may use of the machine, within the limits of its container."""
 
+import ctypes
 import math
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 _ROOT = Path("/")
 _ADDRESS_MARGIN = 400 << 20  # Threads and libraries reserve addresses that they never use.
+# glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX.
+_MALLOC_SETTINGS = {-1: 128 << 20, -3: 16 << 20, -8: 1}
 
 
 def usable_cores(root: Path = _ROOT) -> int:
@@ -70,3 +74,14 @@ def is_in_memory(folder: str | os.PathLike[str]) -> bool:
     kinds = {Path(mount.mountpoint): mount.fstype for mount in psutil.disk_partitions(all=True)}
     kind = next((kinds[above] for above in (path, *path.parents) if above in kinds), None)
     return kind in ("tmpfs", "ramfs", "devtmpfs")
+
+
+def reuse_freed_memory() -> None:
+    """Have malloc keep freed arrays for the next task, on any thread.
+
+    Left alone, glibc gives them back and then faults them in again, which can take longer than the
+    work. The setting is for the whole process, so only the command line may ask for it.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, value in _MALLOC_SETTINGS.items():
+            ctypes.CDLL(None).mallopt(parameter, value)

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from ngram_lm.arrays.indexing import upcoming
 from ngram_lm.arrays.windows import Windows
-from ngram_lm.kernels import AHEAD, U8, U32, U64, Out, kernel, routine
+from ngram_lm.kernels import U8, U32, U64, Out, kernel, routine
 from ngram_lm.kernels.instructions import between, bit_count, load64, prefetch, trailing_zeros
 from ngram_lm.tasks.columns import spans
 from ngram_lm.tasks.workspace import Workspace
@@ -48,7 +49,7 @@ def _marks_before(marks: U64, slot: Any) -> Any:
 @kernel
 def _nodes_of(beginnings: U64, slots: U32, nodes: Out[U32]) -> None:
     for i in range(len(slots)):
-        prefetch(beginnings, slots[np.uint64(min(i + 2 * AHEAD, len(slots) - 1))] >> 5)
+        prefetch(beginnings, upcoming(slots, i) >> 5)
         nodes[i] = _marks_before(beginnings, np.int64(slots[i]) + 1) - 1
 
 

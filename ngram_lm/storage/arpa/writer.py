@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import F32, I64, U8, U32, Out, kernel, routine
+from ngram_lm.kernels import F32, I64, U8, U32, U64, Out, kernel, routine
 from ngram_lm.kernels.instructions import prefetch, store64
 from ngram_lm.tasks.columns import Column, dense, spans, spans_in, whole
 from ngram_lm.tasks.workspace import Workspace
@@ -21,6 +21,41 @@ LOG10_ZERO = -99  # How ARPA files spell log 0.
 _TAB = ord("\t")
 _ZERO_TEXT = int.from_bytes(b"-99", "little")
 _ROOM_FOR_NUMBERS = 96
+_CELL = 16  # Bytes.
+_LINES_AHEAD = 32
+
+
+class _Words(NamedTuple):
+    """Each word also has a cell: its text, a space, and their length in the last byte.
+
+    One cache miss then brings all of it. The length is 0 for the few words that do not fit.
+    """
+
+    spelling: U8
+    bounds: I64
+    cells: U64
+
+    @routine
+    def put(self, word: Any, text: U8, position: Any) -> int:
+        """The word and a space. Returns the position after them."""
+        low, high = self.cells[np.uint64(2 * word)], self.cells[np.uint64(2 * word + 1)]
+        store64(text, position, low)
+        store64(text, position + 8, high)
+        length = np.int64(high >> np.uint64(56))
+        if length:
+            return position + length
+        end = copy_text(self.spelling, self.bounds[word], self.bounds[word + 1], text, position)
+        text[end - 1] = SPACE
+        return end
+
+
+@kernel
+def _fill_cells(spelling: U8, bounds: I64, cells: Out[U8]) -> None:
+    for word in range(len(bounds) - 1):
+        start, length = bounds[word], bounds[word + 1] - bounds[word]
+        if length < _CELL:
+            copy_text(spelling, start, start + length, cells, _CELL * word)
+            cells[_CELL * word + length - 1], cells[_CELL * word + _CELL - 1] = SPACE, length
 
 
 def arpa_text(tables: Tables, workspace: Workspace) -> Iterator[bytes | memoryview]:
@@ -31,15 +66,14 @@ def arpa_text(tables: Tables, workspace: Workspace) -> Iterator[bytes | memoryvi
     if description.unk_spelling == "<UNK>":
         spelling[: len("<UNK>")] = list(b"<UNK>")
     is_listed = {UNK: description.lists_unk, BOS: description.has_bos, EOS: description.has_eos}
-    words = (
-        keep(spelling),
-        keep(vocabulary.bounds),
-        int(np.diff(vocabulary.bounds).max()),
-    )
+    cells = np.zeros(_CELL * len(vocabulary), np.uint8)
+    _fill_cells(spelling, vocabulary.bounds, cells)
+    words = [keep(spelling), keep(vocabulary.bounds), keep(cells.view(np.uint64))]
+    longest_word = int(np.diff(vocabulary.bounds).max())
     for order, level in enumerate(tables.levels, 1):
         yield f"\n\\{order}-grams:\n".encode()
         above = tables.levels[order] if order < tables.order else None
-        task = partial(_format_block, tables.levels[:order], above, *words)
+        task = partial(_format_block, tables.levels[:order], above, words, longest_word)
         blocks = spans(len(level), workspace.block)
         if order == 1:
             special = [slice(word, word + 1) for word in is_listed if is_listed[word]]
@@ -52,8 +86,7 @@ def arpa_text(tables: Tables, workspace: Workspace) -> Iterator[bytes | memoryvi
 def _format_block(
     levels: list[TableLevel],
     above: TableLevel | None,
-    spelling: Column,
-    bounds: Column,
+    vocabulary: list[Column],
     longest_word: int,
     span: slice,
 ) -> list[U8]:
@@ -65,7 +98,7 @@ def _format_block(
         text = np.empty(longest_line + (len(probs) - done) * (24 + 8 * len(levels)), np.uint8)
         room = len(text) - longest_line
         done, size = _format_lines(
-            whole(spelling), whole(bounds), words, probs, backoffs, done, room, text
+            _Words(*map(whole, vocabulary)), words, probs, backoffs, done, room, text
         )
         pieces.append(text[:size])
     return pieces
@@ -82,8 +115,7 @@ def _put_number(value: float, text: U8, position: Any) -> int:
 
 @kernel
 def _format_lines(
-    spelling: U8,
-    bounds: I64,
+    vocabulary: _Words,
     words: U32,
     probs: F32,
     backoffs: F32,
@@ -92,21 +124,22 @@ def _format_lines(
     text: Out[U8],
 ) -> tuple[int, int]:
     """From `line` on, until `room` is used. Returns the next line and the bytes written."""
-    position, last = 0, len(words) - 1
-    while line < len(probs) and position <= room:
-        position = _put_number(probs[line], text, position)
-        separator = _TAB
-        for place in range(line, len(words), len(probs)):
-            prefetch(bounds, words[np.uint64(min(place + 16, last))])
-            prefetch(spelling, bounds[words[np.uint64(min(place + 8, last))]])
-            word = words[np.uint64(place)]
-            text[np.uint64(position)], separator = separator, SPACE
-            position = copy_text(
-                spelling, bounds[word], bounds[word + np.uint64(1)] - 1, text, position + 1
-            )
+    position, lines = 0, len(probs)
+    order = len(words) // lines
+    next_prob = probs[line]
+    while line < lines and position <= room:
+        # A load may have to wait for the addresses of earlier stores, so the numbers come first.
+        prob, next_prob = next_prob, probs[np.uint64(min(line + 1, lines - 1))]
+        backoff = backoffs[np.uint64(line)] if len(backoffs) else np.float32(0)
+        position = _put_number(prob, text, position) + 1
+        text[np.uint64(position - 1)] = _TAB
+        ahead = min(line + _LINES_AHEAD, lines - 1)
+        for place in range(order):
+            prefetch(vocabulary.cells, 2 * words[np.uint64(place * lines + ahead)])
+            position = vocabulary.put(words[np.uint64(place * lines + line)], text, position)
         if len(backoffs):
-            text[position] = _TAB
-            position = _put_number(backoffs[line], text, position + 1)
-        text[position] = LF
-        position, line = position + 1, line + 1
+            text[np.uint64(position - 1)] = _TAB
+            position = _put_number(backoff, text, position) + 1
+        text[np.uint64(position - 1)] = LF
+        line += 1
     return line, position
