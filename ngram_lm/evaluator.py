@@ -13,7 +13,8 @@ from ngram_lm.tasks.workspace import Workspace
 
 
 def evaluate(scorer: Scorer, text: Text, options: TextOptions, workspace: Workspace) -> Evaluation:
-    tally = Tally(map_passages(partial(scorer.stream, Sentences.of), text, options, workspace))
+    measure = partial(Sentences.of, scorer.settings)
+    tally = Tally(map_passages(partial(scorer.stream, measure), text, options, workspace))
     evaluation = summarize(tally, scorer)
     warn_if_mostly_unknown(evaluation.oov, evaluation.words)
     return evaluation

@@ -125,7 +125,7 @@ def _try(
     tables = estimate(smoother_for(name), statistics.up_to(order))
     storage = in_memory(pack(tables, workspace), workspace)
     scorer = scorer_for(storage, TextOptions(keep_empty_lines=keep_empty))
-    measures = workspace.run(lambda x: Measures.of(order, x[0], scorer.score(x[1])), texts.test)
+    measures = workspace.run(lambda x: Measures.of(scorer, x[0], scorer.score(x[1])), texts.test)
     return add_up(scorer, measures, start)
 
 

@@ -54,7 +54,7 @@ def _try(name: str, scorer: Scorer, passages: list[Passage], workspace: Workspac
         sizes = np.diff(line_ends(passage.text), prepend=0)
         is_scored = (sizes > 1) | scorer.settings.keep_empty
         by_line = np.array([scored.totals().log10_prob, sizes])[:, is_scored]
-        return Measures.of(scorer.storage.order, passage, scored), by_line
+        return Measures.of(scorer, passage, scored), by_line
 
     start, blocks, measures = time.perf_counter(), Blocks(figures=2), []
     for measured, by_line in scorer.stream(measure, passages, workspace):

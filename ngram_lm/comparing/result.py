@@ -42,10 +42,10 @@ class Measures(NamedTuple):
     matched_orders: I64
 
     @classmethod
-    def of(cls, order: int, passage: Passage, scored: Scored) -> "Measures":
+    def of(cls, scorer: Scorer, passage: Passage, scored: Scored) -> "Measures":
         is_known = scored.predicted & (scored.framed.tokens != UNK)
-        matched = np.bincount(scored.orders[is_known], minlength=order + 1)[1:]
-        return cls(Sentences.of(passage, scored), matched)
+        matched = np.bincount(scored.orders[is_known], minlength=scorer.storage.order + 1)[1:]
+        return cls(Sentences.of(scorer.settings, passage, scored), matched)
 
 
 def add_up(scorer: Scorer, measures: Iterable[Measures], start: float) -> tuple[Result, Tally]:

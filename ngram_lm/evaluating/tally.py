@@ -7,10 +7,10 @@ import numpy as np
 import xxhash
 
 from ngram_lm.kernels import F64, U32, U64, Out, kernel
-from ngram_lm.querying.scoring import Scored, Totals
+from ngram_lm.querying.scoring import Scored, Settings, Totals
 from ngram_lm.reading.passage import Passage
 from ngram_lm.text.lexicon import BOS, EOS
-from ngram_lm.text.spans import MIXER
+from ngram_lm.text.spans import CR, LF, MIXER
 
 _BLOCKS = 256  # A long text has between half this many blocks and this many.
 
@@ -49,13 +49,20 @@ class Sentences(NamedTuple):
 
     totals: F64  # The columns of `Totals`, with one entry for each sentence.
     hashes: U64
-    size: int  # Of the passage, in bytes.
+    size: int  # In bytes, without the empty lines that were skipped.
 
     @classmethod
-    def of(cls, passage: Passage, scored: Scored) -> "Sentences":
+    def of(cls, settings: Settings, passage: Passage, scored: Scored) -> "Sentences":
         framed = scored.framed
         ends, hashes = hash_sentences(framed.tokens, framed.origins, scored.spans.keys)
-        return cls(np.array(scored.totals(ends), np.float64), hashes, len(passage.text))
+        size = len(text := passage.text) - (0 if settings.keep_empty else _empty_lines(text))
+        return cls(np.array(scored.totals(ends), np.float64), hashes, size)
+
+
+def _empty_lines(text: bytes) -> int:
+    letters = np.frombuffer(text, np.uint8)
+    is_end = (letters == LF) | (letters == CR)
+    return int(is_end[:1].sum() + np.count_nonzero(is_end[1:] & is_end[:-1]))
 
 
 class Tally:

@@ -16,6 +16,7 @@ from ngram_lm.kernels import F64, I64, U32, Out, kernel, routine
 from ngram_lm.querying.predictor import Predictor
 from ngram_lm.querying.scoring import BackoffScorer, Scored, Scorer
 from ngram_lm.querying.sentence import BITS_PER_LOG10
+from ngram_lm.querying.spelling import SpellingScorer
 from ngram_lm.querying.stepping import log10_backoffs, states_before, step
 from ngram_lm.storage.lookups import Lookups
 from ngram_lm.text.lexicon import BOS
@@ -31,7 +32,9 @@ class Entropies:
     """Call it with what the scorer gave. Threads may share it."""
 
     def __init__(self, scorer: Scorer) -> None:
-        if not isinstance(scorer.inner if scorer.settings.spell_oov else scorer, BackoffScorer):
+        if not isinstance(
+            scorer.inner if isinstance(scorer, SpellingScorer) else scorer, BackoffScorer
+        ):
             raise OptionError(
                 "--entropy needs a plain back-off model; with word classes or a cache, it would"
                 " have to visit every word of the vocabulary for every token"

@@ -51,10 +51,11 @@ def test_an_interval_needs_thirty_sentences(austen, persuasion):
 
 def test_bytes_are_those_of_utf8_with_one_for_each_line_end(tiny):
     # `a b` and `a z` score -0.864867 and -2.045757, and é takes two bytes.
-    result = tiny.evaluate(write("test.txt", "\ufeffa b\r\na é"))
+    result = tiny.evaluate(write("test.txt", "\ufeff\na b\r\n\r\na é"))
     assert (result.bytes, result.bits_per_byte) == (9, approx(2.910624 * math.log2(10) / 9))
-    records = write("test.jsonl", '{"text": "a b\\na \\u00e9", "more": 1}\n')
+    records = write("test.jsonl", '{"text": "a b\\r\\na \\u00e9", "more": 1}\n')
     assert tiny.evaluate(records, field="text") == result == tiny.evaluate(["a b", "a é"])
+    assert tiny.evaluate("test.txt", keep_empty_lines=True).bytes == 11
 
 
 @pytest.mark.parametrize(
