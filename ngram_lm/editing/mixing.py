@@ -11,7 +11,7 @@ from ngram_lm.arrays.indexing import take
 from ngram_lm.arrays.logarithms import from_log10, log10_of
 from ngram_lm.editing.normalization import Linked, checked_suffix_links, normalized
 from ngram_lm.errors import InputError, warn
-from ngram_lm.kernels import F32, F64, U32, Out, kernel
+from ngram_lm.kernels import F32, F64, U32
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.storage.base import Storage
 from ngram_lm.tasks.workspace import Workspace
@@ -21,7 +21,7 @@ from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 from ngram_lm.trie.completion import back_off, translate, with_suffixes
 from ngram_lm.trie.description import Description
-from ngram_lm.trie.level import ABSENT, Level, Run
+from ngram_lm.trie.level import Level, Run
 from ngram_lm.trie.merge import Source, merge_level
 from ngram_lm.trie.tables import TableLevel, Tables
 
@@ -145,16 +145,17 @@ def _unite(models: Sequence[Tables], vocabulary: Vocabulary, workspace: Workspac
 class _Listed(NamedTuple):
     """What one model lists of a level of the union."""
 
-    level: TableLevel  # The model's own.
+    log10_probs: F32  # The model's own, and then NaN.
+    log10_backoffs: F32  # The model's own, and then 0.
     contexts: U32  # For each of the union's contexts, its place in the model, or ABSENT.
     ngrams: U32  # The same for its n-grams.
     log10_shares: F32  # For each word, its share of the probability that the model lists.
 
     def copy_to(self, union: TableLevel, run: Run) -> None:
-        """An n-gram that is not listed gets NaN."""
         probs, backoffs = union.log10_probs[run.ngrams], union.log10_backoffs[run.contexts]
-        _take_listed(self.level.log10_backoffs[:], self.contexts[run.contexts], 0.0, backoffs)
-        _take_listed(self.level.log10_probs[:], self.ngrams[run.ngrams], np.nan, probs)
+        # ABSENT takes the last value, which stands for all that are not listed.
+        take(self.log10_backoffs, self.contexts[run.contexts], backoffs)
+        take(self.log10_probs, self.ngrams[run.ngrams], probs)
         probs += take(self.log10_shares, union.words[run.ngrams])
 
 
@@ -174,7 +175,10 @@ class _Mixture:
         self.probs[0] += weight * from_log10(lower)
         for index, listed in enumerate(_extended(model.levels, len(self.union))[1:], 1):
             ngrams = translate(self.union[index], own, word_ids, listed, self.workspace)
-            lower = self._add_level(index, _Listed(listed, own, ngrams, shares), lower, weight)
+            probs = np.append(listed.log10_probs[:], np.float32(np.nan))
+            backoffs = np.append(listed.log10_backoffs[:], np.float32(0))
+            values = _Listed(probs, backoffs, own, ngrams, shares)
+            lower = self._add_level(index, values, lower, weight)
             own = ngrams
 
     def _add_level(self, index: int, listed: _Listed, lower: F32, weight: float) -> F32:
@@ -207,9 +211,3 @@ def _extended(levels: list[TableLevel], order: int) -> list[TableLevel]:
         zeros = starts[1:].view(np.float32)
         levels = [*levels, TableLevel(starts, starts[:0], zeros[:0], zeros)]
     return levels
-
-
-@kernel
-def _take_listed(values: F32, places: U32, otherwise: float, taken: Out[F32]) -> None:
-    for i in range(len(places)):
-        taken[i] = np.float32(otherwise) if places[i] == ABSENT else values[places[i]]

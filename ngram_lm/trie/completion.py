@@ -10,7 +10,8 @@ import numpy as np
 from ngram_lm.arrays.groups import owners
 from ngram_lm.arrays.indexing import take
 from ngram_lm.arrays.windows import sort_windows
-from ngram_lm.kernels import F32, U32, Out, kernel
+from ngram_lm.kernels import AHEAD, F32, U32, Out, kernel
+from ngram_lm.kernels.instructions import prefetch
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trie.growth import grow_levels, window_lengths
 from ngram_lm.trie.level import ABSENT, Level, Run, spell
@@ -46,15 +47,20 @@ def back_off(level: TableLevel, suffixes: U32, lower: F32, run: Run) -> None:
     `lower` has the log10 probabilities of the order below. Each n-gram thus costs one read, where
     `querying` would search every order for it.
     """
-    log10_probs = level.log10_probs[run.ngrams]
-    weights = take(level.log10_backoffs[run.contexts], owners(level.starts_in(run.contexts)))
-    _fill(log10_probs, weights, take(lower, suffixes[run.ngrams]))
+    contexts, weights = owners(level.starts_in(run.contexts)), level.log10_backoffs[run.contexts]
+    _back_off(contexts, weights, suffixes[run.ngrams], lower, level.log10_probs[run.ngrams])
 
 
 @kernel
-def _fill(log10_probs: Out[F32], log10_backoffs: F32, lower: F32) -> None:
+def _back_off(
+    contexts: U32, log10_backoffs: F32, suffixes: U32, lower: F32, log10_probs: Out[F32]
+) -> None:
+    """An n-gram that has a probability may lack its suffix."""
+    last = np.uint64(len(lower) - 1)
     for i in range(len(log10_probs)):
-        backed_off = min(log10_backoffs[i] + lower[i], np.float32(0))
+        prefetch(lower, suffixes[np.uint64(min(i + 2 * AHEAD, len(suffixes) - 1))])
+        backed_off = log10_backoffs[contexts[i]] + lower[min(np.uint64(suffixes[i]), last)]
+        backed_off = min(backed_off, np.float32(0))
         log10_probs[i] = backed_off if np.isnan(log10_probs[i]) else log10_probs[i]
 
 
