@@ -15,28 +15,22 @@ from ngram_lm.kernels import F32, I64, U8, U32, Bools, Out, kernel, routine
 from ngram_lm.kernels.instructions import between, trailing_zeros
 from ngram_lm.text.lexicon import Lexicon
 from ngram_lm.text.spans import CR, LF, PADDING, SPACE, Spans, concatenate, line_ends
+from ngram_lm.tokenizing.subwords.rounding import Rounding
 from ngram_lm.tokenizing.unicode import table_of
 
 # Letters, digits and punctuation that no normal form turns into a space, or into nothing.
 ORDINARY = r"[[!-~\p{Lu}\p{Ll}\p{Lo}\p{Nd}\p{P}]&&[\p{dt=None}\p{dt=Canonical}]]"
-FIRST_WORD = "a"
 
+_FIRST_WORD = "a"
 _MAX_WORDS, _MAX_BYTES = 1 << 19, 1 << 25  # Then a new cache takes over.
 _MAX_MEAN_WORD_BYTES = 40  # Longer runs are clauses, which seldom come again.
 _INSIDE = 0xFF  # Stands for the space at a cut. UTF-8 never has this byte.
 _BREAKS = 2  # The ids of CR and LF, plus this, wrap round to 0 and 1.
 
 
-class Rounding(NamedTuple):
-    """For each word: what it adds to a running float32 sum, and how large an error it can bear."""
-
-    costs: F32
-    tolerances: F32
-
-
 class Encoder(Protocol):
     def tokens(self, sentences: list[str]) -> list[str]: ...
-    def rounding(self, words: list[str]) -> Rounding | None: ...
+    def rounding(self, tokens: bytes) -> Rounding: ...
 
 
 class _Entries(NamedTuple):
@@ -55,8 +49,8 @@ class WordCache:
         self._encoder, self._ends_word = encoder, table_of(endings)
         self._lock, self._lexicon = threading.Lock(), Lexicon(1 << 15)
         self._spelled = 0  # How much of the lexicon's spelling has been encoded.
-        self._skipped = len(encoder.tokens([FIRST_WORD])[0])
-        self._entries = _Entries(b" \r \n" + PADDING, np.array([0, 2, 4]), _exact(_BREAKS))
+        self._skipped = len(encoder.tokens([_FIRST_WORD])[0])
+        self._entries = _Entries(b" \r \n" + PADDING, np.array([0, 2, 4]), Rounding.exact(_BREAKS))
 
     @property
     def is_full(self) -> bool:
@@ -84,14 +78,14 @@ class WordCache:
         if len(spelling) == self._spelled:
             return old
         new = spelling[self._spelled : -1]
-        words = new.replace(bytes([_INSIDE]), f"{FIRST_WORD} ".encode()).decode().split("\n")
+        words = new.replace(bytes([_INSIDE]), f"{_FIRST_WORD} ".encode()).decode().split("\n")
         lines = [
             f"{tokens[self._skipped :]}\n" if word[0] == _INSIDE else f" {tokens}\n"
             for word, tokens in zip(new.split(b"\n"), self._encoder.tokens(words))
         ]
         text = "".join(lines).encode()
         ends = old.bounds[-1] + line_ends(text) - np.arange(1, len(lines) + 1)
-        rounding = self._encoder.rounding(words) or _exact(len(words))
+        rounding = self._encoder.rounding(text)
         entries = _Entries(
             b"".join([memoryview(old.text)[: old.bounds[-1]], text.replace(b"\n", b""), PADDING]),
             np.append(old.bounds, ends),
@@ -106,10 +100,6 @@ class WordCache:
         for i, again in zip(chosen, self._encoder.tokens([sentences[i].decode() for i in chosen])):
             results[i] = again.encode() + results[i][-1:]
         return b"".join(results)
-
-
-def _exact(size: int) -> Rounding:
-    return Rounding(np.zeros(size, np.float32), np.ones(size, np.float32))
 
 
 @routine
@@ -149,13 +139,13 @@ def _cut(text: Out[U8], ends_word: Bools, starts: Out[U32], ends: Out[U32]) -> i
 
 
 @kernel
-def _find_doubtful(ids: U32, costs: F32, tolerances: F32, doubtful: Out[I64]) -> int:
+def _find_doubtful(ids: U32, costs: F32, safe_sums: F32, doubtful: Out[I64]) -> int:
     """The sentences in which rounding may decide a word's pieces."""
     count = sentence = 0
     total, is_doubtful = 0.0, False
     for word in ids:
         total += costs[word]
-        is_doubtful |= total * 2.0**-24 >= tolerances[word]
+        is_doubtful |= total > safe_sums[word]
         if word < _BREAKS:
             doubtful[count] = sentence
             count, sentence = count + is_doubtful, sentence + 1

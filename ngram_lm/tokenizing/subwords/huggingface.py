@@ -1,6 +1,6 @@
 """A `tokenizer.json` of Hugging Face's, with `tokenizers` from before or after its version 1."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
@@ -60,7 +60,7 @@ class HuggingFace(Subwords):
     def pieces(self) -> list[str]:
         return sorted(self._tokenizer.get_vocab())
 
-    def encode(self, sentences: list[str]) -> Iterable[list[str]]:
+    def encode(self, sentences: list[str]) -> list[list[str]]:
         """One by one, since a batch would use threads that `--threads` does not limit."""
         tokenizer = self._tokenizer
         try:
@@ -103,7 +103,7 @@ class HuggingFace(Subwords):
         ):
             return False
         pieces = self.pieces()
-        has_spaces = any(SPACE_MARK in piece for piece in next(iter(self.encode(["a a"])))[1:])
+        has_spaces = any(SPACE_MARK in piece for piece in self.encode(["a a"])[0][1:])
         return has_spaces and SPACE_MARK in pieces and not crosses_spaces(pieces)
 
 

@@ -16,7 +16,8 @@ from ngram_lm.text.lexicon import Lexicon
 from ngram_lm.text.spans import SEPARATORS, Spans
 from ngram_lm.tokenizing.rewriting import SHORT_TEXT
 from ngram_lm.tokenizing.segmenter import Segmenter
-from ngram_lm.tokenizing.subwords.cache import Rounding, WordCache
+from ngram_lm.tokenizing.subwords.cache import WordCache
+from ngram_lm.tokenizing.subwords.rounding import Rounding
 
 SPACE_MARK = "▁"
 _BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
@@ -37,7 +38,7 @@ def library(name: str) -> Any:
 
 
 @lru_cache(maxsize=1 << 17)
-def _as_token(piece: str) -> str:
+def as_token(piece: str) -> str:
     return _ESCAPED_MARKERS.get(piece) or piece.translate(_ESCAPES)
 
 
@@ -50,7 +51,7 @@ class Subwords(Segmenter):
         """All that the tokenizer has."""
         raise NotImplementedError
 
-    def encode(self, sentences: list[str]) -> Iterable[list[str]]:
+    def encode(self, sentences: list[str]) -> list[list[str]]:
         """The pieces of each sentence, with no special tokens added."""
         raise NotImplementedError
 
@@ -67,9 +68,9 @@ class Subwords(Segmenter):
         """The characters after which a space surely starts a new piece, as a `regex` class."""
         return ""
 
-    def rounding(self, words: list[str]) -> Rounding | None:
-        """For a library whose rounding errors let the rest of a sentence affect a word."""
-        return None
+    def rounding(self, tokens: bytes) -> Rounding:
+        """How far the rest of a sentence can affect words. Each one's tokens are followed by LF."""
+        return Rounding.exact(tokens.count(b"\n"))
 
     @cached_property
     def vocabulary(self) -> bytes:  # type: ignore[override]
@@ -88,7 +89,11 @@ class Subwords(Segmenter):
 
     def tokens(self, sentences: list[str]) -> list[str]:
         """Those of each sentence, with a space between them."""
-        return [" ".join(map(_as_token, pieces)) for pieces in self.encode(sentences)]
+        encoded = self.encode(sentences)
+        together = "".join(map("".join, encoded))
+        if any(odd in together for odd in (*SEPARATORS.decode(), "s>")):
+            encoded = [list(map(as_token, pieces)) for pieces in encoded]
+        return list(map(" ".join, encoded))
 
     def _cache(self) -> WordCache | None:
         """A forked process starts its own, since another thread may have held the lock."""
