@@ -22,7 +22,7 @@ def refuse_frame(value: Any) -> None:
     if is_frame(value):
         names = ", ".join(f"{name!r:.40}" for name in _names(value)[:10])
         raise InputError(
-            f"a {type(value).__name__} is not a sentence or a list of them: it has the fields"
+            f"this {type(value).__name__} is not a sentence or a list of them: it has the fields"
             f" {names}. Name the text with field=, or pass only the texts"
         )
 

@@ -14,7 +14,6 @@ import numpy as np
 from ngram_lm.errors import InputError, OptionError
 from ngram_lm.reading import files, frames
 from ngram_lm.reading.inputs import read_files
-from ngram_lm.reading.inputs import read_lines as read_lines
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import PASSAGE_BYTES as PASSAGE_BYTES
 from ngram_lm.reading.passage import Passage, as_rows, encode_lines, with_ids

@@ -50,7 +50,7 @@ def refuse_structured(start: bytes, path: Path, name: str, options: TextOptions)
     """Judge by its first lines whether a file holds more than sentences."""
     lines = list(filter(bytes.strip, start[:_SAMPLE].split(b"\n", 100)[:-1] or [start[:_SAMPLE]]))
     if lines and options.tokenizer not in TOKENIZERS:
-        override = "To read it as plain text, give --tokenizer whitespace"
+        override = "To read it as plain text, name a tokenizer, as in --tokenizer whitespace"
         if not options.ids and _are_counts(lines):
             raise InputError(
                 f"{name} holds counts, not sentences: each line ends in a tab and a number. To"

@@ -6,6 +6,7 @@ import pytest
 from conftest import cli, write
 
 import ngram_lm
+from ngram_lm.cli.commands import main
 from ngram_lm.errors import FileError, OptionError, real_number, whole_number
 
 
@@ -25,6 +26,13 @@ from ngram_lm.errors import FileError, OptionError, real_number, whole_number
 def test_python_callers_are_shown_keywords(written, shown):
     for kind in (OptionError, FileError, ngram_lm.NgramWarning):
         assert str(pickle.loads(pickle.dumps(kind(written)))) == (shown or written)
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate", "filter"])
+def test_every_switch_is_known_as_one(command):
+    switches = [x for x in main.get_command(None, command).params if getattr(x, "is_flag", False)]
+    for switch in (x for x in switches if x.name not in ("as_json", "progress")):
+        assert str(OptionError(switch.opts[0])) == f"{switch.name}=True"
 
 
 def test_each_caller_gets_its_own_spelling():
