@@ -31,7 +31,7 @@ def verdict(result: Result, best: Result) -> str:
 
 
 def is_comparable(result: Result, best: Result) -> bool:
-    """A lead proves nothing if the best was let off something that the other had to predict."""
+    """A lead proves nothing if the best ignored something that the other had to predict."""
     return set(best.ignored) <= set(result.ignored)
 
 
