@@ -9,8 +9,6 @@ from functools import partial
 from io import BufferedReader
 from typing import Any
 
-from xopen import xopen
-
 _MAGIC = re.compile(
     rb"(?P<gz>\x1f\x8b)|(?P<bz2>BZh[1-9])|(?P<xz>\xfd7zXZ\0)"
     rb"|(?P<zst>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"  # pzstd starts with a frame to skip.
@@ -27,7 +25,11 @@ def decompressed(file: BufferedReader, size: int, eager: bool) -> Iterator[bytes
     if magic is not None and magic.lastgroup != "gz":
         pieces = _streams(file, str(magic.lastgroup), size)
         return pieces if eager else _gathered(pieces, size)
-    plain: Any = file if magic is None else xopen(file, "rb", format="gz", threads=0)
+    plain: Any = file
+    if magic is not None:
+        from xopen import xopen
+
+        plain = xopen(file, "rb", format="gz", threads=0)
     return iter(partial(plain.read1 if eager else plain.read, size), b"")
 
 

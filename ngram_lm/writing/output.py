@@ -12,8 +12,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
-from xopen import xopen
-
 from ngram_lm.errors import InputError, OptionError, file_errors
 from ngram_lm.reading.files import (
     COMPRESSION_SUFFIXES,
@@ -96,13 +94,15 @@ class _Terminal(io.RawIOBase):
 
 
 @contextmanager
-def _reaching_the_disk(path: Path) -> Iterator[None]:
+def _reaching_the_disk(path: Path, stays_cached: bool) -> Iterator[None]:
     """The disk takes what is written while the work goes on, so little is left to wait for."""
     done = threading.Event()
 
     def keep_up() -> None:
         while not done.wait(_SECONDS_BETWEEN_SYNCS):
             os.fsync(file.fileno())
+            if not stays_cached and hasattr(os, "posix_fadvise"):
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     with path.open("r+b") as file, Pool(1) as pool:
         try:
@@ -115,8 +115,12 @@ def _reaching_the_disk(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """A new, hidden file beside the target, which takes its place if the block ends well."""
+def replacing(target: Path, stays_cached: bool = True) -> Iterator[Path]:
+    """A new, hidden file beside the target, which takes its place if the block ends well.
+
+    Unless it `stays_cached`, the system reuses the memory of what has reached the disk. That is
+    quicker than finding fresh memory for a large file, and it pushes no other file out.
+    """
     with file_errors(f"write {target}"):
         if _is_stream(target):
             raise OptionError(f"{target} is a pipe or a device, but this output needs a real file")
@@ -129,7 +133,7 @@ def replacing(target: Path) -> Iterator[Path]:
             draft.touch(0o666 if old is None else 0o600, exist_ok=False)
             if old is not None:
                 _copy_access(old, draft, owner=-1)  # A cluster's workers may need the group's.
-            with _reaching_the_disk(draft):
+            with _reaching_the_disk(draft, stays_cached):
                 yield draft
             if old is not None:
                 _copy_access(old, draft, owner=old.st_uid)
@@ -156,6 +160,8 @@ def writing(target: Path, is_parquet: bool = False) -> Iterator[IO[bytes]]:
         raise OptionError(f"this output is text, so it cannot be a {suffix} file: {target}")
     with _opened(target) as file:
         if (suffix := target.suffix.lower()) in COMPRESSION_SUFFIXES:
+            from xopen import xopen
+
             with xopen(file, "wb", format=cast(Any, suffix[1:]), threads=0) as compressed:
                 yield compressed
         else:
@@ -173,5 +179,7 @@ def _opened(target: Path) -> Iterator[IO[bytes]]:
             yield file
     else:
         with file_errors(f"write {target}"), ExitStack() as stack:
-            path = target if _is_stream(target) else stack.enter_context(replacing(target))
+            path = target
+            if not _is_stream(target):
+                path = stack.enter_context(replacing(target, stays_cached=False))
             yield stack.enter_context(path.open("wb"))
