@@ -33,7 +33,9 @@ def rows(done, delimiter="\t"):
 )
 def test_every_help_has_an_example(command):
     shown = command.get_help(click.Context(command))
-    assert re.search(rf"Example:\n.*ngram-lm {command.name if command is not main else ''}", shown)
+    assert re.search(
+        rf"Examples?:\n.*ngram-lm {command.name if command is not main else ''}", shown
+    )
 
 
 def test_train_from_a_pipe_to_a_pipe_and_convert(tiny):
