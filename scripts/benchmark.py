@@ -53,6 +53,7 @@ GROUPS = {
         ("`score`", "score", "query -v sentence"),
         ("`score --tokens`", "score tokens", "query -v word"),
         ("`score`, one sentence", "score one", "query, one sentence"),
+        ("the same", "score one", "import numpy"),
         ("`score --field`", "score field", "json and kenlm loop"),
         ("`filter --field`", "filter", "json and kenlm loop"),
         ("`filter --field --keep`", "filter keep", "json and kenlm loop"),
@@ -85,7 +86,36 @@ GROUPS = {
         ("`predict`, a call", "predict", "kenlm BaseScore over the vocabulary"),
         ("`generate`, a word", "generate", "kenlm BaseScore over the vocabulary"),
         ("`compat` `BaseScore` loop", "compat BaseScore loop", "kenlm BaseScore loop"),
+        ("the same with new states", "compat new State loop", "kenlm new State loop"),
+        ("`compat` `full_scores` loop", "compat full_scores loop", "kenlm full_scores loop"),
         ("`compat` `score` loop", "compat score loop", "kenlm score loop"),
+        ("loop over `score`, two words", "short score loop", "kenlm short score loop"),
+        ("`generate` with `top_p`, a word", "generate top-p", "generate"),
+    ],
+    "compact": [
+        ("`train --compact`", "train compact", "lmplz + build_binary -q 8"),
+        ("`evaluate`, compact", "evaluate compact", "query, quantised trie"),
+        ("loop over `score`, compact", "compact score loop", "kenlm trie score loop"),
+    ],
+    "binaries": [
+        ("`evaluate` of KenLM's probing file", "evaluate kenlm probing", "query -v summary"),
+        ("`evaluate` of its quantised trie", "evaluate kenlm trie", "query, quantised trie"),
+    ],
+    "speech": [
+        ("`count -o`", "write counts", "train arpa"),
+        ("`train --counts`", "train from counts", "convert + train"),
+        ("`prune --vocab`", "prune vocab", "prune"),
+        ("`advance`, 1,000 states", "advance 1000", "kenlm BaseScore of states"),
+        ("`advance`, 16 states", "advance 16", "kenlm BaseScore of states"),
+    ],
+    "words": [
+        ("`score --words`", "score words", "score tokens"),
+        ("`score --tokens --entropy`", "score entropy", "score tokens"),
+        ("`evaluate --spell-oov`", "evaluate spelled", "query -v summary"),
+    ],
+    "ensemble": [
+        ("`train --classes --cache`", "train ensemble", "lmplz + build_binary"),
+        ("`evaluate` of that ensemble", "evaluate ensemble", "query -v summary"),
     ],
     "methods": [(f"`train`, `{name}`", name, "train") for name in OTHER_METHODS],
     "learned": [("`train`, `learned`", "learned", "lmplz + build_binary")],
@@ -110,17 +140,31 @@ def commands(order: int, memory: str) -> dict[str, str]:
         "train": f"{train} train.txt -o ours.nglm",
         "train arpa": f"{train} train.txt -o ours.arpa",
         "build_binary": "build_binary kenlm.arpa kenlm.bin",
+        "build_binary -q 8": "build_binary -S 2G -T . -q 8 -b 8 -a 22 trie kenlm.arpa trie.bin",
+        "train compact": f"{train} train.txt --compact -o compact.nglm",
+        "train ensemble": f"{train} train.txt --classes --cache -o ensemble.nglm",
+        "write counts": f"{OURS} count train.txt -n {order} -o train.counts",
+        "train from counts": f"{train} train.counts --counts -o scratch.nglm",
         "convert": f"{OURS} convert {arpa} -o scratch.nglm",
         "lmplz -S 1G": f"{lmplz} -o {order} -S 1G --arpa scratch.arpa",
         "train 1G": f"{train} train.txt --memory 1G --temp-dir . -o scratch.nglm",
         "query -v summary": "query -v summary kenlm.bin < test.txt > kenlm.out",
         "evaluate": f"{OURS} evaluate ours.nglm test.txt --json > ours.out",
+        "query, quantised trie": "query -v summary trie.bin < test.txt > trie.out",
+        "evaluate compact": f"{OURS} evaluate compact.nglm test.txt --json > compact.out",
+        "evaluate ensemble": f"{OURS} evaluate ensemble.nglm test.txt --json > ensemble.out",
+        "evaluate kenlm probing": f"{OURS} evaluate kenlm.bin test.txt",
+        "evaluate kenlm trie": f"{OURS} evaluate trie.bin test.txt",
+        "evaluate spelled": f"{OURS} evaluate ours.nglm test.txt --spell-oov",
         **{
             f"query -v {unit}": f"query -v {unit} kenlm.bin < test.txt"
             for unit in ("sentence", "word")
         },
         "score": f"{OURS} score ours.nglm test.txt",
         "score tokens": f"{OURS} score ours.nglm test.txt --tokens",
+        "score words": f"{OURS} score ours.nglm test.txt --words",
+        "score entropy": f"{OURS} score ours.nglm test.txt --tokens --entropy",
+        "import numpy": f"{PYTHON} -c 'import numpy'",
         "query, one sentence": "head -n 1 test.txt | query kenlm.bin",
         "score one": f"head -n 1 test.txt | {OURS} score ours.nglm",
         "json and kenlm loop": f"{CALLS} kenlm-filter",
@@ -134,6 +178,8 @@ def commands(order: int, memory: str) -> dict[str, str]:
         "convert arpa": f"{OURS} convert ours.nglm -o scratch.arpa",
         "count": f"{OURS} count train.txt -n {order}",
         "word list": f"{OURS} info ours.nglm --vocabulary > words.txt",
+        "prune vocab": f"sed -n 'n;p' words.txt > half.txt; {OURS} prune ours.nglm --vocab half.txt"
+        " -o scratch.nglm",
         "kenlm script, one distribution": f"{CALLS} kenlm-predict words.txt",
         "predict command": f"{OURS} predict ours.nglm '<s>'",
         "generate command": f"{OURS} generate ours.nglm --seed 1",
@@ -152,10 +198,17 @@ def needs(step: str, command: str | None) -> list[str]:
     """The steps that make the files which a step reads."""
     reads = re.sub(r"(-o|--arpa) \S+", "", command or "")
     if command is None and not step.startswith("train") and "worker" not in step:
-        reads = "kenlm.bin" if step.startswith("kenlm") else "ours.nglm ours.arpa second.nglm"
+        own = {"kenlm trie": "trie.bin", "kenlm": "kenlm.bin", "compact": "compact.nglm"}
+        usual = "ours.nglm ours.arpa second.nglm"
+        reads = next((file for owner, file in own.items() if step.startswith(owner)), usual)
     makers = {
         "kenlm.arpa": ["lmplz"],
         "kenlm.bin": ["lmplz", "build_binary"],
+        "trie.bin": ["lmplz", "build_binary -q 8"],
+        "compact.nglm": ["train compact"],
+        "ensemble.nglm": ["train ensemble"],
+        "train.counts": ["write counts"],
+        "words.txt": ["train", "word list"],
         "kenlm-filter": ["lmplz", "build_binary"],
         "kenlm-predict": ["lmplz", "build_binary", "train", "word list"],
         "ours.nglm": ["train"],
@@ -190,10 +243,10 @@ def bring_into_memory(names: list[str]) -> None:
 
 def run(command: str) -> tuple[float, int]:
     """Seconds, and peak resident bytes."""
-    if output := re.search(r"(?:-o|--arpa|kenlm\.arpa) (\w+\.(?:nglm|arpa|bin))$", command):
+    if output := re.search(r"(?:-o|--arpa|kenlm\.arpa) (\w+\.(?:nglm|arpa|bin|counts))$", command):
         Path(output[1]).unlink(missing_ok=True)  # Deleting the last run's model is not timed.
     os.sync()
-    bring_into_memory(re.findall(r"\w+\.(?:nglm|arpa|bin|txt|jsonl)", command))
+    bring_into_memory(re.findall(r"\w+\.(?:nglm|arpa|bin|txt|jsonl|counts)", command))
     with open("errors.txt", "w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(command, shell=True, stdout=subprocess.DEVNULL, stderr=errors)
@@ -233,7 +286,8 @@ def measure(steps: set[str], options: argparse.Namespace) -> dict[str, tuple[flo
             if step in steps or (step in makers and not round_number):
                 samples[step].append(run(command))
         for step in calls:  # A process each, so that none inherits another's caches or heap.
-            bring_into_memory(["ours.nglm", "kenlm.bin", *["ours.arpa"] * ("arpa" in step)])
+            models = ["ours.nglm", "compact.nglm", "kenlm.bin", "trie.bin"]
+            bring_into_memory([*models, *["ours.arpa"] * ("arpa" in step)])
             run(f"{CALLS} {options.order} {shlex.quote(step)} > seconds.out")
             samples[step].append((float(Path("seconds.out").read_text()), 0))
     return {step: tuple(map(statistics.median, zip(*each))) for step, each in samples.items()}
@@ -262,7 +316,10 @@ def report(rows: list[tuple[str, str, str]], results: dict[str, tuple[float, flo
         print(Path("cluster.out").read_text())
     for name, model, output, pattern in (
         ("ngram-lm", "ours.nglm", "ours.out", r'"perplexity":([\d.]+)'),
+        ("compact", "compact.nglm", "compact.out", r'"perplexity":([\d.]+)'),
+        ("ensemble", "ensemble.nglm", "ensemble.out", r'"perplexity":([\d.]+)'),
         ("KenLM", "kenlm.bin", "kenlm.out", r"including OOVs:\s*(\S+)"),
+        ("KenLM's quantised trie", "trie.bin", "trie.out", r"including OOVs:\s*(\S+)"),
     ):
         if Path(output).exists():
             perplexity = float(re.findall(pattern, Path(output).read_text())[0])
@@ -286,7 +343,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         write_inputs(options.train, options.test, options.groups)
-        run(f"{CALLS} warm-up")
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
+        run(f"{OURS} compile")
         report(rows, measure(set(filter(is_possible, steps)), options))
 
 

@@ -2,13 +2,12 @@
 
 import heapq
 import json
-import subprocess
 import sys
 import time
 import warnings
 from collections import deque
-from functools import cache
-from itertools import islice, pairwise
+from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 
 import ngram_lm
@@ -29,8 +28,10 @@ def contexts() -> list[list[str]]:
 
 @cache
 def model(owner: str):
-    if owner == "ours":
-        return ngram_lm.load("ours.nglm")
+    if owner in ("ours", "compact"):
+        return ngram_lm.load(f"{owner}.nglm")
+    if owner == "trie":
+        return package("kenlm").Model("trie.bin")
     return package(owner).Model("kenlm.bin" if owner == "kenlm" else "ours.nglm")
 
 
@@ -66,6 +67,61 @@ def word_by_word(owner: str) -> float:
     return looped(score, [line.split() for line in lines("test.txt")[:SAMPLE]])
 
 
+def with_new_states(owner: str) -> float:
+    scorer, new_state = model(owner), package(owner).State
+
+    def score(words: list[str]) -> None:
+        scorer.BeginSentenceWrite(state := new_state())
+        for word in words:
+            scorer.BaseScore(state, word, state := new_state())
+
+    return looped(score, [line.split() for line in lines("test.txt")[:SAMPLE]])
+
+
+def hypotheses() -> list[list[str]]:
+    """Sentences cut to ten words, in a number that beams of 16 and of 1,000 both divide."""
+    words = " ".join(lines("test.txt")[:SAMPLE]).split()
+    return [[words[(10 * row + i) % len(words)] for i in range(10)] for row in range(16_000)]
+
+
+def advancing(beam: int) -> float:
+    import numpy as np
+
+    ours, id_of = model("ours"), model("ours").vocabulary.id_of
+    ids = np.array([[id_of.get(word, 0) for word in words] for words in hypotheses()])
+    start = ours.start(beam)
+
+    def search(steps: list) -> None:
+        states = start
+        for words in steps:
+            _, states = ours.advance(states, words)
+
+    return looped(search, [list(rows.T.copy()) for rows in np.split(ids, len(ids) // beam)])
+
+
+def advancing_in_kenlm() -> float:
+    scorer, new_state = model("kenlm"), package("kenlm").State
+    states, after = ([new_state() for _ in range(1000)] for _ in range(2))
+
+    def search(steps: list) -> None:
+        old, new = states, after
+        deque(map(scorer.BeginSentenceWrite, old), 0)
+        for words in steps:
+            list(map(scorer.BaseScore, old, words, new))
+            old, new = new, old
+
+    rows = hypotheses()
+    return looped(search, [list(zip(*rows[i : i + 1000])) for i in range(0, len(rows), 1000)])
+
+
+def two_words_at_a_time(owner: str) -> float:
+    return looped(model(owner).score, [" ".join(words[:2]) for words in contexts()])
+
+
+def full_scores(owner: str) -> float:
+    return looped(lambda line: list(model(owner).full_scores(line)), lines("test.txt")[:SAMPLE])
+
+
 def over_the_vocabulary() -> float:
     scorer, (state, after) = model("kenlm"), (package("kenlm").State() for _ in range(2))
     words = list(set(" ".join(lines("train.txt")).split()))
@@ -79,10 +135,11 @@ def over_the_vocabulary() -> float:
     return looped(score_all, contexts()[:10]) / len(contexts()[:10])
 
 
-def generating() -> float:
-    model("ours").generate(seed=0)
+def generating(**options) -> float:
+    generate = partial(model("ours").generate, **options)
+    generate(seed=0)
     start = time.perf_counter()
-    words = sum(len(model("ours").generate(seed=seed).split()) + 1 for seed in range(1000))
+    words = sum(len(generate(seed=seed).split()) + 1 for seed in range(1000))
     return (time.perf_counter() - start) / words
 
 
@@ -164,19 +221,6 @@ def kenlm_predict(words: list[str]) -> None:
     print(heapq.nlargest(10, words, lambda word: scorer.BaseScore(state, word, after)))
 
 
-def warm_up() -> None:
-    """Compile the kernels, so that no timed step has to."""
-    with open("train.txt", encoding="utf-8") as file:
-        sentences = list(islice(file, 2000))
-    for smoothing in ("katz", "jelinek-mercer", "learned"):
-        small = ngram_lm.train(sentences, smoothing=smoothing, output="scratch.arpa")
-    small.evaluate(sentences), small.score(["a"]), small.generate()
-    ngram_lm.mix([small, ngram_lm.load("scratch.arpa")], [0.5, 0.5]).prune(1e-6)
-    Path("scratch.txt").write_text("a b\n")
-    for arguments in (["count"], ["count", "--tokenizer", "chars"]):
-        subprocess.run([sys.executable, "-m", "ngram_lm", *arguments, "scratch.txt"], check=True)
-
-
 def steps(order: int) -> dict:
     return {
         "score_batch": lambda: on_the_test_text(lambda ours, text: ours.score_batch(text)),
@@ -191,9 +235,18 @@ def steps(order: int) -> dict:
         "kenlm BaseScore loop": lambda: word_by_word("kenlm"),
         "compat BaseScore loop": lambda: word_by_word("compat"),
         "token_scores loop": lambda: looped(model("ours").token_scores, lines("test.txt")[:SAMPLE]),
-        "kenlm full_scores loop": lambda: looped(
-            lambda line: list(model("kenlm").full_scores(line)), lines("test.txt")[:SAMPLE]
-        ),
+        "kenlm full_scores loop": lambda: full_scores("kenlm"),
+        "compat full_scores loop": lambda: full_scores("compat"),
+        "kenlm new State loop": lambda: with_new_states("kenlm"),
+        "compat new State loop": lambda: with_new_states("compat"),
+        "short score loop": lambda: two_words_at_a_time("ours"),
+        "kenlm short score loop": lambda: two_words_at_a_time("kenlm"),
+        "compact score loop": lambda: looped(model("compact").score, lines("test.txt")),
+        "kenlm trie score loop": lambda: looped(model("trie").score, lines("test.txt")),
+        "advance 1000": lambda: advancing(1000),
+        "advance 16": lambda: advancing(16),
+        "kenlm BaseScore of states": advancing_in_kenlm,
+        "generate top-p": lambda: generating(top_p=0.9),
         "prob": lambda: each_context(model("ours").prob, SAMPLE),
         "kenlm score of an n-gram": lambda: each_context(
             lambda word, context: list(
@@ -225,9 +278,7 @@ def steps(order: int) -> dict:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    if sys.argv[1] == "warm-up":
-        warm_up()
-    elif sys.argv[1] == "kenlm-filter":
+    if sys.argv[1] == "kenlm-filter":
         kenlm_filter()
     elif sys.argv[1] == "kenlm-predict":
         kenlm_predict(lines(sys.argv[2]))
