@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ngram_lm.arrays.indexing import take
-from ngram_lm.arrays.limits import MAX_COUNT
+from ngram_lm.arrays.limits import MAX_COUNT, require_within
 from ngram_lm.counting.corpus import Corpus
+from ngram_lm.counting.count_lines import MAX_TOTAL
 from ngram_lm.counting.counter import CountLevel, merge_counts
 from ngram_lm.counting.reconciling import of_order
 from ngram_lm.counting.statistics import Statistics
@@ -26,6 +27,8 @@ def add(left: Statistics, right: Statistics) -> Statistics:
     tokenizer, lexicon = _common_tokenizer(*corpora), Lexicon()
     first_ids = [lexicon.add(Spans.of_lines(corpus.vocabulary.lines)) for corpus in corpora]
     vocabulary, sorted_ids = Vocabulary.sorted(lexicon.spelling, workspace)
+    if tokenizer.fold(vocabulary.lines) != vocabulary.lines:
+        raise InputError("only one of the two counts is in lower case; load both with --lowercase")
     new_ids = [sorted_ids[ids] for ids in first_ids]
 
     has_text = all(len(corpus.tokens) for corpus in corpora)
@@ -39,6 +42,7 @@ def add(left: Statistics, right: Statistics) -> Statistics:
         for part, ids in zip(parts, new_ids)
     ]
     levels = merge_counts(slices, workspace)
+    require_within(MAX_TOTAL, int(levels[0].counts[:].max()), "a word's count", "add fewer counts")
 
     texts = [take(ids, corpus.tokens[:]) for corpus, ids in zip(corpora, new_ids) if has_text]
     tokens = np.concatenate([np.empty(0, np.uint32), *texts])

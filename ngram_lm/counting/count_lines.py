@@ -86,7 +86,7 @@ def _whole_number(text: bytes, start: Any, end: Any) -> int:
     """-1 for anything else. A number over the limit does not grow further."""
     value = 0
     for position in range(start, end):
-        digit = np.int64(text[position]) - _ZERO
+        digit = text[position] - _ZERO
         if not 0 <= digit <= 9:
             return -1
         value = min(10 * value + digit, MAX_TOTAL + 1)
@@ -150,7 +150,7 @@ def _group_by_order(
 ) -> None:
     source = 0
     for row in range(len(counts)):
-        group, width = np.int64(orders[row]) - 1, np.int64(orders[row]) + 1
+        group, width = orders[row] - 1, orders[row] + 1
         grouped_counts[next_rows[group]], target = counts[row], next_tokens[group]
         for i in range(width):
             grouped_ids[np.uint64(target + i)] = ids[np.uint64(source + i)]

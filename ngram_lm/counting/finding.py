@@ -66,7 +66,9 @@ def count_finder(statistics: Statistics) -> Callable[[Sentence], int]:
     trie = _Trie(
         vocabulary.table,
         vocabulary.spelling,
-        *map(addresses, ("starts", "words", "counts")),
+        addresses("starts"),
+        addresses("words"),
+        addresses("counts"),
         sizes=np.array([1, *map(len, levels)], np.int64),
         count_bytes=levels[0].counts.dtype.itemsize,
         goes_by_spaces=tokenizer.goes_by_spaces,

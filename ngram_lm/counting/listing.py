@@ -57,7 +57,8 @@ def _count_file_text(statistics: Statistics) -> Iterator[memoryview]:
     """A line for each n-gram that occurs, shortest first. Threads format blocks of lines."""
     levels, vocabulary = statistics.levels, statistics.corpus.vocabulary
     workspace = statistics.workspace
-    spelling, bounds = map(workspace.allocator.keep, (vocabulary.spelling, vocabulary.bounds))
+    keep = workspace.allocator.keep
+    spelling, bounds = keep(vocabulary.spelling), keep(vocabulary.bounds)
     for order, level in enumerate(levels, 1):
         task = partial(_format_block, levels[:order], spelling, bounds)
         blocks = spans(len(level), workspace.block)

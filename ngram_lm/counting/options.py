@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import numpy as np
+
 from ngram_lm.arrays.limits import MAX_ORDER
 from ngram_lm.counting.corpus import Corpus, WordChoice, read_corpus
 from ngram_lm.counting.counter import CountLevel, count_corpus
@@ -103,8 +105,8 @@ class CountOptions:
         for word, marker, flag in ((BOS, "<s>", "--no-bos"), (EOS, "</s>", "--no-eos")):
             if self.counts and word in corpus.absent and word not in self.absent:
                 warn(f"the counts have no {marker}, so the model has none, as with {flag}")
-        if UNK in self.absent and len(corpus.vocabulary) == EOS + 1:
-            raise InputError("the only word is <unk>, which --closed-vocabulary leaves out")
+        if not np.delete(corpus.occurrences, [BOS, *self.absent]).any():
+            raise InputError("the input has only markers or <unk>, and the model leaves those out")
         if leaving := [word for word in self.absent if word not in corpus.absent]:
             levels = without_words(levels, leaving, workspace)
             corpus = replace(corpus, absent=tuple(sorted([*corpus.absent, *leaving])))

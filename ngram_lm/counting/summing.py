@@ -107,7 +107,7 @@ class _Summer:
     def sum_if_closed(self, rows: Rows, workspace: Workspace) -> list[CountLevel] | None:
         """With a window for each row. None unless that lists every suffix, as a whole file does."""
         regions = [(rows.of_order(n)[0], n + 1) for n in range(1, self.order + 1)]
-        ramps = (np.arange(x.start, x.stop, step, np.uint32) for x, step in regions)
+        ramps = (np.arange(x.start, x.stop, step, dtype=np.uint32) for x, step in regions)
         levels = self._grow(rows, self._sort(rows, np.concatenate([*ramps]), workspace), workspace)
         return levels if self._link(levels, workspace) else None
 

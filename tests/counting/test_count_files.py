@@ -206,6 +206,8 @@ def test_what_counts_cannot_give_is_refused(emma):
             ngram_lm.train("a.counts", counts=True, **keywords)
     with pytest.raises(NgramError, match="no counts"):
         load_counts(write("empty.counts", "\n"))
+    with pytest.raises(NgramError, match="only markers"):
+        ngram_lm.train(write("bos.counts", "<s>\t5\n"), 1, counts=True)
     fitted = load_counts("a.counts").estimate("jelinek-mercer", dev=emma[300:400])
     expected = ngram_lm.train(emma[:300], 2, "jelinek-mercer", dev=emma[300:400])
     assert as_bytes(fitted) == as_bytes(expected)
@@ -215,6 +217,13 @@ def test_what_counts_cannot_give_is_refused(emma):
 def test_counts_of_different_kinds_are_not_added(keywords):
     with pytest.raises(NgramError):
         ngram_lm.count(["a b c"]) + ngram_lm.count(["a b c"], **keywords)
+
+
+def test_loaded_counts_take_on_the_text_options_of_the_others():
+    lower = ngram_lm.count(["A"], 1, lowercase=True)
+    assert (load_counts(write("a.counts", "<s> 1\na 1\n</s> 1\n")) + lower)["A"] == 2
+    with pytest.raises(NgramError, match="lower case"):
+        load_counts(write("a.counts", "<s> 1\nA 1\n</s> 1\n")) + lower
 
 
 def test_sums_and_pickles_keep_what_fitting_needs(emma):
