@@ -51,13 +51,14 @@ def mixed_tables(
     if len(models) < 2:
         raise OptionError("mixing takes at least two models")
     if (weights is None) == (dev is None):
-        raise OptionError("give either --weights or --dev")
+        raise OptionError("give either --weights, or --dev with a text to fit the weights on")
     shares = None if weights is None else _checked(weights, len(models))
     loaded = [
         model if isinstance(model, Model) else load(model, threads=workspace.threads)
         for model in models
     ]
     storages, joint = tokenizing_alike([model.storage for model in loaded], options, workspace)
+    tables = [storage.tables(workspace) for storage in storages]
     scorers = [scorer_for(storage, options) for storage in storages]
 
     def score(passage: Passage) -> F64:
@@ -71,7 +72,7 @@ def mixed_tables(
     if shares is None:
         scores = workspace.run(score, read(dev or [], options), "scoring")
         shares = fit_weights(np.concatenate([np.empty((len(loaded), 0)), *scores], axis=1))
-    return mix_tables([each.tables(workspace) for each in storages], shares, joint, workspace)
+    return mix_tables(tables, shares, joint, workspace)
 
 
 def _checked(weights: Sequence[float], count: int) -> F64:

@@ -2,28 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.arrays.indexing import take
-from ngram_lm.arrays.logarithms import from_log10, log10_of
-from ngram_lm.editing.normalization import Linked, checked_suffix_links, normalized
+from ngram_lm.arrays.logarithms import from_log10
+from ngram_lm.editing.normalization import Linked, normalized
+from ngram_lm.editing.union import Part, Union
 from ngram_lm.errors import InputError, warn
-from ngram_lm.kernels import F32, F64, U32
+from ngram_lm.kernels import F64
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.storage.base import Storage
 from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
+from ngram_lm.text.lexicon import EOS, Lexicon
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing.tokenizer import Tokenizer
-from ngram_lm.trie.completion import back_off, translate, with_suffixes
+from ngram_lm.trie.completion import with_suffixes
 from ngram_lm.trie.description import Description
-from ngram_lm.trie.level import Level, Run
-from ngram_lm.trie.merge import Source, merge_level
-from ngram_lm.trie.tables import TableLevel, Tables
+from ngram_lm.trie.tables import Tables
 
 _LEAST_OVERLAP = 0.1
 _ITERATIONS = 500
@@ -101,14 +97,11 @@ def mix_tables(
 ) -> Tables:
     """The union of the n-grams, each with the weighted sum of the models' full probabilities."""
     models = [with_suffixes(model, workspace).contiguous(workspace) for model in models]
-    union = _unite(models, joint.vocabulary, workspace)
-    mixture = _Mixture(union, checked_suffix_links(union, workspace), workspace)
-    words = Spans.of_lines(joint.vocabulary.lines)
-    for model, weight, share in zip(models, weights, joint.log10_unk_shares):
-        mixture.add(model, weight, model.vocabulary.ids(words), share)
+    parts = list(map(Part, models, weights, joint.log10_unk_shares))
+    union = Union(parts, joint.vocabulary, workspace)
     description = _described([model.description for model in models], weights, joint.tokenizer)
-    tables = Tables(joint.vocabulary, mixture.finish(), description)
-    return normalized(Linked(tables, mixture.links, workspace))
+    tables = Tables(joint.vocabulary, union.table_levels(), description)
+    return normalized(Linked(tables, union.links, workspace))
 
 
 def _described(parts: list[Description], weights: F64, tokenizer: Tokenizer) -> Description:
@@ -122,92 +115,3 @@ def _described(parts: list[Description], weights: F64, tokenizer: Tokenizer) -> 
         has_eos=any(part.has_eos for part in parts),
         unk_spelling=unk_spellings.pop() if len(unk_spellings) == 1 else "<unk>",
     )
-
-
-def _unite(models: Sequence[Tables], vocabulary: Vocabulary, workspace: Workspace) -> list[Level]:
-    """All vocabularies are in one order, so new ids leave each model's n-grams sorted."""
-    ids = np.arange(len(vocabulary) + 1, dtype=np.uint32)
-    levels = [Level(ids[[0, -1]], ids[:-1])]
-    new_ids = [vocabulary.ids(Spans.of_lines(model.vocabulary.lines)) for model in models]
-    places = dict(enumerate(new_ids))
-    for index in range(1, max(model.order for model in models)):
-        own = {i: model.levels[index] for i, model in enumerate(models) if index < model.order}
-        sources = [
-            Source(Level(level.starts, new_ids[i].take(level.words[:])), places[i])
-            for i, level in own.items()
-        ]
-        union = merge_level(sources, len(levels[-1]), workspace)
-        levels.append(union.level)
-        places = {i: column[:] for i, column in zip(own, union.places)}
-    return levels
-
-
-class _Listed(NamedTuple):
-    """What one model lists of a level of the union."""
-
-    log10_probs: F32  # The model's own, and then NaN.
-    log10_backoffs: F32  # The model's own, and then 0.
-    contexts: U32  # For each of the union's contexts, its place in the model, or ABSENT.
-    ngrams: U32  # The same for its n-grams.
-    log10_shares: F32  # For each word, its share of the probability that the model lists.
-
-    def copy_to(self, union: TableLevel, run: Run) -> None:
-        probs, backoffs = union.log10_probs[run.ngrams], union.log10_backoffs[run.contexts]
-        # ABSENT takes the last value, which stands for all that are not listed.
-        take(self.log10_backoffs, self.contexts[run.contexts], backoffs)
-        take(self.log10_probs, self.ngrams[run.ngrams], probs)
-        probs += take(self.log10_shares, union.words[run.ngrams])
-
-
-class _Mixture:
-    """Weighted sums over the union. Models are added in turn, so more of them take no more room."""
-
-    def __init__(self, union: list[Level], links: list[U32], workspace: Workspace) -> None:
-        self.union, self.links, self.workspace = union, links, workspace
-        self.probs = [np.zeros(len(level)) for level in union]
-        # Only a first guess, for `normalized` to replace.
-        self.backoffs = [np.zeros(len(level.starts) - 1) for level in union]
-
-    def add(self, model: Tables, weight: float, word_ids: U32, log10_unk_share: float) -> None:
-        """`word_ids` has the model's own id for each word, and `<unk>` for those that it lacks."""
-        shares = np.where(word_ids == UNK, log10_unk_share, 0).astype(np.float32)
-        lower, own = model.levels[0].log10_probs[:].take(word_ids) + shares, word_ids
-        self.probs[0] += weight * from_log10(lower)
-        for index, listed in enumerate(_extended(model.levels, len(self.union))[1:], 1):
-            ngrams = translate(self.union[index], own, word_ids, listed, self.workspace)
-            probs = np.append(listed.log10_probs[:], np.float32(np.nan))
-            backoffs = np.append(listed.log10_backoffs[:], np.float32(0))
-            values = _Listed(probs, backoffs, own, ngrams, shares)
-            lower = self._add_level(index, values, lower, weight)
-            own = ngrams
-
-    def _add_level(self, index: int, listed: _Listed, lower: F32, weight: float) -> F32:
-        """Returns the model's log10 probability for each n-gram of the union."""
-        union, probs, backoffs = self.union[index], self.probs[index], self.backoffs[index]
-        columns = np.empty(len(probs), np.float32), np.empty(len(backoffs), np.float32)
-        level = TableLevel(union.starts, union.words, *columns)
-
-        def add_up(run: Run) -> None:
-            listed.copy_to(level, run)
-            back_off(level, self.links[index], lower, run)
-            probs[run.ngrams] += weight * from_log10(level.log10_probs[run.ngrams])
-            backoffs[run.contexts] += weight * from_log10(level.log10_backoffs[run.contexts])
-
-        self.workspace.run(add_up, union.runs(self.workspace), f"mixing order {index + 1}")
-        return columns[0]
-
-    def finish(self) -> list[TableLevel]:
-        self.probs[0][BOS], self.backoffs[0][0] = 0, 1
-        probs = self.workspace.run(partial(log10_of, ceiling=0), self.probs)
-        backoffs = self.workspace.run(log10_of, self.backoffs)
-        del self.probs, self.backoffs
-        return [TableLevel(x.starts, x.words, *own) for x, *own in zip(self.union, probs, backoffs)]
-
-
-def _extended(levels: list[TableLevel], order: int) -> list[TableLevel]:
-    """With empty levels on top, up to a higher order."""
-    while len(levels) < order:
-        starts = np.zeros(len(levels[-1]) + 1, np.uint32)
-        zeros = starts[1:].view(np.float32)
-        levels = [*levels, TableLevel(starts, starts[:0], zeros[:0], zeros)]
-    return levels

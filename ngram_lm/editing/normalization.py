@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -125,15 +124,34 @@ def rescaled(linked: Linked) -> Tables:
 
     That keeps the ratios between the words that are left, after others have been dropped.
     """
-    for level, sums in zip(linked.tables.levels, list(linked.context_sums())):
-        linked.workspace.run(partial(_divide, level, sums), level.runs(linked.workspace))
-    return normalized(linked)
+    unigrams = linked.tables.levels[0].log10_probs[:]
+    totals = next(linked.context_sums())
+    np.minimum(unigrams - log10_of(totals), 0, out=unigrams)
+    sums = next(linked.context_sums())
+    for order in range(2, linked.tables.order + 1):
+        totals, sums = _rescale_order(linked, order, totals, sums)
+    return linked.tables
 
 
-def _divide(level: TableLevel, sums: F64, run: Run) -> None:
-    log10_sums = log10_of(np.where(sums[run.contexts] > 0, sums[run.contexts], 1))
-    divisors = take(log10_sums, owners(level.starts_in(run.contexts)))
-    level.log10_probs[run.ngrams] = np.minimum(level.log10_probs[run.ngrams] - divisors, 0)
+def _rescale_order(linked: Linked, order: int, totals_below: F64, below: F64) -> tuple[F64, F64]:
+    """Returns each context's sum before and after the change, given those of the order below."""
+    level = linked.tables.levels[order - 1]
+    totals, sums = np.empty((2, len(level.starts) - 1))
+
+    def rescale(run: Run) -> None:
+        followers, shorter = linked.followers(order, run), linked.links[order - 2][run.contexts]
+        room = take(below, shorter) - followers.lower_mass
+        weights = from_log10(level.log10_backoffs[run.contexts]) * take(totals_below, shorter)
+        totals[run.contexts] = total = followers.listed_mass + weights * np.maximum(room, 0)
+        divisors = take(np.where(total > 0, total, 1), followers.contexts)
+        level.log10_probs[run.ngrams] = log10_probs = log10_of(followers.probs / divisors, 0)
+        probs = from_log10(log10_probs)  # As they are stored.
+        mass = sum_by(followers.contexts, probs, len(total))
+        listed = _mend(level, run, followers._replace(probs=probs, listed_mass=mass), room)
+        sums[run.contexts] = listed + from_log10(level.log10_backoffs[run.contexts]) * room
+
+    linked.workspace.run(rescale, level.runs(linked.workspace), f"normalising order {order}")
+    return totals, sums
 
 
 def max_normalization_error(tables: Tables, workspace: Workspace) -> float:
