@@ -1,0 +1,106 @@
+"""Fits the gate to held-out text, and finds out whether the classes and the cache help there."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ngram_lm.counting.corpus import Corpus
+from ngram_lm.ensemble import gate as network
+from ngram_lm.ensemble.cache import Cache, Sentences
+from ngram_lm.ensemble.gate import Examples
+from ngram_lm.ensemble.held_out import HeldOut
+from ngram_lm.ensemble.mixture import WORD_PARTS, Mixture, Terms, columns
+from ngram_lm.kernels import F32, I64, U32
+from ngram_lm.smoothing.learned.folds import predicted, reserve
+from ngram_lm.storage.base import Storage
+from ngram_lm.storage.ensemble.parts import Gate, Parts
+from ngram_lm.text.lexicon import BOS, EOS
+
+_MOST_FITTED, _MOST_FITTED_TO_CHECK = 300_000, 30_000
+_FEWEST_CHECKED = 300
+_RECUT = 4  # One example in so many comes again, as part of a short document.
+_TINY = 1e-30
+
+
+class Fit(NamedTuple):
+    gate: Gate
+    has_classes: bool
+    has_cache: bool
+
+
+class Fitter:
+    def __init__(
+        self, corpus: Corpus, held_out: HeldOut, groups: U32, absent: tuple[int, ...]
+    ) -> None:
+        self._groups, tokens, counted = groups, held_out.tokens, corpus.tokens[:]
+        self._sentences = Sentences.of(*held_out, BOS not in absent, EOS not in absent)
+        is_word, is_fitted = self._sentences.is_word, self._sentences.is_word.copy()
+        is_fitted[predicted(tokens, counted, absent)] = True
+        self._positions = np.flatnonzero(is_fitted)
+        self._trained, checked = reserve(self._positions, tokens, counted)
+        self._checked = checked[is_word[checked]]
+
+    def fit(self, parts: Parts[Storage]) -> Fit | None:
+        """Leaves out the classes or the cache if they show no gain; None if neither is left."""
+        while len(self._checked) >= _FEWEST_CHECKED and (parts.class_models or parts.has_cache):
+            mixture = Mixture(parts)
+            fitted, trained, checked = self._examples(mixture)
+            gains = _gains(mixture, network.fit(trained, self._groups), checked)
+            weakest = min(gains.keys() - {"all"}, key=lambda name: (gains[name], name))
+            if min(gains.values()) > 0:
+                gate = network.fit(fitted, self._groups)
+                return Fit(gate, bool(parts.class_models), parts.has_cache)
+            parts = (
+                replace(parts, has_cache=False) if weakest == "cache" else parts.without_classes()
+            )
+        return None
+
+    def _examples(self, mixture: Mixture) -> list[Examples]:
+        """Those for the gate itself, those for a trial gate, and those to check that one on."""
+        predictions, _ = mixture.predict(self._sentences.tokens)
+        whole = recut = None
+        if mixture.parts.has_cache:
+            texts = self._sentences, _in_short_documents(self._sentences)
+            whole, recut = (Cache(mixture.parts.classes).read(text) for text in texts)
+
+        def examples(positions: I64, most: int, is_recut_too: bool = True) -> Examples:
+            positions = np.sort(np.random.default_rng(0).permutation(positions)[:most])
+            sources = [(whole, positions), (recut, positions[::_RECUT])]
+            found = []
+            for recalled, chosen in sources[: 1 + (is_recut_too and recut is not None)]:
+                own = columns(predictions, chosen), recalled and columns(recalled, chosen)
+                found.append((own[0].previous[0], mixture.features(*own), *mixture.terms(*own)))
+            return Examples(*(np.concatenate(arrays, axis=-1) for arrays in zip(*found)))
+
+        return [
+            examples(self._positions, _MOST_FITTED),
+            examples(self._trained, _MOST_FITTED_TO_CHECK),
+            examples(self._checked, len(self._checked), is_recut_too=False),
+        ]
+
+
+def _in_short_documents(sentences: Sentences) -> Sentences:
+    """The gate must also know what a cache is worth that has seen just a sentence or a few."""
+    starts = np.flatnonzero(sentences.tokens[:-1] == EOS) + 1
+    starts = starts[~sentences.is_word[starts]]
+    chances = 0.5 ** (np.arange(len(starts)) // 32 % 6)
+    cuts = starts[np.random.default_rng(0).random(len(starts)) < chances]
+    return sentences._replace(document_starts=np.union1d(cuts, sentences.document_starts))
+
+
+def _gains(mixture: Mixture, gate: Gate, checked: Examples) -> dict[str, float]:
+    """What the classes, the cache and all parts together add to ln p, less two standard errors."""
+    terms = Terms(checked.masses, checked.probs)
+    odds = network.odds(gate, checked.previous, checked.features)
+
+    def gain_over(others: F32) -> float:
+        gains = np.log(network.mixed(odds, terms) + _TINY) - np.log(others + _TINY)
+        return float(gains.mean() - 2 * gains.std() / len(gains) ** 0.5)
+
+    gains = {"all": gain_over(terms.probs[:WORD_PARTS].sum(axis=0))}
+    for kind in ("classes", "cache"):
+        is_left = np.array([kind not in name for name in mixture.names])
+        if not is_left.all():
+            gains[kind] = gain_over(network.mixed(odds * is_left[:, None], terms))
+    return gains
