@@ -77,6 +77,16 @@ class NgramWarning(_Message, UserWarning):
     """The work went ahead, but its result may not be what the user expects."""
 
 
+@contextmanager
+def no_warnings() -> Iterator[None]:
+    """For work on this thread whose warnings would tell the user nothing."""
+    token = held_warnings.set([])
+    try:
+        yield
+    finally:
+        held_warnings.reset(token)
+
+
 def warn(message: str) -> None:
     """Points at the line that called the package. Python shows a text once for each such line."""
     if (held := held_warnings.get(None)) is not None:

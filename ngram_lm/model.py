@@ -25,6 +25,7 @@ from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.reader import Sentence, Text, batches, one_sentence
 from ngram_lm.scorer import score_documents, score_sentences, scorer_for
 from ngram_lm.storage.base import Storage
+from ngram_lm.storage.ensemble.storage import EnsembleStorage
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import detached, in_memory, last_reopened
 from ngram_lm.storage.saving import Writer, model_writer
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from ngram_lm.counts import Counts
+    from ngram_lm.ensemble.predictor import EnsemblePredictor
     from ngram_lm.explaining.explanation import Explanation
     from ngram_lm.filtering.selection import Selection
     from ngram_lm.querying.words import WordScore
@@ -83,12 +85,12 @@ class Model:
         method = self.smoothing or "method not stated"
         return f"<Model: order {self.order}, {method}, {sum(self.ngrams):,} n-grams>"
 
-    @shortcut(lambda model: model._sentence_scorer.total)
+    @shortcut(lambda model: None if model._ensemble else model._sentence_scorer.total)
     def score(
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
     ) -> float:
         """log10 P(sentence)."""
-        if spell_oov:
+        if spell_oov or self._ensemble:
             return self._scored(sentence, bos, eos, spell_oov).totals().log10_prob.item()
         return self._sentence_scorer.total.call(sentence, bos, eos)
 
@@ -96,7 +98,7 @@ class Model:
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
     ) -> list[TokenScore]:
         """The terms of `score`, one for each predicted token."""
-        if spell_oov:
+        if spell_oov or self._ensemble:
             scores = self._scored(sentence, bos, eos, spell_oov).token_scores()[0]
         else:
             scores = self._sentence_scorer.token_scores(sentence, bos, eos)
@@ -203,16 +205,26 @@ class Model:
         )
 
     @cached_property
+    def _ensemble(self) -> "EnsemblePredictor | None":
+        if not isinstance(self.storage, EnsembleStorage):
+            return None
+        from ngram_lm.ensemble.predictor import EnsemblePredictor
+
+        return EnsemblePredictor(self.storage)
+
+    @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self.storage)
+        return self._ensemble or Predictor(self.storage)
 
     @cached_property
     def _generator(self) -> Generator:
-        return Generator(self._predictor)
+        return self._ensemble.generator() if self._ensemble else Generator(self._predictor)
 
-    @shortcut(lambda model: model._predictor.prob)
+    @shortcut(lambda model: None if model._ensemble else model._predictor.prob)
     def prob(self, word: str, context: Sentence = "") -> float:
         """P(word | context). Start the context with `<s>` for the start of a sentence."""
+        if self._ensemble:
+            return self._ensemble.probability(word, context)
         return self._predictor.prob.call(word, context)
 
     def distribution(self, context: Sentence = "") -> F64:
@@ -283,7 +295,9 @@ class Model:
         pruned = Pruning(threshold, max_ngrams, vocab)(self.storage.tables(workspace), workspace)
         return Model(in_memory(pack(pruned, workspace, compact), workspace))
 
-    def info(self, check: bool = False, *, threads: int | None = None) -> dict[str, Any]:
+    def info(
+        self, check: bool = False, *, class_of: str | None = None, threads: int | None = None
+    ) -> dict[str, Any]:
         """The fields of `info --json`."""
         storage, tokenizer = self.storage, self.tokenizer
         arpa_bytes = storage.origin.arpa_bytes
@@ -299,6 +313,10 @@ class Model:
             "layout": storage.layout if arpa_bytes is None else "arpa",
             "bytes": arpa_bytes or storage.data.nbytes,
         }
+        if isinstance(storage, EnsembleStorage):
+            info |= storage.info(class_of)
+        if class_of is not None and not info.get("class_models"):
+            raise InputError("--class-of needs a model that was trained with --classes")
         if check:
             from ngram_lm.editing.normalization import max_normalization_error
 
@@ -318,7 +336,7 @@ class Model:
         """Write `.nglm`, `.arpa`, or `.arpa` with a compression suffix."""
         workspace = Workspace.local(threads, progress)
         with saving(path, workspace, compact) as write:
-            write(self.storage.tables(workspace))
+            write(self.storage.contents(workspace))
 
     def _release_file(self) -> None:
         storage = detached(self.storage)

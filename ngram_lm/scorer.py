@@ -14,6 +14,7 @@ from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import Passage
 from ngram_lm.reading.reader import Sentence, batches, documents
 from ngram_lm.storage.base import Storage
+from ngram_lm.storage.ensemble.storage import EnsembleStorage
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import EOS, UNK
 
@@ -31,7 +32,12 @@ def scorer_for(
     description = storage.description
     markers = bool(bos) and description.has_bos, bool(eos) and description.has_eos
     tokenizer = options.for_model(storage)
-    scorer = BackoffScorer(storage, Settings(tokenizer, bool(options.keep_empty_lines), *markers))
+    settings = Settings(tokenizer, bool(options.keep_empty_lines), *markers)
+    scorer: Scorer = BackoffScorer(storage.word_model, settings)
+    if isinstance(storage, EnsembleStorage):
+        from ngram_lm.ensemble.scoring import EnsembleScorer
+
+        scorer = EnsembleScorer(storage, settings, scorer)
     if not spell_oov:
         return scorer
     from ngram_lm.querying.spelling import SpellingScorer
@@ -43,7 +49,7 @@ def has_trained_unk(storage: Storage) -> bool:
     """Whether `<unk>` stood for words in training, which makes junk look likelier than prose."""
     if not storage.has_vocabulary:
         return False
-    probs = Predictor(storage).unigrams.probs
+    probs = Predictor(storage.word_model).unigrams.probs
     words = probs[EOS + 1 :]
     return bool(probs[UNK] > _CLEARLY_LIKELIER * words.min(where=words > 0, initial=1))
 

@@ -5,24 +5,24 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ngram_lm import smoothing as methods
 from ngram_lm.counting.options import CountOptions, Thresholds
-from ngram_lm.errors import NgramError
+from ngram_lm.errors import NgramError, OptionError
 from ngram_lm.model import Model, saving
 from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.reader import Text
 from ngram_lm.smoothing.estimation import Estimator
-from ngram_lm.smoothing.smoother import Smoother
+from ngram_lm.storage.ensemble.parts import Contents
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import in_memory, in_temporary_file
-from ngram_lm.storage.saving import Writer
+from ngram_lm.storage.saving import Writer, is_arpa_name
 from ngram_lm.tasks.budget import bounded
 from ngram_lm.tasks.cluster import Cluster, connect
 from ngram_lm.tasks.columns import Allocator
 from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.trie.tables import Tables
 from ngram_lm.writing.output import refuse_overwriting
 
 if TYPE_CHECKING:
@@ -48,6 +48,8 @@ def train(
     closed_vocabulary: bool = False,
     bos: bool = True,
     eos: bool = True,
+    classes: bool = False,
+    cache: bool = False,
     output: str | os.PathLike[str] | None = None,
     compact: bool = False,
     memory: int | str | None = None,
@@ -60,6 +62,7 @@ def train(
     """Train on a file, a folder or an iterable of sentences. `output` also saves the model.
 
     With `counts=True`, the corpus is one or more count files.
+    `classes` and `cache` make an ensemble.
     """
     counting = CountOptions(
         order,
@@ -73,6 +76,8 @@ def train(
         closed_vocabulary=closed_vocabulary,
         bos=bos,
         eos=eos,
+        classes=classes,
+        cache=cache,
     )
     resources = Resources(memory, temp_dir, scheduler, threads, progress)
     with training(corpus, counting, smoothing, resources, output, compact, hold=True) as job:
@@ -103,15 +108,15 @@ class Resources:
     def workspace(
         self,
         bytes_a_token: int,
-        smoother: Smoother | None = None,
+        in_memory_only: str | None = None,
         output: str | os.PathLike[str] | None = None,
     ) -> Iterator[Workspace]:
-        in_memory_only = smoother is not None and smoother.needs_memory
+        """`in_memory_only` names a method or an option that cannot use the disk or a cluster."""
 
         def refuse() -> Allocator:
             raise NgramError(
-                f"{smoother} works only on a corpus that fits in this machine's memory,"
-                f" without --memory or --scheduler; use {methods.DEFAULT}, or less text"
+                f"{in_memory_only} works only on a corpus that fits in this machine's memory,"
+                f" without --memory or --scheduler; use plain {methods.DEFAULT}, or less text"
             )
 
         if in_memory_only and (self.memory is not None or self.scheduler is not None):
@@ -129,7 +134,7 @@ class Resources:
 
 
 class Job(NamedTuple):
-    estimate: Callable[[], Tables]
+    estimate: Callable[[], Contents]
     write: Writer | None  # If there is an output.
     workspace: Workspace
 
@@ -146,14 +151,24 @@ def training(
 ) -> Iterator[Job]:
     """Checks the options and claims the output. `hold` leaves memory to keep the model there."""
     smoother = methods.smoother_for(smoothing)
-    smoother.check_inputs(has_text=not counting.counts, has_dev=counting.dev is not None)
+    flag = counting.ensemble_flag
+    if not flag:
+        smoother.check_inputs(has_text=not counting.counts, has_dev=counting.dev is not None)
+    elif output is not None and is_arpa_name(Path(output)):
+        raise OptionError(f"{flag} makes an ensemble, which ARPA cannot hold; write an .nglm file")
+    in_memory_only = flag or (str(smoother) if smoother.needs_memory else None)
     refuse_overwriting([output], [corpus, counting.dev, counting.vocab])
-    bytes_a_token = counting.bytes_a_token(hold or smoother.needs_memory)
+    bytes_a_token = counting.bytes_a_token(hold or bool(in_memory_only))
     with ExitStack() as stack:
-        workspace = stack.enter_context(resources.workspace(bytes_a_token, smoother, output))
+        workspace = stack.enter_context(resources.workspace(bytes_a_token, in_memory_only, output))
         write = None if output is None else stack.enter_context(saving(output, workspace, compact))
 
-        def make_tables() -> Tables:
+        def make_tables() -> Contents:
+            if flag:
+                from ngram_lm.ensemble.training import Trainer
+
+                read = counting.read(corpus, workspace)
+                return Trainer(read, counting, workspace).train(read, smoother, counting.order)
             statistics = counting.gather(corpus, workspace)
             listed = statistics.corpus.word_list
             if listed and not listed.allows_unk and not counting.closed_vocabulary:

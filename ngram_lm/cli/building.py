@@ -42,6 +42,7 @@ _RESOURCES = "memory", "temp_dir", "scheduler", "threads", "progress"
     help=f"One of {_NAMES}. add-one is laplace, and add-k is lidstone.",
 )
 @shared.estimating
+@shared.ensemble
 @click.option(
     "--closed-vocabulary", is_flag=True, help="No <unk>: leave out n-grams with unlisted words."
 )

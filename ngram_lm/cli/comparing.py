@@ -47,6 +47,7 @@ _NAMES = ", ".join(METHODS)
 @shared.as_json
 @click.option("-o", "--output", type=shared.PATH, metavar="FILE.csv", help="Also write the table.")
 @shared.estimating
+@shared.ensemble
 @shared.reading
 @shared.running
 def compare(

@@ -12,13 +12,14 @@ from ngram_lm.errors import InputError
 from ngram_lm.reading.options import TextOptions
 
 if TYPE_CHECKING:
+    from ngram_lm.storage.ensemble.parts import Contents
     from ngram_lm.tasks.workspace import Workspace
     from ngram_lm.trie.tables import Tables
 
 _WORST_NORMALIZATION_ERROR = 1e-3
 
 
-def _save(output: Path, options: dict[str, Any], make: "Callable[[Workspace], Tables]") -> None:
+def _save(output: Path, options: dict[str, Any], make: "Callable[[Workspace], Contents]") -> None:
     """The output is claimed before the work, and the inputs are let go before it is renamed."""
     from ngram_lm.model import saving
     from ngram_lm.tasks.workspace import Workspace
@@ -131,17 +132,29 @@ def convert(model: Path, output: Path, **options: Any) -> None:
     Example:
       ngram-lm convert model.arpa.gz -o model.nglm --lowercase
     """
-    _save(output, options, lambda workspace: _read(model, TextOptions(**options), workspace))
+    from ngram_lm.storage.loading import ModelFile
+
+    def read(workspace: "Workspace") -> "Contents":
+        text = TextOptions(**options)
+        contents = ModelFile(model, text.encoding).contents(workspace)
+        return contents.described(tokenizer=text.for_model(contents))
+
+    _save(output, options, read)
 
 
 @click.command()
 @shared.model
 @click.option("--check", is_flag=True, help="Test that the probabilities sum to 1.")
 @click.option("--vocabulary", is_flag=True, help="List the words, one on each line.")
+@click.option(
+    "--class-of", metavar="WORD", help="List the words in its class, in each class model."
+)
 @shared.as_json
 @shared.tokenizing
 @shared.running
-def info(model: Path, check: bool, vocabulary: bool, as_json: bool, **options: Any) -> None:
+def info(
+    model: Path, check: bool, vocabulary: bool, class_of: str | None, as_json: bool, **options: Any
+) -> None:
     """Show a model's size, method, fitted parameters and text options.
 
     \b
@@ -151,7 +164,7 @@ def info(model: Path, check: bool, vocabulary: bool, as_json: bool, **options: A
     from ngram_lm.cli.printing import print_fields, print_json, print_text
 
     loaded = shared.open_model(model, options)
-    fields = loaded.info(check, threads=options["threads"])
+    fields = loaded.info(check, class_of=class_of, threads=options["threads"])
     if as_json:
         print_json(fields | ({"vocabulary": list(loaded.vocabulary)} if vocabulary else {}))
     elif vocabulary:
@@ -168,7 +181,13 @@ def info(model: Path, check: bool, vocabulary: bool, as_json: bool, **options: A
 def _rows(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """A parameter gets a row of its own, and one for each order if it is a list."""
     for name, value in fields.items():
-        if isinstance(value, dict):
+        if name == "class_models":
+            for model in value:
+                yield (
+                    f"{model['classes']:,} classes",
+                    _readable({key: own for key, own in model.items() if key != "classes"}),
+                )
+        elif isinstance(value, dict):
             for parameter, values in value.items():
                 if isinstance(values, list):
                     for order, own in enumerate(values, 1):

@@ -138,6 +138,10 @@ estimating = together(
     click.option("--dev", type=PATH, metavar="TEXT", help="Held-out text to fit parameters on."),
     vocabulary,
 )
+ensemble = together(
+    click.option("--classes", is_flag=True, help="Mix in models of word classes."),
+    click.option("--cache", is_flag=True, help="Mix in a memory of the document so far."),
+)
 
 
 def take(options: dict[str, Any], *names: str) -> dict[str, Any]:

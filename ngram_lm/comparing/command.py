@@ -14,10 +14,13 @@ from ngram_lm.smoothing import smoother_for
 def train_command(corpus: Text, counting: CountOptions, smoothing: str, order: int) -> str:
     """As a shell takes it. Text that is not in files appears as a placeholder."""
     words = ["ngram-lm", "train", *_names(corpus, "CORPUS"), "-o", "model.nglm"]
-    uses_dev = counting.dev is not None and smoother_for(smoothing).fits_on_held_out
+    is_fitted = counting.ensemble_flag or smoother_for(smoothing).fits_on_held_out
+    uses_dev = counting.dev is not None and is_fitted
     values: dict[str, Any] = {
         "order": order,
         "smoothing": smoothing,
+        "classes": counting.classes,
+        "cache": counting.cache,
         "prune": any(counting.thresholds) and ",".join(map(str, counting.thresholds[:order])),
         "dev": uses_dev and _names(counting.dev, "DEV")[0],
         "vocab": counting.vocab is not None and _names(counting.vocab, "VOCAB")[0],

@@ -14,6 +14,7 @@ from ngram_lm.comparing.result import Measures, Result, add_up
 from ngram_lm.comparing.texts import Texts, beginning, hold_out, overlap, read_both
 from ngram_lm.counting.options import CountOptions
 from ngram_lm.counting.statistics import Statistics
+from ngram_lm.ensemble.training import Trainer
 from ngram_lm.errors import OptionError, real_number, warn, whole_number
 from ngram_lm.evaluating.bootstrap import FEWEST_SENTENCES, p_value
 from ngram_lm.evaluating.tally import Tally
@@ -22,8 +23,10 @@ from ngram_lm.reading.reader import Text, paths_in
 from ngram_lm.scorer import scorer_for, warn_if_mostly_unknown
 from ngram_lm.smoothing import METHODS, smoother_for
 from ngram_lm.smoothing.estimation import estimate
+from ngram_lm.storage.ensemble.parts import EnsembleTables
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import in_memory
+from ngram_lm.tasks.columns import Column
 from ngram_lm.tasks.workspace import Workspace
 
 _DEFAULT_ORDERS = range(1, 6)
@@ -83,6 +86,7 @@ def compare_methods(
         results = [replace(each, bytes=0, bits_per_byte=math.nan) for each in results]
     best = results[0]
     warn_if_mostly_unknown(best.oov, best.words)
+    counting = replace(counting, classes=best.classes, cache=best.cache)
     command = train_command(corpus, counting, str(best.smoothing), best.order)
     return Comparison(results, command, [*notes, *_notes(best, choices)])
 
@@ -102,7 +106,11 @@ def _check(test: Text | None, choices: Choices, counting: CountOptions) -> None:
 def _trials(
     texts: Texts, choices: Choices, counting: CountOptions, workspace: Workspace
 ) -> Iterator[tuple[Result, Tally]]:
-    pairs, dev = [(name, order) for order in choices.orders for name in choices.methods], None
+    pairs = [(name, order) for order in choices.orders for name in choices.methods]
+    dev: Column | None = None
+    trainer = Trainer(texts.corpus, counting, workspace) if counting.ensemble_flag else None
+    if trainer and trainer.dev:
+        counting, dev = replace(counting, dev=None), trainer.dev.tokens
     for size in choices.sizes or [1]:
         corpus = beginning(texts.corpus, size)
         statistics = counting.count(corpus, workspace)
@@ -113,7 +121,14 @@ def _trials(
             outer, inner = Workspace(progress=workspace.progress), Workspace(workspace.threads)
         statistics = replace(statistics, workspace=inner, dev=dev)
         trial = partial(_try, statistics, texts, counting.text.keep_empty_lines)
-        for result, tally in outer.run(trial, pairs, "comparing"):
+        trials = outer.run(trial, pairs, "comparing")
+        del statistics, trial
+        if trainer:
+            best = _ranked(trials)[0]
+            trials += _try_ensemble(
+                trainer, texts._replace(corpus=corpus), best, counting, workspace
+            )
+        for result, tally in trials:
             yield replace(result, size=size if choices.sizes else None), tally
 
 
@@ -127,6 +142,20 @@ def _try(
     scorer = scorer_for(storage, TextOptions(keep_empty_lines=keep_empty))
     measures = workspace.run(lambda x: Measures.of(scorer, x[0], scorer.score(x[1])), texts.test)
     return add_up(scorer, measures, start)
+
+
+def _try_ensemble(
+    trainer: Trainer, texts: Texts, plain: Result, counting: CountOptions, workspace: Workspace
+) -> Iterator[tuple[Result, Tally]]:
+    """On the method and order of a plain model. There is none if its parts show no gain."""
+    start = time.perf_counter()
+    contents = trainer.train(texts.corpus, smoother_for(str(plain.smoothing)), plain.order)
+    if isinstance(contents, EnsembleTables):
+        storage = in_memory(pack(contents, workspace), workspace)
+        scorer = scorer_for(storage, TextOptions(keep_empty_lines=counting.text.keep_empty_lines))
+        passages = [passage for passage, _ in texts.test]
+        measures = scorer.stream(partial(Measures.of, plain.order), passages, workspace)
+        yield add_up(scorer, measures, start)
 
 
 def _ranked(trials: Iterable[tuple[Result, Tally]]) -> list[Result]:

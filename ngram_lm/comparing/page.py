@@ -54,7 +54,7 @@ def _plots(results: list[Result], finite: list[Result]) -> dict[str, str]:
     drawn = [each for each in largest if math.isfinite(each.perplexity_excluding_oov)]
     limit = _CLOSE * largest[0].perplexity_excluding_oov
     close = [each for each in drawn if each.perplexity_excluding_oov <= limit]
-    by_order = partial(_curves, label=lambda each: str(each.smoothing), x=lambda each: each.order)
+    by_order = partial(_curves, label=lambda each: each.method, x=lambda each: each.order)
     figures = {"matches": plots.matched_lengths({x.order: x.matched_orders for x in largest})}
     if drawn:
         figures["overview"] = plots.perplexity_by_order(by_order(drawn), unit)
@@ -78,7 +78,7 @@ def _curves(
 
 
 def _name(result: Result) -> str:
-    return f"{result.smoothing}, {result.order}-gram"
+    return f"{result.method}, {result.order}-gram"
 
 
 def _notable(results: list[Result]) -> list[str]:

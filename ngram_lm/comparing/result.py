@@ -12,6 +12,7 @@ from ngram_lm.evaluating.tally import Sentences, Tally
 from ngram_lm.kernels import I64
 from ngram_lm.querying.scoring import Scored, Scorer
 from ngram_lm.reading.passage import Passage
+from ngram_lm.storage.ensemble.storage import EnsembleStorage
 from ngram_lm.text.lexicon import UNK
 
 SIGNIFICANCE = 0.05
@@ -28,6 +29,12 @@ class Result(Evaluation):
     p_value: float | None = None  # Of the gap to the best. None if the text is too short to tell.
     model: str | None = None  # The path of a saved model.
     size: float | None = None  # The share of the corpus that it was trained on, if that was chosen.
+    classes: bool = False  # Whether it is an ensemble with word classes,
+    cache: bool = False  # or with a cache.
+
+    @property
+    def method(self) -> str:
+        return str(self.smoothing) + " + classes" * self.classes + " + cache" * self.cache
 
     def as_dict(self) -> dict[str, Any]:
         figures = super().as_dict()
@@ -52,13 +59,16 @@ def add_up(scorer: Scorer, measures: Iterable[Measures], start: float) -> tuple[
     """`start` is the `time.perf_counter()` at which the work on this model began."""
     storage, (sentences, matched) = scorer.storage, zip(*measures)
     tally = Tally(sentences)
+    class_models = storage.parts.class_models if isinstance(storage, EnsembleStorage) else []
     result = Result(
         **vars(summarize(tally, scorer)),
         smoothing=storage.description.smoothing,
         order=storage.order,
-        ngrams=sum(storage.ngrams),
+        ngrams=sum(sum(model.ngrams) for model in (storage, *class_models)),
         model_bytes=storage.origin.arpa_bytes or storage.data.nbytes,
         seconds=time.perf_counter() - start,
         matched_orders=np.sum(matched, axis=0).tolist(),
+        classes=bool(class_models),
+        cache=storage.has_cache,
     )
     return result, tally

@@ -37,7 +37,7 @@ def is_comparable(result: Result, best: Result) -> bool:
 
 def _method_cells(result: Result) -> dict[str, str]:
     return {
-        "smoothing": str(result.smoothing),
+        "smoothing": result.method,
         "order": str(result.order),
         **({"size": f"{100 * result.size:g}%"} if result.size else {}),
         "ppl (no OOV)": f"{result.perplexity_excluding_oov:,.2f}",

@@ -39,7 +39,9 @@ def hold_out(text: Text, counting: CountOptions, workspace: Workspace) -> Texts:
         raise InputError("the corpus has too few lines to hold some out; give a text with --test")
     fewest = 0 if counting.vocab is not None else counting.min_count
     rest, held_out = set_aside(corpus, blocks, WordChoice(None, fewest, counting.max_vocab))
-    return Texts(rest, [(Passage(held_out, held_out), Spans.of(held_out))])
+    if counting.vocab is not None and counting.cache:  # A cache would learn a written `<unk>`.
+        held_out = held_out.replace(b"<unk>", b"<unlisted>")
+    return Texts(rest, [(Passage(held_out, held_out, is_tokenized=True), Spans.of(held_out))])
 
 
 def overlap(texts: Texts) -> float:

@@ -39,6 +39,8 @@ class CountOptions:
     closed_vocabulary: bool = False
     bos: bool = True
     eos: bool = True
+    classes: bool = False  # Whether word classes are counted too, for an ensemble.
+    cache: bool = False  # Whether the model counts the words of the document that it reads.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "order", whole_number(self.order, "--order", 1, MAX_ORDER))
@@ -50,6 +52,25 @@ class CountOptions:
         if len(self.thresholds) > self.order:
             raise OptionError(f"--prune has more thresholds than the {self.order} orders")
         paths_in(self.dev), paths_in(self.vocab)  # A missing file is found before the work.
+        if self.ensemble_flag:
+            self._check_ensemble()
+
+    @property
+    def ensemble_flag(self) -> str | None:
+        """An option that makes the model an ensemble, if there is one."""
+        return "--classes" if self.classes else "--cache" if self.cache else None
+
+    def _check_ensemble(self) -> None:
+        flag = self.ensemble_flag
+        if self.counts:
+            raise OptionError(f"{flag} is fitted on the text itself, which --counts does not give")
+        if self.closed_vocabulary:
+            raise OptionError(f"{flag} cannot go with --closed-vocabulary: each part needs <unk>")
+        if self.thresholds[0]:
+            raise OptionError(
+                f"{flag} needs the same words in all its parts, but a first threshold above 0 in"
+                " --prune would drop some; use --min-count instead"
+            )
 
     @classmethod
     def of(cls, **options: Any) -> "CountOptions":

@@ -109,7 +109,9 @@ def _describe(scorer: Scorer) -> str:
         "empty": settings.keep_empty,
         "bos": settings.bos,
         "eos": settings.eos,
-    } | ({"spelled": True} if settings.spell_oov else {})
+    }
+    extras = {"spelled": settings.spell_oov, "cache": scorer.storage.has_cache}
+    switches |= {name: True for name in extras if extras[name]}
     options = "|".join(f"{name}:{'yes' if on else 'no'}" for name, on in switches.items())
     vocabulary = scorer.storage.vocabulary_digest
     return f"tokenizer:{settings.tokenizer.signature}|{options}|vocab:{vocabulary}"

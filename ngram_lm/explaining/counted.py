@@ -44,7 +44,7 @@ def _count(storage: Storage, text: Text, options: TextOptions, workspace: Worksp
     tokenizer = options.applied_to(description.tokenizer)
 
     def frame(passage: Passage) -> U32:
-        ids = word_ids(storage.lookups, passage.spans(tokenizer))
+        ids = word_ids(storage.word_model.lookups, passage.spans(tokenizer))
         return Framed.of(ids, options.keep_empty_lines).tokens
 
     chunks = workspace.run(frame, read(text, options), "reading")

@@ -1,14 +1,17 @@
 """What `explain` returns: the steps of a sentence's score, as rows."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import overload
 
 import numpy as np
 
 from ngram_lm.counting.statistics import Statistics
+from ngram_lm.ensemble.scoring import EnsembleScorer
 from ngram_lm.explaining.counted import Counted
 from ngram_lm.explaining.steps import Step, Trace, traces
+from ngram_lm.kernels import F64
 from ngram_lm.querying.scoring import Scored, Scorer
 from ngram_lm.querying.spelling import SpellingScorer
 from ngram_lm.reading.reader import Sentence, batches
@@ -64,9 +67,26 @@ def _cell(name: str, value: object) -> str:
 
 
 def explain(scorer: Scorer, sentence: Sentence, counts: Statistics | None) -> Explanation:
-    steps_of = Trace.steps if counts is None else Counted(scorer.storage, counts).steps
-    by_token = steps_by_token(scorer, scorer(next(batches([sentence]))), steps_of=steps_of)
-    return Explanation([step for steps in by_token for step in steps])
+    steps_of = Trace.steps if counts is None else Counted(scorer.storage.word_model, counts).steps
+    scored = scorer(next(batches([sentence])))
+    steps = [x for steps in steps_by_token(scorer, scored, steps_of=steps_of) for x in steps]
+    inner = scorer.inner if isinstance(scorer, SpellingScorer) else scorer
+    if isinstance(inner, EnsembleScorer):
+        parts, chosen = inner.parts(scored.spans), np.flatnonzero(scored.predicted)
+        steps = [_with_parts(x, parts, chosen[x.position - 1]) for x in steps]
+    return Explanation(steps)
+
+
+def _with_parts(step: Step, parts: list[tuple[str, F64, F64]], token: int) -> Step:
+    """A part that has no weight there is left out."""
+    if step.step != "ensemble":
+        return step
+    details = (
+        Step(step.position, step.token, "", name, None, probs.item(token), weight=weight)
+        for name, weights, probs in parts
+        if (weight := weights.item(token))
+    )
+    return replace(step, details=tuple(details))
 
 
 def steps_by_token(
@@ -86,6 +106,13 @@ def steps_by_token(
         traces(scorer, scored, span), scores.tolist(), spellings.tolist()
     ):
         steps = steps_of(trace)
+        if scorer.storage is not scorer.storage.word_model:
+            own, words = score - spelling, trace.log10_probs[trace.order - 1]
+            words += sum(trace.log10_backoffs[trace.order : len(trace.words)])
+            # Where the word model gives 0, its steps can be no terms of the score.
+            if words == -math.inf:
+                steps, words = [replace(step, log10=None) for step in steps], 0
+            steps.append(Step(trace.position, trace.token, "", "ensemble", own - words, 10**own))
         if spelling:
             steps.append(Step(trace.position, trace.token, "", "spelling", spelling, 10**score))
         yield steps

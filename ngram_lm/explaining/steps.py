@@ -65,7 +65,8 @@ class Trace(NamedTuple):
 
 def traces(scorer: Scorer, scored: Scored, span: slice) -> Iterator[Trace]:
     """For the predicted tokens in a span of `scored.framed.tokens` that begins a row."""
-    lookups, order, bos = scorer.storage.lookups, scorer.storage.order, scorer.settings.bos
+    storage, bos = scorer.storage.word_model, scorer.settings.bos
+    lookups, order = storage.lookups, storage.order
     tokens, origins = scored.framed.tokens[span], scored.framed.origins[span]
     if not len(tokens):
         return

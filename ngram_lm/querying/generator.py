@@ -4,9 +4,10 @@ import math
 import random
 import sys
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import accumulate
+from itertools import accumulate, islice
 
 import numpy as np
 
@@ -65,19 +66,23 @@ class Generator:
         elif not len(prompt) or prompt[0] != "<s>":
             prompt = ["<s>", *prompt]
         tokens = phrase_tokens(prompt, self.predictor.tokenizer)
-        state, after = self.predictor.state_after(tokens), self.predictor.empty_state()
-        is_plain = sampling == Sampling(top_p=sampling.top_p)
+        words = self._words_after(self.predictor.state_after(tokens), sampling, rng)
         tokens = [token for token in tokens if token not in ("<s>", "</s>")]
-        for _ in range(limit):
+        for word in islice(words, limit):
+            if word == EOS:
+                break
+            tokens.append(self.words[word])
+        return self.predictor.tokenizer.join(tokens)
+
+    def _words_after(self, state: I64, sampling: Sampling, rng: random.Random) -> Iterator[int]:
+        after, is_plain = self.predictor.empty_state(), sampling == Sampling(top_p=sampling.top_p)
+        while True:
             word = self._draw_quickly(state, after, sampling, rng) if is_plain else None
             if word is None:
                 word = self._draw(state, sampling, rng)
                 self.predictor.step.call(state, word, after)
-            if word == EOS:
-                break
-            tokens.append(self.words[word])
+            yield word
             state, after = after, state
-        return self.predictor.tokenizer.join(tokens)
 
     def _draw(self, state: I64, sampling: Sampling, rng: random.Random) -> int:
         words, weights = self._candidates(state, sampling)

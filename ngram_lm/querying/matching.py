@@ -43,7 +43,16 @@ class Matches(NamedTuple):
 
 
 @routine
-def _match_unigrams(lookups: Lookups, rules: Rules, tile: Matches, searches: I64) -> Any:
+def _back_off(tile: Matches, weights: F64 | None, position: Any, log10_backoff: Any) -> None:
+    tile.log10_probs[position] += log10_backoff
+    if weights is not None:
+        weights[position] += log10_backoff
+
+
+@routine
+def _match_unigrams(
+    lookups: Lookups, rules: Rules, tile: Matches, weights: F64 | None, searches: I64
+) -> Any:
     """Also begins the searches for bigrams, and returns where their list ends."""
     tokens, log10_probs, orders = tile
     level, above = lookups.of_order(1), lookups.of_order(min(2, lookups.order))
@@ -57,8 +66,10 @@ def _match_unigrams(lookups: Lookups, rules: Rules, tile: Matches, searches: I64
         node = lookups.unigram(word)
         log10_probs[position] = max(lookups.unigram_log10_prob(node), rules.floor)
         orders[position] = 1
+        if weights is not None:
+            weights[position] = 0
         if position < last and word != rules.no_context:
-            log10_probs[following] += max(level.log10_backoff(node), rules.floor)
+            _back_off(tile, weights, following, max(level.log10_backoff(node), rules.floor))
             search = above.locate(node, suffix, tokens[following], word != rules.last_word)
             end = append(searches, end, following, search)
         suffix = node
@@ -67,7 +78,13 @@ def _match_unigrams(lookups: Lookups, rules: Rules, tile: Matches, searches: I64
 
 @routine
 def _match_order(
-    lookups: Lookups, order: int, rules: Rules, tile: Matches, searches: I64, end: Any
+    lookups: Lookups,
+    order: int,
+    rules: Rules,
+    tile: Matches,
+    weights: F64 | None,
+    searches: I64,
+    end: Any,
 ) -> Any:
     """Finish the searches of one order, and put those of the next in their place."""
     tokens, log10_probs, orders = tile
@@ -84,7 +101,7 @@ def _match_order(
             continue
         log10_probs[position], orders[position] = max(log10_prob, rules.floor), order
         if position < last:
-            log10_probs[following] += max(level.log10_backoff(node), rules.floor)
+            _back_off(tile, weights, following, max(level.log10_backoff(node), rules.floor))
             has_suffix = later_position == following
             is_wanted = (word != rules.last_word) & (has_suffix | lookups.has_gaps)
             suffix = choose(has_suffix, later_node, 0)
@@ -95,32 +112,55 @@ def _match_order(
 
 
 @routine
-def match(lookups: Lookups, rules: Rules, matches: Matches) -> None:
-    """Fill in each token's log10 probability, and the order of the n-gram that it matched."""
+def _rest(column: F64 | None, start: int) -> Any:
+    return None if column is None else column[start:]
+
+
+@routine
+def match(lookups: Lookups, rules: Rules, matches: Matches, weights: F64 | None) -> None:
+    """Fill in each token's log10 probability, and the order of the n-gram that it matched.
+
+    `weights` gets the sum of the log10 back-off weights of all the token's contexts. With None,
+    the compiler leaves that work out.
+    """
     searches, (tokens, log10_probs, orders) = on_stack(_LIST_CELLS), matches
     # Tiles start early, to have their contexts. Going backwards, the tile before mends that part.
     tile_end = len(tokens)
     while tile_end:
         start = max(tile_end - _TILE, 0)
         tile = Matches(tokens[start:tile_end], log10_probs[start:], orders[start:])
-        end = _match_unigrams(lookups, rules, tile, searches)
+        end = _match_unigrams(lookups, rules, tile, _rest(weights, start), searches)
         for order in range(2, lookups.order + 1):
             if end:
-                end = _match_order(lookups, order, rules, tile, searches, end)
+                end = _match_order(
+                    lookups, order, rules, tile, _rest(weights, start), searches, end
+                )
         tile_end = start + lookups.order if start else 0
 
 
 @kernel
 def _match(lookups: Lookups, no_context: int, matches: Matches) -> None:
-    match(lookups, Rules(EOS, no_context, -math.inf), matches)
+    match(lookups, Rules(EOS, no_context, -math.inf), matches, None)
 
 
-def match_sentences(lookups: Lookups, tokens: U32, bos: bool = True) -> Matches:
+@kernel
+def _match_with_weights(
+    lookups: Lookups, no_context: int, matches: Matches, weights: Out[F64]
+) -> None:
+    match(lookups, Rules(EOS, no_context, -math.inf), matches, weights)
+
+
+def match_sentences(
+    lookups: Lookups, tokens: U32, bos: bool = True, weights: F64 | None = None
+) -> Matches:
     """For word ids with `<s>` and `</s>` around each sentence. Without `bos`, `<s>` is ignored."""
     log10_probs, orders = np.empty(len(tokens)), np.empty(len(tokens), np.uint32)
     # Steps let Ctrl-C through on a huge line. They overlap as the kernel's own tiles do.
     for end in range(len(tokens), 0, -_STEP):
         span = slice(max(end - _STEP - MAX_ORDER, 0), end)
         step = Matches(tokens[span], log10_probs[span], orders[span])
-        _match(lookups, NO_WORD if bos else BOS, step)
+        if weights is None:
+            _match(lookups, NO_WORD if bos else BOS, step)
+        else:
+            _match_with_weights(lookups, NO_WORD if bos else BOS, step, weights[span])
     return Matches(tokens, log10_probs, orders)

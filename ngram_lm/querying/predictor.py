@@ -46,12 +46,12 @@ class Predictor:
     def __init__(self, storage: Storage) -> None:
         self.storage, self.tokenizer = storage, storage.description.tokenizer
         self.step = Binding(_step, storage.lookups)  # Takes a state, a word and the next state.
-        reader, one_token = (
+        reader, as_token = (
             row_reader(context_row, self.tokenizer),
-            partial(_one_token, self.tokenizer),
+            partial(one_token, self.tokenizer),
         )
         self._follow = Binding(follow_phrase, storage.lookups, reader)
-        self.prob = Binding(phrase_prob, storage.lookups, reader, one_token)
+        self.prob = Binding(phrase_prob, storage.lookups, reader, as_token)
         self._advance = Binding(advance_within, storage.lookups)
 
     def empty_state(self) -> I64:
@@ -159,7 +159,7 @@ def _one_for_each(words: Any, count: int) -> I64:
     return ids
 
 
-def _one_token(tokenizer: Tokenizer, word: str) -> str:
+def one_token(tokenizer: Tokenizer, word: str) -> str:
     tokens = phrase_tokens(word, tokenizer)
     if len(tokens) != 1:
         raise InputError(f"{word[:40]!r} is {len(tokens)} tokens, and prob() takes one")

@@ -99,7 +99,7 @@ def _score(
     else:
         size, _ = frame(words.ids, True, tokens, origins, orders)
         rules = Rules(EOS, NO_WORD if bos else BOS, conventions.floor)
-    match(lookups, rules, Matches(tokens[:size], log10_probs, orders))
+    match(lookups, rules, Matches(tokens[:size], log10_probs, orders), None)
     count = 0
     for i in range(int(verbatim and bos), size):
         word = tokens[i]

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from ngram_lm.errors import InputError
 from ngram_lm.kernels import U8
+from ngram_lm.storage.ensemble.parts import Contents
 from ngram_lm.storage.lookups import Lookups
 from ngram_lm.tasks.caching import cached_property
 from ngram_lm.tasks.workspace import Workspace
@@ -31,7 +32,8 @@ class Origin(NamedTuple):
 class Storage(ABC):
     """Answers look-ups in the bytes of a model, and may be able to list its n-grams."""
 
-    layout: ClassVar[str]
+    layout: str
+    has_cache = False  # Whether a score depends on the document so far.
 
     data: U8  # The whole file, mapped or in memory.
     checksum: str  # Tells this model from another that has taken over its file's name.
@@ -60,8 +62,17 @@ class Storage(ABC):
     def vocabulary_digest(self) -> str:
         return self.vocabulary.digest
 
+    @property
+    def word_model(self) -> "Storage":
+        """The back-off model of words: this one itself, unless it is an ensemble."""
+        return self
+
+    def contents(self, workspace: Workspace) -> Contents:
+        """All that saving it again needs."""
+        return self.tables(workspace)
+
     def tables(self, workspace: Workspace) -> Tables:
-        """Every n-gram, for the work that must list them: saving, mixing, pruning and checking."""
+        """Every n-gram, for the work that must list them: mixing, pruning and checking."""
         tables = self._list(workspace)
         if not (self.origin.is_trusted or is_valid(tables, workspace)):
             raise self.damaged("its n-grams are out of order or out of range")

@@ -3,14 +3,17 @@
 from ngram_lm.errors import InputError, NgramError
 from ngram_lm.kernels import U8
 from ngram_lm.storage.base import Storage
+from ngram_lm.storage.ensemble import storage as ensemble
+from ngram_lm.storage.ensemble.parts import Contents, EnsembleTables
 from ngram_lm.storage.fast import storage as fast
 from ngram_lm.storage.nglm import Container, Packed
 from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.trie.tables import Tables
 
 
-def pack(tables: Tables, workspace: Workspace, compact: bool = False) -> Packed:
+def pack(tables: Contents, workspace: Workspace, compact: bool = False) -> Packed:
     """The result refers to each level only for as long as it still has to be written."""
+    if isinstance(tables, EnsembleTables):
+        return ensemble.pack(tables, lambda part: pack(part, workspace, compact), workspace)
     return fast.pack(tables, workspace)
 
 
@@ -41,4 +44,6 @@ def _storage_in(container: Container) -> Storage:
     layout = container.header.get("layout", "fast")
     if layout == "fast":
         return fast.FastStorage(container)
+    if layout == ensemble.LAYOUT:
+        return ensemble.EnsembleStorage(container, _storage_in)
     raise InputError(f"{container.name} has the unknown layout {layout!r:.40}; upgrade ngram-lm")

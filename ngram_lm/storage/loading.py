@@ -18,6 +18,7 @@ from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.signatures import KENLM_MAGIC, NGLM_MAGIC, binary_format, other_format
 from ngram_lm.storage import nglm
 from ngram_lm.storage.base import Origin, Storage
+from ngram_lm.storage.ensemble.parts import Contents
 from ngram_lm.storage.layouts import open_nglm, pack
 from ngram_lm.tasks.columns import aligned_zeros
 from ngram_lm.tasks.workspace import Workspace
@@ -38,6 +39,11 @@ class ModelFile:
     def tables(self, workspace: Workspace) -> Tables:
         content = self._read(workspace)
         return content if isinstance(content, Tables) else content.tables(workspace)
+
+    def contents(self, workspace: Workspace) -> Contents:
+        """The same, or the parts of an ensemble."""
+        content = self._read(workspace)
+        return content if isinstance(content, Tables) else content.contents(workspace)
 
     def open(self, workspace: Workspace) -> Storage:
         storage = self._read(workspace)

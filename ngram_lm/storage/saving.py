@@ -8,16 +8,17 @@ from pathlib import Path
 from ngram_lm.errors import OptionError
 from ngram_lm.reading import files
 from ngram_lm.storage import nglm
+from ngram_lm.storage.ensemble.parts import Contents, not_a_backoff_model
 from ngram_lm.storage.layouts import pack
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.tokenizing.checks import warn_of_arpa
 from ngram_lm.trie.tables import Tables
 from ngram_lm.writing.output import replacing, writing
 
-Writer = Callable[[Tables], list[int]]  # Returns the number of n-grams of each order.
+Writer = Callable[[Contents], list[int]]  # Returns the number of n-grams of each order.
 
 
-def _is_arpa_name(path: Path) -> bool:
+def is_arpa_name(path: Path) -> bool:
     """Refuses a name that says no format, so that a slip cannot overwrite a corpus."""
     if path == files.STANDARD_STREAM or files.format_suffix(path) == ".arpa":
         return True
@@ -39,17 +40,19 @@ def model_writer(
     """Claims the output before the work starts. The model takes its place when the block ends."""
     path = Path(target)
 
-    def write_nglm(tables: Tables) -> list[int]:
+    def write_nglm(tables: Contents) -> list[int]:
         ngrams, packed = tables.ngrams, pack(tables, workspace, compact)
         del tables  # Unless the caller keeps them, each level is freed once it is written.
         nglm.write(packed, draft, f"write {path}", workspace)
         return ngrams
 
-    def write_arpa(tables: Tables) -> list[int]:
+    def write_arpa(tables: Contents) -> list[int]:
+        if not isinstance(tables, Tables):
+            raise OptionError(not_a_backoff_model("the model"))
         file.writelines(_as_arpa(tables, workspace))
         return tables.ngrams
 
-    if not _is_arpa_name(path):
+    if not is_arpa_name(path):
         with replacing(path) as draft:
             workspace.require_shared(draft)
             yield write_nglm
