@@ -17,7 +17,7 @@ from ngram_lm.querying.generator import Generator, Sampling
 from ngram_lm.querying.predictor import Predictor, one_token
 from ngram_lm.querying.scoring import word_ids
 from ngram_lm.querying.states import States
-from ngram_lm.reading.phrases import phrase_row
+from ngram_lm.reading.phrases import context_row
 from ngram_lm.reading.reader import Sentence
 from ngram_lm.storage.ensemble.storage import EnsembleStorage
 from ngram_lm.text.framing import Framed
@@ -38,7 +38,7 @@ class EnsemblePredictor(Predictor):
         self._width = max(2, *(model.order - 1 for model in self.ensemble.models))
 
     def state_after(self, context: Sentence) -> I64:
-        spans = Spans.of(phrase_row(context, self.tokenizer).removesuffix(PADDING))
+        spans = Spans.of(context_row(context, self.tokenizer).removesuffix(PADDING))
         ids, description = word_ids(self.storage.lookups, spans), self.storage.description
         has_opening, has_ended = ids[0] == BOS, len(ids) > 1 and ids[-2] == EOS
         ids[:-1][(ids[:-1] == EOS) & (ids[1:] == BOS)] = SENTENCE_END
