@@ -4,9 +4,10 @@ import codecs
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from io import BufferedReader
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from ngram_lm.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.errors import InputError, NgramError, file_errors
@@ -76,7 +77,7 @@ def read_chunks(path: Path, size: int, eager: bool = False) -> Iterator[bytes]:
         descriptor = os.dup(0) if str(path) == "-" else os.open(path, _READ_BYTES)
         with open(descriptor, "rb", _BUFFER_BYTES) as file:
             try:
-                yield from decompressed(file, size, eager)
+                yield from decompressed(cast(BufferedReader, file), size, eager)
             except (NgramError, MemoryError, ImportError):
                 raise
             except Exception as error:  # Each decompressor has exceptions of its own.

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from ngram_lm.arrays.limits import MAX_LINE_BYTES, require_within
 
-# Han, kana, and the punctuation that is set with them.
-_UNSPACED = re.compile(
+# Han, kana, and the punctuation that is set with them. Slow to compile, so left until used.
+_UNSPACED = (
     "[\u2e80-\u312f\u3190-\u9fff\uf900-\ufaff\ufe30-\ufe4f\uff00-\uff9f\U00020000-\U0003ffff]"
 )
 _SHARED_PUNCTUATION = "“”‘’…—·"
@@ -38,4 +38,4 @@ def _needs_space(before: str, after: str) -> bool:
     if before[-1].isascii() or after[0].isascii():
         return True
     joint = before.rstrip(_SHARED_PUNCTUATION)[-1:] + after.lstrip(_SHARED_PUNCTUATION)[:1]
-    return not (joint and all(map(_UNSPACED.match, joint)))
+    return not (joint and re.fullmatch(f"{_UNSPACED}+", joint))
