@@ -13,14 +13,14 @@ from ngram_lm.storage.layouts import pack
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.tokenizing.checks import warn_of_arpa
 from ngram_lm.trie.tables import Tables
-from ngram_lm.writing.output import replacing, writing
+from ngram_lm.writing.output import descriptor_of, replacing, writing
 
 Writer = Callable[[Contents], list[int]]  # Returns the number of n-grams of each order.
 
 
 def is_arpa_name(path: Path) -> bool:
     """Refuses a name that says no format, so that a slip cannot overwrite a corpus."""
-    if path == files.STANDARD_STREAM or files.format_suffix(path) == ".arpa":
+    if descriptor_of(path) == 1 or files.format_suffix(path) == ".arpa":
         return True
     if path.suffix.lower() == ".nglm":
         return False

@@ -30,6 +30,7 @@ def test_dev_stdout_is_standard_output(tiny):
     write("log", "before\n")
     assert shell("filter t.nglm t.txt --keep 1 -o /dev/stdout >> log").returncode == 0
     assert Path("log").read_text() == "before\na b\na c\n"
+    assert "ngram 1=6" in shell("convert t.nglm -o /dev/stdout").stdout
 
 
 @pytest.mark.parametrize("name", ["/dev/fd/{}", "/proc/self/fd/{}", "link"])
