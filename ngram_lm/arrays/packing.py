@@ -63,6 +63,12 @@ class Field(NamedTuple):
         after_stop = np.uint64(bit_length(stops))
         return tokens >> after_stop << after_stop
 
+    @routine
+    def in_common(self, difference: Any) -> int:
+        """How many tokens two fields share, given their XOR. Negative if it is longer than one."""
+        reciprocal = 2**16 // max(self.bits, 1) + 1  # Divides small numbers by multiplying.
+        return (self.width * self.bits - bit_length(difference)) * reciprocal >> 16
+
 
 def pack_tokens(tokens: U32, alphabet: int, stop: int, workspace: Workspace) -> PackedTokens:
     bits, groups = alphabet.bit_length(), (len(tokens) + _PADDING) // _GROUP + 1

@@ -12,18 +12,17 @@ from itertools import pairwise
 
 import numpy as np
 
+from ngram_lm.arrays.buckets import Buckets, BucketSort
 from ngram_lm.arrays.groups import owners
-from ngram_lm.arrays.indexing import count_into, take, upcoming
+from ngram_lm.arrays.indexing import take, upcoming
 from ngram_lm.arrays.packing import BITS_A_LOAD, Field, PackedTokens, pack_tokens
-from ngram_lm.kernels import U8, U32, U64, Out, kernel, routine
-from ngram_lm.kernels.instructions import bit_length, choose, prefetch
-from ngram_lm.tasks.columns import Ramp, even_spans, spans_in
+from ngram_lm.kernels import U8, U32, U64, Out, kernel
+from ngram_lm.kernels.instructions import choose
+from ngram_lm.tasks.columns import Ramp
 from ngram_lm.tasks.workspace import Workspace
 
 _ONE = np.uint64(1)
-_BUCKET_BITS = 16  # Small tokens share a bucket's number, up to so many bits.
 _TEXT_BITS = 39  # A key that leaves no more than this to the tokens still sorts 8,192 windows.
-_MOST_TALLIES = 8  # Each thread of the counting sort needs a count for every bucket.
 
 
 @dataclass(frozen=True)
@@ -40,90 +39,27 @@ def sort_windows(
 ) -> Windows:
     """Every token of a window must be below `alphabet`."""
     packed = pack_tokens(tokens, alphabet, stop, workspace)
-    width = max(min(min(_BUCKET_BITS, len(starts).bit_length()) // packed.bits, depth), 1)
-    positions, shared = np.empty(len(starts), np.uint32), np.full(len(starts), width, np.uint8)
+    positions, shared = np.empty(len(starts), np.uint32), np.empty(len(starts), np.uint8)
+    sorter = BucketSort(tokens, packed, depth, positions, shared, workspace)
+    tasks = [
+        Buckets(bounds[first : last + 1], done)
+        for bounds, done in sorter.sort(starts, alphabet)
+        for first, last in pairwise(_cuts(bounds, workspace.block))
+    ]
     windows = Windows(tokens, stop, depth, positions, shared)
-    bounds = _sort_into_buckets(windows, starts, alphabet, packed.field(1, width - 1), workspace)
-    if width < depth:
-        marks = np.arange(0, len(starts), workspace.block, dtype=np.uint32)
-        cuts = sorted({*np.searchsorted(bounds, marks).tolist(), len(bounds) - 1})
-        buckets = [bounds[first : last + 1] for first, last in pairwise(cuts)]
-        workspace.run(partial(_sort_buckets, windows, packed, width), buckets, "sorting")
+    workspace.run(partial(_sort_buckets, windows, packed), tasks, "sorting")
     return windows
 
 
-def _sort_into_buckets(
-    windows: Windows, starts: U32 | Ramp, alphabet: int, rest: Field, workspace: Workspace
-) -> U32:
-    """A counting sort by the first token and the `rest`. Returns the filled buckets' bounds."""
-    step, size = 2 * workspace.block, alphabet << rest.width * rest.bits
-    parts = even_spans(len(starts), min(workspace.threads, _MOST_TALLIES, len(starts) // step + 1))
-    cursors = np.zeros((len(parts), size), np.uint32)
-
-    def buckets_of(span: slice) -> U32:
-        if isinstance(starts, Ramp) and not rest.width:
-            return windows.tokens[span]
-        buckets = np.empty(span.stop - span.start, np.uint32)
-        _number_buckets(windows.tokens, starts[span], rest, buckets)
-        return buckets
-
-    def count(part: int) -> None:
-        for span in spans_in(parts[part], step):
-            count_into(buckets_of(span), 0, cursors[part])
-
-    def distribute(part: int) -> None:
-        for span in spans_in(parts[part], step):
-            _distribute(buckets_of(span), starts[span], cursors[part], windows.positions)
-
-    workspace.run(count, range(len(parts)))
-    bounds = np.empty(min(size, len(starts)) + 2, np.uint32)
-    filled = _lay_out(cursors.ravel(), size, rest, bounds, windows.shared)
-    workspace.run(distribute, range(len(parts)))
-    return bounds[: filled + 1]
+def _cuts(bounds: U32, block: int) -> list[int]:
+    """Cuts buckets into tasks of about a block of windows."""
+    marks = np.arange(bounds[0], bounds[-1], block, dtype=np.uint32)
+    return sorted({*np.searchsorted(bounds, marks).tolist(), len(bounds) - 1})
 
 
-@kernel
-def _number_buckets(tokens: U32, positions: U32, rest: Field, buckets: Out[U32]) -> None:
-    for i in range(len(positions)):
-        first = np.uint64(tokens[positions[i]]) << np.uint64(rest.width * rest.bits)
-        buckets[i] = first | rest.cut(rest.read(positions[i]))
-
-
-@routine
-def _tokens_in_common(difference: int, field: Field) -> int:
-    """Given the XOR of two fields. It is negative if they differ above the field's bits."""
-    reciprocal = 2**16 // max(field.bits, 1) + 1  # Divides small numbers by multiplying.
-    return (field.width * field.bits - bit_length(difference)) * reciprocal >> 16
-
-
-@kernel
-def _lay_out(counts: Out[U32], size: int, rest: Field, bounds: Out[U32], shared: Out[U8]) -> int:
-    """Turn each thread's counts into its cursors. Returns how many buckets are filled."""
-    filled = total = bounds[0] = 0
-    previous = -1
-    for bucket in range(size):
-        start = total
-        for i in range(bucket, len(counts), size):
-            counts[i], total = total, total + counts[i]
-        if total > start:
-            shared[start] = max(1 + _tokens_in_common(bucket ^ previous, rest), 0)
-            filled, previous = filled + 1, bucket
-            bounds[filled] = total
-    return filled
-
-
-@kernel
-def _distribute(buckets: U32, starts: U32, cursors: Out[U32], positions: Out[U32]) -> None:
-    for i in range(len(buckets)):
-        prefetch(positions, cursors[upcoming(buckets, i)])
-        bucket = buckets[i]
-        slot = cursors[bucket]
-        positions[slot], cursors[bucket] = starts[i], slot + 1
-
-
-def _sort_buckets(windows: Windows, packed: PackedTokens, done: int, buckets: U32) -> None:
-    """Finish sorting some buckets, whose windows agree in `done` tokens."""
-    ties = [(np.arange(buckets[0], buckets[-1], dtype=np.uint32), owners(buckets), done)]
+def _sort_buckets(windows: Windows, packed: PackedTokens, buckets: Buckets) -> None:
+    bounds, done = buckets
+    ties = [(np.arange(bounds[0], bounds[-1], dtype=np.uint32), owners(bounds), done)]
     while ties:
         slots, groups, done = ties.pop()
         if len(slots) < 2:
@@ -175,7 +111,7 @@ def _reorder(
         positions[slots[i]] = unsorted[keys[i] & index_mask]
     for i in range(np.uint64(1), np.uint64(len(keys))):
         key, slot = keys[i], slots[i]
-        in_common = _tokens_in_common((key ^ previous) >> np.uint64(index_bits), field)
+        in_common = field.in_common((key ^ previous) >> np.uint64(index_bits))
         shared[slot] = choose(in_common < 0, shared[slot], min(done + in_common, 255))
         previous = key
 

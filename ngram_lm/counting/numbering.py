@@ -90,7 +90,7 @@ def _number_passage(options: TextOptions, passage: Passage) -> Shard:
     scripts = measure_scripts(passage.text if goes_by_spaces else b"")
     may_be_changed = is_raw and options.tokenizer is None and text != passage.text
     is_changed = may_be_changed and tokenizer.would_normalize(passage.text)
-    return Shard(spelling, [tokens], occurrences.astype(np.int64), scripts, is_changed)
+    return Shard(spelling, [tokens.copy()], occurrences.astype(np.int64), scripts, is_changed)
 
 
 def _absorb(shard: Shard, lexicon: Lexicon, piece: Shard) -> U32:

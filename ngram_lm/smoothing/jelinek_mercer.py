@@ -93,8 +93,8 @@ def _fit_weights(held_out: HeldOutText, uniform: float, allocator: Allocator) ->
             tokens = own_frequencies[:], own_cells[:], bucket_of_cell.ravel()
             _expect(*tokens, weights, uniform, np.empty(orders), used, reached)
         weights = used / reached
-    by_cell, tokens = weights[bucket_of_cell], grids.reshape(orders, -1) + 1e-9
-    return by_cell, np.average(by_cell, axis=1, weights=tokens)
+    by_cell, sizes = weights[bucket_of_cell], grids.reshape(orders, -1) + 1e-9
+    return by_cell, np.average(by_cell, axis=1, weights=sizes)
 
 
 @kernel

@@ -74,7 +74,7 @@ def _measure(stops: U8, positions: U32, depth: int, lengths: Out[U8]) -> None:
 def grow_levels(windows: Windows, lengths: U8, workspace: Workspace) -> Iterator[GrownLevel]:
     """The n-grams' words are left to the caller, and `windows.positions` is not read."""
     blocks = spans(len(lengths), _GROUP * -(-workspace.block // (_GROUP // 2)))
-    beginnings, continuations = _mark(windows, lengths, 1)
+    beginnings, repeats = _mark(windows, lengths, 1)
     starts = np.array([0, beginnings[-1] >> np.uint64(32)], np.uint32)
     for order in range(1, windows.depth + 1):
         above = _mark(windows, lengths, order + 1)
@@ -83,27 +83,27 @@ def grow_levels(windows: Windows, lengths: U8, workspace: Workspace) -> Iterator
         level = GrownLevel(starts, counts, first_slots, beginnings)
         starts = np.empty(size * (order < windows.depth) + 1, np.uint32)
         starts[-1] = above[0][-1] >> np.uint64(32)
-        grow = partial(_grow, level, continuations, above[0], starts[:-1])
+        grow = partial(_grow, level, repeats, above[0], starts[:-1])
         workspace.run(grow, blocks, f"counting order {order}")
         yield level
-        beginnings, continuations = above
+        beginnings, repeats = above
 
 
 def _mark(windows: Windows, lengths: U8, order: int) -> tuple[U64, U8]:
-    """The slots that begin a node of this order, and those that go on with the one before."""
+    """The slots that begin a node of this order, and those that repeat the one before."""
     chunks = len(lengths) // 64 + 2
-    beginnings, continuations = np.empty(2 * chunks, np.uint64), np.empty(chunks, np.uint64)
-    _mark_slots(lengths, windows.shared, order, beginnings, continuations)
-    return beginnings, continuations.view(np.uint8)
+    beginnings, repeats = np.empty(2 * chunks, np.uint64), np.empty(chunks, np.uint64)
+    _mark_slots(lengths, windows.shared, order, beginnings, repeats)
+    return beginnings, repeats.view(np.uint8)
 
 
 @kernel
 def _mark_slots(
-    lengths: U8, shared: U8, order: int, beginnings: Out[U64], continuations: Out[U64]
+    lengths: U8, shared: U8, order: int, beginnings: Out[U64], repeats: Out[U64]
 ) -> None:
     """Compares 64 slots at once, but for the last few."""
     marked = np.uint64(0)
-    for chunk in range(len(continuations)):
+    for chunk in range(len(repeats)):
         first, is_long, is_new = 64 * chunk, np.uint64(0), np.uint64(0)
         if first + 64 <= len(lengths):
             is_long = between(lengths, first, order, 255 - order)
@@ -112,7 +112,7 @@ def _mark_slots(
             for slot in range(first, len(lengths)):
                 is_long |= np.uint64(lengths[slot] >= order) << np.uint64(slot - first)
                 is_new |= np.uint64(shared[slot] < order) << np.uint64(slot - first)
-        continuations[chunk] = is_long & ~is_new
+        repeats[chunk] = is_long & ~is_new
         for half in range(2):
             bits = (is_long & is_new) >> np.uint64(_GROUP * half) & _LOW_HALF
             beginnings[2 * chunk + half] = marked << np.uint64(32) | bits
@@ -121,7 +121,7 @@ def _mark_slots(
 
 def _grow(
     level: GrownLevel,
-    continuations: U8,
+    repeats: U8,
     above: U64,
     children: U32,
     block: slice,
@@ -129,15 +129,13 @@ def _grow(
     groups = block.start // _GROUP, -(-block.stop // _GROUP)
     nodes = slice(*(int(level.beginnings[group]) >> 32 for group in groups))
     first_slots, counts = level.first_slots[nodes], level.counts[nodes]
-    _read_nodes(
-        level.beginnings, continuations, above, *groups, first_slots, counts, children[nodes]
-    )
+    _read_nodes(level.beginnings, repeats, above, *groups, first_slots, counts, children[nodes])
 
 
 @kernel
 def _read_nodes(
     beginnings: U64,
-    continuations: U8,
+    repeats: U8,
     above: U64,
     first_group: int,
     end_group: int,
@@ -153,7 +151,7 @@ def _read_nodes(
             bits &= bits - np.uint64(1)
             end, run = slot + 1, _REACH
             while run == _REACH:
-                run = min(trailing_zeros(~_bits_from(continuations, end)), _REACH)
+                run = min(trailing_zeros(~_bits_from(repeats, end)), _REACH)
                 end += run
             first_slots[node], counts[node] = slot, end - slot
             if len(children):

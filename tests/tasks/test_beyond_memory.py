@@ -47,7 +47,7 @@ def files_made(corpus, recipe, method, workspace):
     st.tuples(st.integers(2, 30), st.integers(16, 200), st.integers(4, 100)),
 )
 def test_tiny_parts_give_the_same_bytes(corpus, recipe, method, sizes):
-    path = write("corpus.txt", "\n".join(map(" ".join, corpus)))
+    path = write("corpus.txt", "\n".join(map(" ".join, [*corpus, ["a"]])))
     Path("spill").mkdir(exist_ok=True)
     expected = files_made(path, recipe, method, Workspace())
     assert files_made(path, recipe, method, Workspace(2, block=sizes[0])) == expected
