@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ngram_lm.arrays.limits import MAX_COUNT, require_within
-from ngram_lm.counting.corpus import Corpus, WordChoice, choose_words, passage_size
+from ngram_lm.counting.corpus import Corpus, WordChoice, choose_words
 from ngram_lm.counting.count_lines import MAX_TOTAL, parse_counts
 from ngram_lm.counting.counter import CountLevel
 from ngram_lm.counting.reconciling import of_order, reconcile
@@ -18,7 +18,7 @@ from ngram_lm.kernels import I64, U32
 from ngram_lm.reading.files import Lines, name_of
 from ngram_lm.reading.inputs import read_lines
 from ngram_lm.reading.options import TextOptions
-from ngram_lm.reading.reader import Text, paths_in
+from ngram_lm.reading.reader import PASSAGE_BYTES, Text, paths_in
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, Lexicon
 from ngram_lm.text.spans import Spans
@@ -27,6 +27,7 @@ from ngram_lm.tokenizing.tokenizer import Tokenizer
 
 _UPPER_SPECIAL = re.compile(rb"\n<(?:/?S|UNK)>(?=\n)")
 _TOKENS_A_WORD = 8  # A distinct word takes about the memory that summing eight tokens does.
+_TOKENS_A_BYTE = 16  # The same for a byte that is being parsed, with room to spare.
 
 
 @dataclass
@@ -99,7 +100,7 @@ def read_counts(
 
 def _read(paths: list[Path], options: TextOptions, workspace: Workspace) -> _Reading:
     def blocks() -> Iterator[tuple[str, Lines]]:
-        size = passage_size(workspace)
+        size = min(workspace.capacity // (_TOKENS_A_BYTE * workspace.threads) + 1, PASSAGE_BYTES)
         return ((name_of(path), x) for path in paths for x in read_lines(path, options, size))
 
     read = _Reading()

@@ -37,6 +37,10 @@ def as_dict(counts):
     return {tuple(ngram.split()): c for n in orders for ngram, c in counts.most_common(n)}
 
 
+def checksum(model):
+    return model.storage.checksum
+
+
 def is_normalised(model):
     return model.info(check=True)["max_normalization_error"] < 1e-5
 
@@ -59,9 +63,9 @@ def test_the_counts_of_the_parts_give_the_model_of_the_whole(parts, order, optio
     added = load_counts(files[0], order, vocab=vocab)
     added = sum((ngram_lm.count(part, order, vocab=vocab) for part in parts[1:]), added)
     for method in random.sample(FROM_COUNTS, 4):
-        expected = as_bytes(ngram_lm.train(whole, order, method, vocab=vocab, **options))
+        expected = checksum(ngram_lm.train(whole, order, method, vocab=vocab, **options))
         summed = ngram_lm.train(files, order, method, counts=True, vocab=vocab, **options)
-        assert as_bytes(summed) == as_bytes(added.estimate(method, **options)) == expected
+        assert checksum(summed) == checksum(added.estimate(method, **options)) == expected
 
 
 @pytest.mark.parametrize("method", FROM_COUNTS)
@@ -72,7 +76,7 @@ def test_each_method_gives_the_same_model_of_a_novel(method, emma):
         warnings.simplefilter("error")
         counts = load_counts(["a.counts.gz", "b.counts"], min_count=2)
     expected = ngram_lm.train(emma[:500], 3, method, min_count=2)
-    assert as_bytes(counts.estimate(method, order=3)) == as_bytes(expected)
+    assert checksum(counts.estimate(method, order=3)) == checksum(expected)
 
 
 @pytest.mark.parametrize("markers", [{"bos": False}, {"eos": False}, {"bos": False, "eos": False}])
@@ -80,7 +84,7 @@ def test_counts_without_markers_give_a_model_without_them(markers, emma):
     ngram_lm.count(emma[:200], 3, **markers).save("a.counts")
     with pytest.warns(NgramWarning, match="the counts have no </?s>"):
         model = ngram_lm.train("a.counts", counts=True)
-    assert as_bytes(model) == as_bytes(ngram_lm.train(emma[:200], **markers))
+    assert checksum(model) == checksum(ngram_lm.train(emma[:200], **markers))
 
 
 def test_files_as_other_programs_write_them():
@@ -104,7 +108,7 @@ def test_the_top_order_implies_the_others(emma):
     with pytest.warns(NgramWarning, match="were given the sum of the longer"):
         assert as_dict(load_counts("top.counts")) == counts
     model = ngram_lm.train("top.counts", 2, counts=True)
-    assert as_bytes(model) == as_bytes(ngram_lm.train(corpus, 2))
+    assert checksum(model) == checksum(ngram_lm.train(corpus, 2))
 
 
 def test_what_was_cut_off_goes_to_the_lower_order():
@@ -166,7 +170,7 @@ def test_slices_on_disk_give_the_same_counts(lines, block, part, bos):
 def test_a_budget_changes_nothing(emma):
     ngram_lm.count(emma[:1500], 4).save("a.counts")
     model = ngram_lm.train("a.counts", 4, counts=True, memory="1M", closed_vocabulary=True)
-    assert as_bytes(model) == as_bytes(ngram_lm.train(emma[:1500], 4, closed_vocabulary=True))
+    assert checksum(model) == checksum(ngram_lm.train(emma[:1500], 4, closed_vocabulary=True))
 
 
 def test_counts_above_32_bits_are_exact():
@@ -210,7 +214,7 @@ def test_what_counts_cannot_give_is_refused(emma):
         ngram_lm.train(write("bos.counts", "<s>\t5\n"), 1, counts=True)
     fitted = load_counts("a.counts").estimate("jelinek-mercer", dev=emma[300:400])
     expected = ngram_lm.train(emma[:300], 2, "jelinek-mercer", dev=emma[300:400])
-    assert as_bytes(fitted) == as_bytes(expected)
+    assert checksum(fitted) == checksum(expected)
 
 
 @pytest.mark.parametrize("keywords", [{"order": 2}, {"lowercase": True}, {"bos": False}])
@@ -232,7 +236,7 @@ def test_sums_and_pickles_keep_what_fitting_needs(emma):
     copy = pickle.loads(pickle.dumps(total))
     assert copy["THE"] == total["the"]
     expected = ngram_lm.train(emma[:400], 2, "lidstone", lowercase=True)
-    assert as_bytes(copy.estimate("lidstone")) == as_bytes(expected)
+    assert checksum(copy.estimate("lidstone")) == checksum(expected)
 
 
 tokens = st.sampled_from(

@@ -42,7 +42,7 @@ def test_agrees_with_the_naive_twin(corpus, absent, order, prune, vocab, random)
         assert model.score_batch(test) == approx(list(map(twin.score, test)), abs=1e-4)
         assert model.distribution(corpus[0][:2]).sum() == approx(1, abs=1e-5)
         assert error_of(model) < 1e-5
-        assert absent.isdisjoint(word for ngram in entries(model) for word in ngram)
+    assert absent.isdisjoint(word for ngram in entries(model) for word in ngram)
 
 
 @pytest.mark.parametrize("method", METHODS)
