@@ -154,7 +154,7 @@ def _try_ensemble(
         storage = in_memory(pack(contents, workspace), workspace)
         scorer = scorer_for(storage, TextOptions(keep_empty_lines=counting.text.keep_empty_lines))
         passages = [passage for passage, _ in texts.test]
-        measures = scorer.stream(partial(Measures.of, plain.order), passages, workspace)
+        measures = scorer.stream(partial(Measures.of, scorer), passages, workspace)
         yield add_up(scorer, measures, start)
 
 

@@ -11,7 +11,7 @@ from ngram_lm.ensemble.cache import Cache, Sentences
 from ngram_lm.ensemble.gate import Examples
 from ngram_lm.ensemble.held_out import HeldOut
 from ngram_lm.ensemble.mixture import WORD_PARTS, Mixture, Terms, columns
-from ngram_lm.kernels import F32, I64, U32
+from ngram_lm.kernels import F64, I64, U32
 from ngram_lm.smoothing.learned.folds import predicted, reserve
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.ensemble.parts import Gate, Parts
@@ -46,15 +46,30 @@ class Fitter:
         while len(self._checked) >= _FEWEST_CHECKED and (parts.class_models or parts.has_cache):
             mixture = Mixture(parts)
             fitted, trained, checked = self._examples(mixture)
-            gains = _gains(mixture, network.fit(trained, self._groups), checked)
-            weakest = min(gains.keys() - {"all"}, key=lambda name: (gains[name], name))
+            gains = self._gains(mixture.names, trained, checked)
             if min(gains.values()) > 0:
                 gate = network.fit(fitted, self._groups)
                 return Fit(gate, bool(parts.class_models), parts.has_cache)
-            parts = (
-                replace(parts, has_cache=False) if weakest == "cache" else parts.without_classes()
-            )
+            if gains.get("cache", np.inf) < gains.get("classes", np.inf):
+                parts = replace(parts, has_cache=False)
+            else:
+                parts = parts.without_classes()
         return None
+
+    def _gains(self, names: list[str], trained: Examples, checked: Examples) -> dict[str, float]:
+        """Of all the parts over the word model; and over a trial without the classes or cache."""
+
+        def trial(is_used: list[bool]) -> F64:
+            own = trained._replace(masses=trained.masses[is_used], probs=trained.probs[is_used])
+            odds = network.odds(network.fit(own, self._groups), checked.previous, checked.features)
+            return network.mixed(odds, Terms(checked.masses[is_used], checked.probs[is_used]))
+
+        probs, plain = trial([True] * len(names)), checked.probs[:WORD_PARTS].sum(0, np.float64)
+        gains = {"all": _clear_gain(probs, plain, errors=2)}
+        for kind in ("classes", "cache"):
+            if not all(is_used := [kind not in name for name in names]):
+                gains[kind] = _clear_gain(probs, trial(is_used), errors=1)
+        return gains
 
     def _examples(self, mixture: Mixture) -> list[Examples]:
         """Those for the gate itself, those for a trial gate, and those to check that one on."""
@@ -89,18 +104,7 @@ def _in_short_documents(sentences: Sentences) -> Sentences:
     return sentences._replace(document_starts=np.union1d(cuts, sentences.document_starts))
 
 
-def _gains(mixture: Mixture, gate: Gate, checked: Examples) -> dict[str, float]:
-    """What the classes, the cache and all parts together add to ln p, less two standard errors."""
-    terms = Terms(checked.masses, checked.probs)
-    odds = network.odds(gate, checked.previous, checked.features)
-
-    def gain_over(others: F32) -> float:
-        gains = np.log(network.mixed(odds, terms) + _TINY) - np.log(others + _TINY)
-        return float(gains.mean() - 2 * gains.std() / len(gains) ** 0.5)
-
-    gains = {"all": gain_over(terms.probs[:WORD_PARTS].sum(axis=0))}
-    for kind in ("classes", "cache"):
-        is_left = np.array([kind not in name for name in mixture.names])
-        if not is_left.all():
-            gains[kind] = gain_over(network.mixed(odds * is_left[:, None], terms))
-    return gains
+def _clear_gain(probs: F64, others: F64, errors: int) -> float:
+    """The mean gain in ln p, less so many standard errors."""
+    gains = np.log(probs + _TINY) - np.log(others + _TINY)
+    return float(gains.mean() - errors * gains.std() / len(gains) ** 0.5)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ngram_lm.ensemble.mixture import WORD_PARTS, Terms
-from ngram_lm.kernels import F32, U32
-from ngram_lm.smoothing.learned.network import TILE, whole_tiles
+from ngram_lm.kernels import F32, F64, U32, Out, kernel
+from ngram_lm.smoothing.learned.network import TILE
 from ngram_lm.storage.ensemble.parts import Gate
 
 _HIDDEN = 32
 _BOUND = 15  # On the logarithm of a part's odds.
+_STRIP = 256  # Tokens whose inputs stay in the fastest cache.
 _PASSES = 4
 _BATCH = 512
 _RATE, _DECAY = 0.02, 0.15
@@ -33,28 +34,51 @@ def odds(gate: Gate, previous: U32, features: F32) -> F32:
     return _forward(gate, previous, features)[1]
 
 
-def mixed(odds: F32, terms: Terms) -> F32:
+def mixed(odds: F32, terms: Terms) -> F64:
     """Each token's probability."""
-    return (odds * terms.probs).sum(axis=0) / (odds * terms.masses).sum(axis=0)
+    return _sum_over_parts(odds * terms.probs) / _sum_over_parts(odds * terms.masses)
 
 
-def _tiles(rows: F32) -> F32:
-    """Products of one small shape round alike, wherever a token lies and on any thread."""
-    return rows.reshape(len(rows), -1, TILE).swapaxes(0, 1)
+def _sum_over_parts(terms: F32) -> F64:
+    sums = np.zeros((1, terms.shape[1]), np.float32)
+    return _add_product(np.ones((len(terms), 1), np.float32), terms, sums)[0].astype(np.float64)
 
 
 def _forward(gate: Gate, previous: U32, features: F32) -> tuple[F32, F32]:
-    """The hidden layer, by tile, token and unit; and the odds."""
-    size, padded = len(previous), whole_tiles(len(previous))
-    inputs = np.zeros((len(features), padded), np.float32)
-    inputs[:, :size] = features
-    hidden = _tiles(inputs).swapaxes(1, 2) @ gate.input_weights
-    hidden.reshape(padded, -1)[:size] += gate.embeddings.take(gate.groups.take(previous), axis=0)
-    np.maximum(hidden, 0, out=hidden)
-    outputs = np.empty((len(gate.output_biases), padded), np.float32)
-    np.matmul(gate.output_weights, hidden.swapaxes(1, 2), out=_tiles(outputs))
-    outputs += gate.output_biases[:, None]
-    return hidden, np.exp(outputs.clip(-_BOUND, _BOUND, outputs), outputs)[:, :size]
+    """The hidden layer and the odds, by unit and token."""
+    hidden = gate.embeddings.take(gate.groups.take(previous), axis=1)
+    np.maximum(_add_product(gate.input_weights, features, hidden), np.float32(0), out=hidden)
+    outputs = gate.output_biases[:, None].repeat(len(previous), axis=1)
+    _add_product(gate.output_weights, hidden, outputs).clip(-_BOUND, _BOUND, outputs)
+    return hidden, np.exp(outputs, outputs)
+
+
+def _add_product(weights: F32, inputs: F32, outputs: F32) -> F32:
+    """outputs += weights.T @ inputs. With BLAS, a token's rounding would depend on its place."""
+    _add_rows(weights.ravel(), inputs.ravel(), len(inputs), len(outputs), outputs.reshape(-1))
+    return outputs
+
+
+@kernel
+def _add_rows(weights: F32, inputs: F32, rows: int, units: int, outputs: Out[F32]) -> None:
+    """Four rows at a time, since the time goes to loading and storing the outputs."""
+    size = len(inputs) // rows
+    for start in range(0, size, _STRIP):
+        width = min(_STRIP, size - start)
+        for unit in range(units):
+            sums, w = outputs[unit * size + start :], weights[unit:]
+            for row in range(0, rows - 3, 4):
+                at = row * size + start
+                a, b = inputs[at:], inputs[at + size :]
+                c, d = inputs[at + 2 * size :], inputs[at + 3 * size :]
+                wa, wb = w[row * units], w[(row + 1) * units]
+                wc, wd = w[(row + 2) * units], w[(row + 3) * units]
+                for i in range(width):
+                    sums[i] += (wa * a[i] + wb * b[i]) + (wc * c[i] + wd * d[i])
+            for row in range(rows - rows % 4, rows):
+                a, wa = inputs[row * size + start :], w[row * units]
+                for i in range(width):
+                    sums[i] += wa * a[i]
 
 
 def fit(examples: Examples, groups: U32) -> Gate:
@@ -65,9 +89,9 @@ def fit(examples: Examples, groups: U32) -> Gate:
     features = np.vstack([(examples.features - mean) / spread, np.ones_like(examples.probs[0])])
     gate = Gate(
         groups,
-        np.zeros((int(groups.max()) + 1, _HIDDEN), np.float32),
+        np.zeros((_HIDDEN, int(groups.max()) + 1), np.float32),
         random.standard_normal((len(features), _HIDDEN), np.float32) / len(features) ** 0.5,
-        np.zeros((parts, _HIDDEN), np.float32),
+        np.zeros((_HIDDEN, parts), np.float32),
         np.where(np.arange(parts) < WORD_PARTS, 0, -np.log(parts)).astype(np.float32),
     )
     by_token = [np.ascontiguousarray(x.T) for x in examples._replace(features=features)]
@@ -75,10 +99,10 @@ def fit(examples: Examples, groups: U32) -> Gate:
     batches = order[len(order) % _BATCH :].reshape(-1, _BATCH)
     moments = [np.zeros((2, *weights.shape), np.float32) for weights in gate[1:]]
     for step, batch in enumerate(batches):
-        slopes = _gradients(gate, Examples(*(x.take(batch, axis=0).T for x in by_token)))
+        slopes = _gradients(gate, Examples(*(x.take(batch, axis=0).T.copy() for x in by_token)))
         rate, seen = _RATE * (1 - step / len(batches)), 1 - _MEMORY ** (step + 1)
         for weights, slope, (momentum, square) in zip(gate[1:], slopes, moments):
-            # A rare group's row should move little, so the embeddings share one scale.
+            # A rare group's column should move little, so the embeddings share one scale.
             squares = np.mean(slope**2) if weights is gate.embeddings else slope**2
             momentum += (1 - _MOMENTUM) * (slope + 1e-15 - momentum)  # Never a subnormal number.
             square += (1 - _MEMORY) * (squares + 1e-16 - square)
@@ -87,7 +111,7 @@ def fit(examples: Examples, groups: U32) -> Gate:
     # The stored gate takes the features as they come.
     input_weights = gate.input_weights[:-1] / spread
     biases = gate.input_weights[-1] - (mean * input_weights).sum(axis=0)
-    return gate._replace(embeddings=gate.embeddings + biases, input_weights=input_weights)
+    return gate._replace(embeddings=gate.embeddings + biases[:, None], input_weights=input_weights)
 
 
 def _gradients(gate: Gate, batch: Examples) -> list[F32]:
@@ -95,12 +119,18 @@ def _gradients(gate: Gate, batch: Examples) -> list[F32]:
     hidden, odds = _forward(gate, batch.previous, batch.features)
     weights, shares = odds * batch.masses, odds * batch.probs + _TINY
     slopes = (weights / weights.sum(axis=0) - shares / shares.sum(axis=0)) / _BATCH
-    back = _tiles(slopes).swapaxes(1, 2) @ gate.output_weights * (hidden > 0)
-    cells = gate.groups.take(batch.previous)[:, None] * _HIDDEN + np.arange(_HIDDEN)
+    back = _add_product(gate.output_weights.T, slopes, np.zeros_like(hidden)) * (hidden > 0)
+    cells = np.arange(_HIDDEN)[:, None] * gate.embeddings.shape[1] + gate.groups[batch.previous]
     by_group = np.bincount(cells.ravel(), back.ravel(), gate.embeddings.size)
     return [
-        by_group.reshape(-1, _HIDDEN).astype(np.float32),
-        (_tiles(batch.features) @ back).sum(axis=0),
-        (_tiles(slopes) @ hidden).sum(axis=0),
+        by_group.reshape(_HIDDEN, -1).astype(np.float32),
+        _sum_over_tokens(batch.features, back),
+        _sum_over_tokens(hidden, slopes),
         slopes.sum(axis=1),
     ]
+
+
+def _sum_over_tokens(left: F32, right: F32) -> F32:
+    """left @ right.T, in tiles that are too small for BLAS to share among its threads."""
+    left, right = (x.reshape(len(x), -1, TILE).swapaxes(0, 1) for x in (left, right))
+    return (left @ right.swapaxes(1, 2)).sum(axis=0)

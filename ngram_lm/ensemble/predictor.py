@@ -71,7 +71,7 @@ class EnsemblePredictor(Predictor):
             cache = Cache(parts.classes, len(tokens))
             cache.read(Sentences(tokens, state < _NO_WORD, _ONE_DOCUMENT))
             recalled = cache.peek(tokens, words)
-        probs = mixed(*ensemble.weigh(predictions, recalled)).astype(np.float64)
+        probs = mixed(*ensemble.weigh(predictions, recalled))
         probs[BOS] = 0
         return probs
 

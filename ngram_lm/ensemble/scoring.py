@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -15,6 +14,7 @@ from ngram_lm.kernels import F32, F64, U32
 from ngram_lm.querying.scoring import Scored, Scorer, word_ids
 from ngram_lm.reading.passage import Passage
 from ngram_lm.storage.ensemble.storage import EnsembleStorage
+from ngram_lm.tasks.columns import spans
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import UNK
@@ -22,7 +22,7 @@ from ngram_lm.text.spans import Spans
 
 _Result = TypeVar("_Result")
 
-_STEP = 1 << 12  # Tokens whose parts stay in the processor's cache.
+_STEP = 4000  # Tokens whose parts stay in the processor's cache.
 _ensembles: "WeakKeyDictionary[EnsembleStorage, Ensemble]" = WeakKeyDictionary()
 
 
@@ -32,7 +32,7 @@ class Ensemble(Mixture):
     def __init__(self, storage: EnsembleStorage) -> None:
         super().__init__(storage.parts)
         self.gate = storage.gate
-        shape = len(self.gate.input_weights), len(self.gate.output_weights)
+        shape = len(self.gate.input_weights), len(self.gate.output_biases)
         if shape != (self.feature_count, len(self.names)):
             raise storage.damaged("its gate is not that of its parts")
 
@@ -47,11 +47,8 @@ class Ensemble(Mixture):
         return odds(self.gate, predictions.previous[0], features), self.terms(predictions, recalled)
 
     def log10_probs(self, predictions: Predictions, recalled: Recalled | None) -> F64:
-        """The steps are of even size, since numpy would sum a lone token in another order."""
-        size = len(predictions.words)
-        probs, steps = np.empty(size), -(-size // _STEP)
-        for start, stop in pairwise(size * step // max(steps, 1) for step in range(steps + 1)):
-            span = slice(start, stop)
+        probs = np.empty(len(predictions.words))
+        for span in spans(len(probs), _STEP):
             own = columns(predictions, span), recalled and columns(recalled, span)
             probs[span] = mixed(*self.weigh(*own))
         with np.errstate(divide="ignore"):

@@ -16,10 +16,10 @@ _Other = TypeVar("_Other")
 class Gate(NamedTuple):
     """The network that weighs the parts. It has one hidden layer."""
 
-    groups: U32  # For each word, its row of `embeddings`.
-    embeddings: F32  # Group by hidden unit. The previous word's row is added to that layer.
+    groups: U32  # For each word, its column of `embeddings`.
+    embeddings: F32  # Hidden unit by group. The previous word's column is added to that layer.
     input_weights: F32  # Feature by hidden unit.
-    output_weights: F32  # Part by hidden unit.
+    output_weights: F32  # Hidden unit by part.
     output_biases: F32
 
 

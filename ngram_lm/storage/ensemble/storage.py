@@ -135,13 +135,13 @@ def _inner(data: U8, name: str) -> Container:
 
 def _fit_together(parts: Parts[Storage], gate: Gate) -> bool:
     words, (groups, *weights) = len(parts.word_model.vocabulary), gate
-    *matrices, biases = weights
     return (
         parts.classes.shape == (len(parts.class_models), words)
         and parts.occurrences.shape == groups.shape == (words,)
-        and all(x.ndim == 2 and x.size and x.shape[1] == matrices[0].shape[1] for x in matrices)
-        and biases.shape == (len(gate.output_weights),)
-        and groups.max() < len(gate.embeddings)
+        and [array.ndim for array in weights] == [2, 2, 2, 1]
+        and gate.output_weights.shape == (len(gate.embeddings), len(gate.output_biases))
+        and gate.input_weights.shape[1] == len(gate.embeddings) > 0
+        and groups.max() < gate.embeddings.shape[1]
         and all((np.abs(array) < _LARGEST_WEIGHT).all() for array in weights)
         and all(
             classes.max() < len(model.vocabulary)
