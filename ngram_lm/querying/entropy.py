@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ngram_lm.arrays.logarithms import from_log10
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import OptionError, warn
 from ngram_lm.kernels import F64, I64, U32, Out, kernel, routine
 from ngram_lm.querying.predictor import Predictor
 from ngram_lm.querying.scoring import BackoffScorer, Scored, Scorer
@@ -22,6 +22,7 @@ from ngram_lm.storage.lookups import Lookups
 from ngram_lm.text.lexicon import BOS
 
 _MANY_FOLLOWERS = 16  # The sums of a context with fewer are not worth their memory.
+_MANY_WORDS = 2000
 _CONTEXTS = 64  # In one call of the kernel.
 _LN_10 = math.log(10)
 # A context's sums over its followers: of p, of p log10 p, of q, and of q log10 q.
@@ -41,6 +42,11 @@ class Entropies:
             )
         self._lookups, self._bos = scorer.storage.lookups, scorer.settings.bos
         self._size = len(scorer.storage.vocabulary)
+        if scorer.storage.layout == "kenlm" and self._size > _MANY_WORDS:
+            warn(
+                "--entropy is very slow on a KenLM binary file, where finding a context's followers"
+                " means trying every word; for a long text, use the model as ARPA or .nglm"
+            )
         probs = np.delete(Predictor(scorer.storage).unigrams.probs, BOS)
         probs = probs[probs > 0]
         self._of_unigrams = probs.sum(), (probs * np.log10(probs)).sum()
