@@ -1,10 +1,11 @@
 import math
+import re
 import tracemalloc
 
 import naive
 import numpy as np
 import pytest
-from conftest import entries, write
+from conftest import cli, entries, write
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -159,6 +160,13 @@ def test_pruning_everything_keeps_the_special_tokens():
     pruned = ngram_lm.train(["a b"]).prune(threshold=1e9)
     assert set(entries(pruned)) == {("<unk>",), ("<s>",), ("</s>",), ("a",), ("b",)}
     assert ngram_lm.load("entries.arpa").ngrams == [5, 0, 0]
+
+
+def test_info_shows_each_orders_parameters_and_the_layout():
+    ngram_lm.train(["a b", "a c"], 2, "kneser-ney:0.5", output="m.nglm")
+    rows = dict(re.split("  +", row) for row in cli("info", "m.nglm").stdout.splitlines())
+    assert (rows["discounts, order 1"], rows["discounts, order 2"]) == ("0.5", "0.5")
+    assert (rows["ngrams"], rows["layout"]) == ("6 + 5", "fast")
 
 
 def test_the_check_finds_a_context_that_does_not_sum_to_one(tiny):

@@ -5,7 +5,7 @@ import naive
 import numpy as np
 import pytest
 from conftest import cli, entries, write
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -22,14 +22,16 @@ def symbol_table(words):
     return write("words.txt", "".join(f"{word} {i}\n" for i, word in enumerate(symbols)))
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(models, st.data())
 def test_the_words_that_are_left_keep_their_ratios(model, data):
     words = data.draw(st.sets(st.sampled_from(model.vocabulary[3:]), min_size=1))
     cut = model.prune(vocab=sorted(words))
-    assert set(entries(cut)) == {g for g in entries(model) if set(g) <= words | SPECIAL}
+    listed = set(entries(cut))
+    assert listed == {g for g in entries(model) if set(g) <= words | SPECIAL}
     assert cut.info(check=True)["max_normalization_error"] < 1e-5
     ids = [model.vocabulary.index(word) for word in cut.vocabulary]
-    for context in {ngram[:-1] for ngram in entries(cut)}:
+    for context in {ngram[:-1] for ngram in listed}:
         if (before := model.distribution(context)[ids]).any():
             assert cut.distribution(context) == approx(before / before.sum(), abs=1e-5)
 

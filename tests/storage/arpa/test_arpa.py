@@ -139,7 +139,8 @@ def test_a_file_without_markers_is_scored_and_written_without_them():
     assert model.evaluate(["a b", "c"]).perplexity == approx(10 ** (1.1 / 3))
     assert set(entries(model)) == set(parse_arpa(BARE))
     assert sum(model.prune(max_ngrams=6).ngrams) == 6
-    assert model.prune(1e-9).info(check=True)["max_normalization_error"] < 0.5
+    assert model.prune(vocab=list("abcd")).info(check=True)["max_normalization_error"] < 1e-6
+    assert model.info(check=True)["max_normalization_error"] > 0.1
 
 
 def test_bos_may_be_a_context_without_a_unigram():

@@ -10,6 +10,7 @@ from conftest import entries, parse_arpa, write
 from pytest import approx
 
 import ngram_lm
+from ngram_lm.compat import kenlm as compat
 from ngram_lm.smoothing import smoother_for
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trainer import CountOptions
@@ -82,6 +83,20 @@ def test_kenlm_loads_what_we_mix_prune_and_convert(peers, foreign, austen, persu
         lines = ["a b", "b a"] if model is gaps else persuasion[:100]
         model.save("m.arpa")
         assert query(peers, "m.arpa", lines) == approx(model.score_batch(lines), abs=1e-3)
+
+
+def test_an_lmplz_model_with_form_feeds_in_its_words(peers):
+    kenlm, lines = pytest.importorskip("kenlm"), ["a\fb c d", "c a\vb d", "c d a b"]
+    command = [peers / "bin/lmplz", "-o", "3", "-S", "50M", "--discount_fallback"]
+    done = subprocess.run(command, input="\n".join([*lines, ""]).encode(), capture_output=True)
+    path = str(write("m.arpa", done.stdout))
+    theirs, ours = kenlm.Model(path), compat.Model(path)
+    expected = approx(list(map(theirs.score, lines)), abs=1e-5)
+    assert ngram_lm.load(path, tokenizer="exact").score_batch(lines) == expected
+    assert list(map(ours.score, lines)) == expected
+    assert ours.BaseScore(compat.State(), "a\fb", compat.State()) == approx(
+        theirs.BaseScore(kenlm.State(), "a\fb", kenlm.State())
+    )
 
 
 def test_every_foreign_file_loads_or_is_refused_for_its_fault(foreign):
