@@ -68,4 +68,4 @@ def beginning(corpus: Corpus, share: float) -> Corpus:
     last = max(round(share * len(tokens)) - 1, 0)
     end = last + int(np.argmax(tokens[last:] == EOS)) + 1
     occurrences = np.bincount(tokens[:end], minlength=len(corpus.vocabulary))
-    return replace(corpus, tokens=tokens[:end], breaks=[0, end], occurrences=occurrences)
+    return replace(corpus, tokens=tokens[:end], occurrences=occurrences)

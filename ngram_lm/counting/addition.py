@@ -51,7 +51,6 @@ def add(left: Statistics, right: Statistics) -> Statistics:
         vocabulary=vocabulary,
         tokenizer=tokenizer,
         tokens=tokens,
-        breaks=[0, len(tokens)],
         occurrences=levels[0].counts[:].astype(np.int64),
         is_cut_off=left.corpus.is_cut_off or right.corpus.is_cut_off,
     )

@@ -33,7 +33,6 @@ class Corpus:
     vocabulary: Vocabulary
     tokenizer: Tokenizer
     tokens: Column  # <s> w1 ... wm </s> <s> ...; nothing if only counts were given.
-    breaks: list[int]  # Some offsets between sentences, from 0 to the end.
     occurrences: I64  # Of each word.
     word_list: WordList | None = None
     absent: tuple[int, ...] = ()  # The special words that the counts and the model leave out.
@@ -102,7 +101,7 @@ def read_corpus(
     tokens = workspace.allocator.column(breaks[-1], np.uint32)
     workspace.run(partial(_renumber, tokens), list(zip(chunks, pairwise(breaks))))
     tokenizer = replace(options.applied_to(Tokenizer()), changed_corpus=whole_text.is_changed)
-    return Corpus(vocabulary, tokenizer, tokens, breaks, occurrences, listed)
+    return Corpus(vocabulary, tokenizer, tokens, occurrences, listed)
 
 
 def set_aside(corpus: Corpus, blocks: list[slice], choice: WordChoice) -> tuple[Corpus, bytes]:
@@ -116,8 +115,7 @@ def set_aside(corpus: Corpus, blocks: list[slice], choice: WordChoice) -> tuple[
     occurrences = corpus.occurrences - np.bincount(held, minlength=len(corpus.vocabulary))
     vocabulary, ids = corpus.vocabulary.subset(choose_words(corpus.vocabulary, occurrences, choice))
     rest, occurrences = ids.take(tokens[~is_held]), _recount(occurrences, ids, len(vocabulary))
-    corpus = replace(corpus, vocabulary=vocabulary, occurrences=occurrences)
-    return replace(corpus, tokens=rest, breaks=[0, len(rest)]), text
+    return replace(corpus, vocabulary=vocabulary, tokens=rest, occurrences=occurrences), text
 
 
 def passage_size(workspace: Workspace) -> int:

@@ -89,7 +89,6 @@ def read_counts(
         vocabulary,
         options.applied_to(Tokenizer.fitting(vocabulary.lines)),
         tokens=np.empty(0, np.uint32),
-        breaks=[0],
         occurrences=counts.astype(np.int64),
         word_list=listed,
         absent=tuple(marker for marker in (BOS, EOS) if not counts[marker]),

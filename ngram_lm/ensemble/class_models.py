@@ -71,4 +71,4 @@ def _in_classes(corpus: Corpus, classes: U32) -> Corpus:
     numbers = range(SPECIAL_WORDS.count(b"\n"), len(occurrences))
     names = Vocabulary.spelled(SPECIAL_WORDS + b"".join(b"%04d\n" % number for number in numbers))
     tokens = classes.take(corpus.tokens[:])
-    return Corpus(names, corpus.tokenizer, tokens, corpus.breaks, occurrences)
+    return Corpus(names, corpus.tokenizer, tokens, occurrences)

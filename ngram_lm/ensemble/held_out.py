@@ -53,6 +53,6 @@ def set_aside(corpus: Corpus, counting: CountOptions) -> tuple[Corpus, HeldOut]:
         x is not None for x in (counting.vocab, counting.min_count, counting.max_vocab)
     )
     is_unk_word = (tokens == UNK) & (occurrences[UNK] > 0) & (not is_limited)
-    rest = replace(corpus, tokens=counted, breaks=[0, len(counted)], occurrences=occurrences)
+    rest = replace(corpus, tokens=counted, occurrences=occurrences)
     known = np.where(occurrences[tokens], tokens, np.uint32(UNK))
     return rest, HeldOut(known, is_unk_word, np.zeros(1, np.int64))

@@ -52,7 +52,7 @@ def _count(storage: Storage, text: Text, options: TextOptions, workspace: Worksp
         raise InputError("there are no words in the --corpus text")
     tokens = np.concatenate(chunks)
     occurrences = np.bincount(tokens, minlength=len(vocabulary))
-    corpus = Corpus(vocabulary, tokenizer, tokens, [0, len(tokens)], occurrences)
+    corpus = Corpus(vocabulary, tokenizer, tokens, occurrences)
     counting = CountOptions(
         storage.order,
         closed_vocabulary=not description.lists_unk,

@@ -97,6 +97,6 @@ def _train(words: Vocabulary) -> Storage:
     workspace, tokens = Workspace.local(), _as_sentences(words.lines[len(SPECIAL_WORDS) :] or b"\n")
     alphabet = Vocabulary.spelled(SPECIAL_WORDS + b"".join(b"%02x\n" % byte for byte in range(256)))
     occurrences = np.bincount(tokens, minlength=len(alphabet))
-    corpus = Corpus(alphabet, Tokenizer(), tokens, [0, len(tokens)], occurrences)
+    corpus = Corpus(alphabet, Tokenizer(), tokens, occurrences)
     statistics = Statistics(corpus, count_corpus(corpus, _ORDER, workspace), _ORDER, workspace)
     return in_memory(pack(estimate(_Quiet("spelling"), statistics), workspace), workspace)

@@ -101,6 +101,6 @@ def _recounted(whole: Statistics, tokens: U32) -> Statistics:
     """The statistics of a part of the corpus, over the whole vocabulary."""
     workspace = replace(whole.workspace, progress=False)
     occurrences = np.bincount(tokens, minlength=len(whole.corpus.vocabulary))
-    corpus = replace(whole.corpus, tokens=tokens, breaks=[0, len(tokens)], occurrences=occurrences)
+    corpus = replace(whole.corpus, tokens=tokens, occurrences=occurrences)
     levels = count_present(corpus, whole.order, workspace)
     return Statistics(corpus, levels, whole.order, workspace, whole.prune)
