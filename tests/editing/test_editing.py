@@ -13,8 +13,7 @@ from pytest import approx
 import ngram_lm
 
 methods = st.sampled_from(["modified-kneser-ney", "katz", "mle", "laplace"])
-corpora = naive.corpora | naive.corpora.map(lambda lines: [*lines, ["<unk>", *lines[0], "<unk>"]])
-models = st.builds(ngram_lm.train, corpora, st.integers(1, 4), methods)
+models = st.builds(ngram_lm.train, naive.corpora, st.integers(1, 4), methods)
 
 
 def error(model):

@@ -23,7 +23,7 @@ def symbol_table(words):
 
 
 @settings(max_examples=settings().max_examples // 2)
-@given(models, st.data())
+@given(models.filter(lambda model: len(model.vocabulary) > 3), st.data())
 def test_the_words_that_are_left_keep_their_ratios(model, data):
     words = data.draw(st.sets(st.sampled_from(model.vocabulary[3:]), min_size=1))
     cut = model.prune(vocab=sorted(words))

@@ -23,7 +23,7 @@ def backward_levels(file: TrieFile, lookups: TrieLookups, workspace: Workspace) 
     levels = [TableLevel(ids[[0, -1]], ids[:-1], probs, np.zeros(1, np.float32))]
     starts = file.unigram_pointers.astype(np.uint32).take(ids, mode="clip")
     for order, shape in enumerate(file.shapes, 2):
-        words, probs, own_backoffs, pointers = _unpacked(lookups, order, shape.count, workspace)
+        words, probs, own_backoffs, pointers = _unpacked(lookups, order, shape.size, workspace)
         levels.append(TableLevel(starts, words[:-1], probs[:-1], backoffs))
         starts, backoffs = pointers, own_backoffs[:-1]
     for level in levels:

@@ -62,7 +62,7 @@ class ProbingOrder(NamedTuple):
     below: Slots
 
     @routine
-    def locate(self, context: Any, suffix: Any, word: Any, is_wanted: bool) -> tuple[bool, Query]:
+    def locate(self, context: Any, suffix: Any, word: Any, is_wanted: bool) -> tuple[bool, Any]:
         """The query has the key, its home and the oldest word.
 
         A probability's sign bit is set if no longer n-gram ends with that one.

@@ -29,7 +29,7 @@ class Field(NamedTuple):
 class Shape(NamedTuple):
     start: int  # In bits.
     width: int  # In bits.
-    count: int
+    size: int  # In records.
     word_bits: int
     prob: Field
     backoff: Field
@@ -134,7 +134,7 @@ def _read_pointer_table(cursor: Cursor, pointer: Field, count: int, above: int) 
 
 
 def _blocks(shape: Shape) -> int:
-    return (shape.count >> _BLOCK_BITS) + 2 if shape.pointer.table else 0
+    return (shape.size >> _BLOCK_BITS) + 2 if shape.pointer.table else 0
 
 
 def directory_of(data: U8, shapes: list[Shape]) -> U32:
@@ -142,8 +142,8 @@ def directory_of(data: U8, shapes: list[Shape]) -> U32:
     parts = [np.empty(0, np.uint32)]
     for shape, above in pairwise(shapes):
         if start := shape.pointer.table:
-            table = data[start:][: 8 * ((above.count >> shape.pointer.bits) + 1)].view(np.uint64)
-            blocks = np.minimum(table[1:], shape.count + 1).astype(np.int64)
+            table = data[start:][: 8 * ((above.size >> shape.pointer.bits) + 1)].view(np.uint64)
+            blocks = np.minimum(table[1:], shape.size + 1).astype(np.int64)
             blocks = -(-blocks >> _BLOCK_BITS)  # The first block that starts at or after each.
             parts.append(np.bincount(blocks, minlength=_blocks(shape)).cumsum(dtype=np.uint32))
     return np.concatenate(parts)

@@ -39,7 +39,7 @@ _FRACTION_BITS = 32
 
 @routine
 def _unigram_cell(unigrams: U32, word: Any, field: int) -> Any:
-    return unigrams[np.uint64(_UNIGRAM_CELLS * np.int64(word) + field)]
+    return np.int64(unigrams[np.uint64(_UNIGRAM_CELLS * np.int64(word) + field)])
 
 
 class TrieOrder(NamedTuple):
@@ -59,11 +59,11 @@ class TrieOrder(NamedTuple):
         """The range of those that put a word in front of a node of the order below."""
         place = place_of(suffix)
         if self.order == 2:
-            first = np.int64(_unigram_cell(self.unigrams, place, _FIRST))
-            end = np.int64(_unigram_cell(self.unigrams, place, _END))
+            first = _unigram_cell(self.unigrams, place, _FIRST)
+            end = _unigram_cell(self.unigrams, place, _END)
         else:
             first, end = self.below.pointer(place), self.below.pointer(place + 1)
-        end = min(end, self.own.shape.count)
+        end = min(end, self.own.shape.size)
         return min(first, end), end
 
     @routine
@@ -102,7 +102,7 @@ class TrieOrder(NamedTuple):
     def backoff_bits(self, node: Any) -> Any:
         if self.order == 1:
             return _unigram_cell(self.unigrams, place_of(node), _BACKOFF)
-        return self.own.value(place_of(node), self.own.shape.backoff)
+        return np.int64(self.own.value(place_of(node), self.own.shape.backoff))
 
     @routine
     def log10_backoff(self, node: Any) -> Any:
