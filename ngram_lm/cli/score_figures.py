@@ -45,10 +45,8 @@ def _of_lines(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures
 
 
 def _of_tokens(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
-    chosen = np.flatnonzero(scored.predicted)
-    records, positions = _numbered(
-        np.searchsorted(chosen, _record_ends(passage, scored, tokenizer))
-    )
+    chosen, ends = np.flatnonzero(scored.predicted), _record_ends(passage, scored, tokenizer)
+    records, positions = _numbered(chosen.searchsorted(ends))
     tokens, log10_probs = scored.framed.tokens[chosen], scored.log10_probs[chosen]
     lexicon = Lexicon(min(len(chosen), 1 << 14))
     ids = np.where(tokens == EOS, EOS, lexicon.add(scored.spans)[scored.framed.origins[chosen]])

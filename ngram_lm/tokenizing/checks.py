@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from ngram_lm.errors import InputError, warn
-from ngram_lm.text.lexicon import EOS
+from ngram_lm.text.lexicon import EOS, SPECIAL_WORDS
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing.markers import detach_markers
@@ -63,7 +63,7 @@ def _change_since_training(tokenizer: Tokenizer, vocabulary: Vocabulary) -> str 
     if tokenizer.uses_nltk and revision.had_other_nltk():
         return f"NLTK had the rules of its version {revision.nltk}"
     if revision.rules == 1:
-        return _change_since_first_rules(tokenizer, vocabulary.lines)
+        return _change_since_first_rules(tokenizer, vocabulary.lines.removeprefix(SPECIAL_WORDS))
     return None if revision.rules == RULES else "ngram-lm had newer rules than this version"
 
 
@@ -73,7 +73,7 @@ def _change_since_first_rules(tokenizer: Tokenizer, words: bytes) -> str | None:
         return "lowercasing left token lists alone, and gave İ a second dot"
     if tokenizer.name == "whitespace" and detach_markers(words) != words:
         return "<s> and </s> could stick to a word"
-    if tokenizer.name == "words" and b"\n<\n" in words and re.search(b"\n(UNK|unk)\n", words):
+    if tokenizer.name == "words" and b"<\n" in words and re.search(b"\n(UNK|unk)\n", words):
         return "<UNK> was three tokens"
     if not tokenizer.uses_nltk or words.isascii():
         return None

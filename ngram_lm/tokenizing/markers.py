@@ -2,6 +2,11 @@
 
 import re
 
+import numpy as np
+
+from ngram_lm.kernels import kernel, routine
+from ngram_lm.kernels.instructions import between, trailing_zeros
+from ngram_lm.text.spans import CR, LF, is_separator
 from ngram_lm.tokenizing.unicode import OTHER_SPACES
 
 _SPACE = b"(?:%s)" % b"|".join(re.escape(space.encode()) for space in " \0\t\v\f" + OTHER_SPACES)
@@ -10,7 +15,7 @@ _OPENING = re.compile(rb"(?<![^\n\r])(?:%s*<s>)+" % _SPACE)
 # so no run of markers is searched twice.
 _CLOSING = re.compile(rb"</s>(?:</s>|%s)*(?:\([^\s()]+\)%s*)?" % (_SPACE, _SPACE))
 _GLUED = re.compile(rb"</?s>(?:(?<=\S<s>)|(?<=\S</s>)|(?=\S))")
-_IRREGULAR = re.compile(rb"</?s>(?:(?<=\S<s>)|(?<=\S</s>)|(?=\S)|(?<=</s>)%s+\()" % _SPACE)
+_LESS, _SLASH, _S, _GREATER, _BRACKET = b"</s>("
 
 
 def has_markers(text: bytes) -> bool:
@@ -19,11 +24,11 @@ def has_markers(text: bytes) -> bool:
 
 def has_irregular_markers(text: bytes) -> bool:
     """Whether any sticks to a word, or may have an utterance's id after it."""
-    return has_markers(text) and bool(_IRREGULAR.search(text))
+    return b">" in text and _count_irregular(text) > 0
 
 
 def detach_markers(text: bytes) -> bytes:
-    return _GLUED.sub(rb" \g<0> ", text) if has_markers(text) else text
+    return _GLUED.sub(rb" \g<0> ", text) if has_irregular_markers(text) else text
 
 
 def blank_markers(text: bytes) -> bytes:
@@ -37,3 +42,34 @@ def _blank(found: re.Match[bytes]) -> bytes:
 
 def _blank_if_last(found: re.Match[bytes]) -> bytes:
     return _blank(found) if found.string[found.end()] in b"\n\r" else found[0]
+
+
+@routine
+def _ends_irregular_marker(text: bytes, last: int) -> bool:
+    if last < 2 or text[last] != _GREATER or text[last - 1] != _S:
+        return False
+    first = last - 3 if last > 2 and text[last - 2] == _SLASH else last - 2
+    after = last + 1
+    if text[first] != _LESS or after == len(text):
+        return False
+    if not is_separator(text[after]) or (first > 0 and not is_separator(text[first - 1])):
+        return True
+    while after < len(text) - 1 and is_separator(text[after]):
+        if text[after] == LF or text[after] == CR:  # noqa: SIM109
+            break
+        after += 1
+    return first == last - 3 and (text[after] == _BRACKET or text[after] >= 0x80)
+
+
+@kernel
+def _count_irregular(text: bytes) -> int:
+    """Many corpora have `<unk>` or plain markers on every line, and must not be slowed by this."""
+    count, whole = 0, len(text) // 64 * 64
+    for base in range(0, whole, 64):
+        candidates = between(text, base, _GREATER, 0)
+        while candidates:
+            count += _ends_irregular_marker(text, base + trailing_zeros(candidates))
+            candidates &= candidates - np.uint64(1)
+    for last in range(whole, len(text)):
+        count += _ends_irregular_marker(text, last)
+    return count

@@ -34,7 +34,7 @@ def word_offsets(tokenizer: Tokenizer, text: bytes, tokens: Spans) -> Offsets:
     """`tokens` is what the tokenizer made of the text."""
     text = tokenizer.without_markers(text)
     runs = Spans.of(rewrite_unusual(text, blank_spaces))
-    run_starts, run_ends = runs.starts.astype(np.int64), runs.ends - runs.is_break.astype(np.int64)
+    run_starts, run_ends = runs.starts.astype(np.int64), runs.ends.astype(np.int64) - runs.is_break
     # Unusual white space may give tokens, which count as part of the word after it.
     reach = np.append(0, runs.ends)[:-1].astype(np.int64)
     reach += (reach < run_starts) & np.isin(np.frombuffer(text, np.uint8)[reach], list(SEPARATORS))
@@ -47,7 +47,7 @@ def word_offsets(tokenizer: Tokenizer, text: bytes, tokens: Spans) -> Offsets:
     placed = np.flatnonzero((lengths > 0) & ~runs.is_break[first])
     first, last = first[placed], last[placed]
     offsets = Offsets(run_starts[first], run_ends[last], first > np.append(-1, last)[:-1])
-    sentences = np.cumsum(tokens.is_break) - tokens.is_break
+    sentences: I64 = np.cumsum(tokens.is_break) - tokens.is_break
     begins_sentence = np.diff(sentences[placed], prepend=-1) > 0
     if len(placed):
         _cut_further(tokenizer, text, reach[first], lengths[placed], begins_sentence, offsets)
@@ -134,7 +134,7 @@ def _for_all_tokens(
     """A token of white space goes with the next word of its sentence, or else with the last."""
     is_placed = np.zeros(len(tokens), np.bool_)
     is_placed[placed] = True
-    following = np.cumsum(is_placed) - is_placed
+    following: I64 = np.cumsum(is_placed) - is_placed
     # An extra entry at the end stands for no word, both before the first and after the last.
     starts, ends = np.append(known.starts, 0), np.append(known.ends, 0)
     words, theirs = np.append(np.cumsum(known.begins_word), 0), np.append(sentences[placed], -1)

@@ -8,8 +8,6 @@ stand-in for its kind, and Punkt is asked once about each of the few contexts th
 import re
 from functools import cache
 
-import regex
-
 from ngram_lm.tokenizing.abbreviations import (
     ABBREVIATIONS,
     BEFORE_NUMBERS,
@@ -17,19 +15,22 @@ from ngram_lm.tokenizing.abbreviations import (
     WORD,
     is_abbreviation,
 )
+from ngram_lm.tokenizing.unicode import characters_of
 
-_STOP = r"\p{Sentence_Terminal}"
+_STOP = characters_of(r"\p{Sentence_Terminal}")
+# `re` tests characters above U+FFFF one by one, so the search has one range for all of those.
+_MAYBE_STOP = re.sub("[\U00010000-\U0010ffff]+", "\U00010000-\U0010ffff", _STOP)
 _SPACE = r"\0\t\v\f\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 _CLOSER = r"\"')\]}’”»›」』）》】"
 _GERMAN_CLOSER = r"‘“«‹"  # Elsewhere these open a quotation.
 _DASHES = ("--", "—", "\u2015")
-_CONTINUATION = regex.compile(rf"</?s>|[,;:，；：、،؛{_STOP}]")
+_CONTINUATION = re.compile(rf"</?s>|[,;:，；：、،؛{_STOP}]")
 _REACH = 16  # Characters read on either side of a stop; every abbreviation is shorter.
 
 # All but the first character is optional, so no run of punctuation is searched twice.
-_ENDING = regex.compile(
+_ENDING = re.compile(
     rf"""
-    (?P<stops> [{_STOP}] (?: [{_STOP}{_SPACE}]* [{_STOP}] )? )
+    (?P<stops> [{_MAYBE_STOP}] (?<=[{_STOP}]) (?: [{_STOP}{_SPACE}]* [{_STOP}] )? )
     (?P<closers>
         [{_CLOSER}_]*
         (?: [{_CLOSER}{_SPACE}—\u2015-]* (?![^\r\n])  # all that is left of the line
@@ -40,7 +41,7 @@ _ENDING = regex.compile(
     (?P<gap> [{_SPACE}]* )
     (?= (?P<following> [^{_SPACE}\r\n]{{0,{_REACH}}} ) )
     """,
-    regex.VERBOSE,
+    re.VERBOSE,
 )
 _ASCII_STOPS = re.compile(rf"[.?!{_SPACE}]+")  # Only these also stand in abbreviations.
 _WORD = re.compile(WORD)
@@ -57,11 +58,11 @@ def mark_sentences(text: str) -> str:
     return _ENDING.sub(_mark, text)
 
 
-def _mark(ending: regex.Match[str]) -> str:
+def _mark(ending: re.Match[str]) -> str:
     return f"{ending['stops']}{ending['closers']}\r" if _ends_sentence(ending) else ending[0]
 
 
-def _ends_sentence(ending: regex.Match[str]) -> bool:
+def _ends_sentence(ending: re.Match[str]) -> bool:
     stops, closers, gap, following = ending.groups()
     if not following or _CONTINUATION.match(following):
         return False

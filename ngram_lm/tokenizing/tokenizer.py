@@ -18,6 +18,7 @@ import xxhash
 
 from ngram_lm.errors import InputError, OptionError, file_errors
 from ngram_lm.tasks.caching import cached_property
+from ngram_lm.text.lexicon import SPECIAL_WORDS
 from ngram_lm.tokenizing import FILE_TOKENIZERS, NORMALIZERS, TOKENIZERS, markers, unicode
 from ngram_lm.tokenizing.revisions import Revision
 from ngram_lm.tokenizing.rewriting import rewrite_unusual
@@ -69,6 +70,7 @@ class Tokenizer:
     @classmethod
     def fitting(cls, words: bytes) -> "Tokenizer":
         """For a model that does not say: `whitespace`, unless that would alter one of its words."""
+        words = words.removeprefix(SPECIAL_WORDS)
         return cls() if cls().split(words) == words else cls("exact")
 
     def changed(self, named: "Tokenizer | None" = None, **switches: Any) -> "Tokenizer":

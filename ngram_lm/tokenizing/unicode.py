@@ -59,6 +59,11 @@ def table_of(characters: str) -> Bools:
     return table
 
 
+def characters_of(characters: str) -> str:
+    """Those of a `regex` class, for a class of `re`, which searches faster."""
+    return "".join(map(chr, np.flatnonzero(table_of(characters))))
+
+
 def lower(text: str) -> str:
     """`str.lower` makes two characters of the Turkish İ, an i and a second dot for it."""
     return text.lower().replace("i\u0307", "i")

@@ -7,7 +7,7 @@ the library treats it as it would there, whatever it does at the start of a text
 
 import os
 import threading
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -103,7 +103,7 @@ class WordCache:
 
 
 @routine
-def _character_before(text: U8, end: int) -> int:
+def _character_before(text: U8, end: int) -> Any:
     """Its code point, or 0 if that is above U+FFFF."""
     last = np.int64(text[end - 1])
     if last < 0x80:

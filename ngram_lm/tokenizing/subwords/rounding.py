@@ -5,7 +5,7 @@ the sentence. Each piece adds an error that grows with the sum, so far into a lo
 best paths may swap places. This finds how close they are.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class Lattice:
 
 
 @routine
-def _find_edges(pieces: _Pieces, text: bytes, start: int, stop: int, edges: _Edges) -> int:
+def _find_edges(pieces: _Pieces, text: bytes, start: Any, stop: Any, edges: _Edges) -> int:
     count = 0
     for end in range(start + 1, min(stop, start + len(edges.ids)) + 1):
         edges.starts[count], edges.ends[count] = start, end
