@@ -45,8 +45,9 @@ def _of_lines(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures
 
 
 def _of_tokens(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
-    chosen, ends = np.flatnonzero(scored.predicted), _record_ends(passage, scored, tokenizer)
-    records, positions = _numbered(chosen.searchsorted(ends))
+    chosen: I64 = np.flatnonzero(scored.predicted)
+    ends: I64 = chosen.searchsorted(_record_ends(passage, scored, tokenizer))
+    records, positions = _numbered(ends)
     tokens, log10_probs = scored.framed.tokens[chosen], scored.log10_probs[chosen]
     lexicon = Lexicon(min(len(chosen), 1 << 14))
     ids = np.where(tokens == EOS, EOS, lexicon.add(scored.spans)[scored.framed.origins[chosen]])

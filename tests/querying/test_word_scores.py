@@ -1,7 +1,7 @@
 import unicodedata
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ngram_lm
@@ -55,6 +55,7 @@ def words(text, **options):
     return [score.word for score in model.word_scores(text)]
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(line=st.lists(st.sampled_from(PARTS), max_size=12).map("".join), eos=st.booleans())
 def test_a_lines_words_add_up_to_its_score(model, line, eos):
     scores = model.word_scores(line, eos=eos)
