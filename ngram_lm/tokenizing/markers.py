@@ -55,7 +55,7 @@ def _ends_irregular_marker(text: bytes, last: int) -> bool:
     if not is_separator(text[after]) or (first > 0 and not is_separator(text[first - 1])):
         return True
     while after < len(text) - 1 and is_separator(text[after]):
-        if text[after] == LF or text[after] == CR:  # noqa: SIM109
+        if text[after] == LF or text[after] == CR:
             break
         after += 1
     return first == last - 3 and (text[after] == _BRACKET or text[after] >= 0x80)

@@ -7,12 +7,12 @@ import numpy as np
 from ngram_lm.text.lexicon import SENTENCE_END, Lexicon
 from ngram_lm.text.spans import PADDING, Spans, concatenate, line_ends
 
-SHORT_TEXT = 2000  # Bytes. Below this, finding the distinct words costs more than it saves.
+_SHORT_TEXT = 2000  # Bytes. Below this, finding the distinct words costs more than it saves.
 
 
 def rewrite_unusual(text: bytes, change: Callable[[str], str]) -> bytes:
     """For a change that goes word by word, and has nothing to do in plain ASCII."""
-    if len(text) < SHORT_TEXT:
+    if len(text) < _SHORT_TEXT:
         return change(text.decode()).encode()
     spans = Spans.of(text, unusual_only=True)
     return rewrite(spans, lambda words: list(map(change, words)), text) if len(spans) else text

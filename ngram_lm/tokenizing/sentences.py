@@ -67,7 +67,8 @@ def _ends_sentence(ending: re.Match[str]) -> bool:
     if not following or _CONTINUATION.match(following):
         return False
     if not stops.isascii() and not _ASCII_STOPS.fullmatch(stops):
-        return not (stops == "．" and not gap and following[0].isdigit())  # A decimal point.
+        is_western = following[0].isdigit() or following[0].lower() != following[0].upper()
+        return not (stops == "．" and not gap and is_western)  # As in ３．１４ and Ｏ．Ｋ.
     if not gap and not (closers and following.startswith(_DASHES)):
         return False
     after = _stand_in_after(following)

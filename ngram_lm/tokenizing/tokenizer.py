@@ -55,8 +55,9 @@ class Tokenizer:
     @classmethod
     def named(cls, name: str | os.PathLike[str]) -> "Tokenizer":
         """A built-in one, or else the one in a file."""
+        name = os.fspath(name) if isinstance(name, os.PathLike) else str(name)
         if name in TOKENIZERS or not os.path.exists(name):
-            return cls(os.fspath(name))
+            return cls(name)
         with file_errors(f"read {name}"), open(name, "rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
         if not 0 < len(content) <= MAX_FILE_BYTES:

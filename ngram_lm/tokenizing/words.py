@@ -26,7 +26,7 @@ _OWN_TOKENS = re.compile("<unk>|<UNK>|</?s>|''|\"")
 # The stops, commas, brackets and quotation marks of all scripts; NLTK knows only those of ASCII.
 # Other punctuation may be part of a word. As in ASCII, a comma or a point may be part of a number.
 OTHER_PUNCTUATION = regex.compile(
-    r"""(?x) (?! \p{ASCII} | (?<=\d) [，．：،] \d )
+    r"""(?x) (?! \p{ASCII} | (?<=\d) [，．：،] \d | (?<=\p{LC}) ． \p{LC} )
     (?: [\p{Terminal_Punctuation}\p{Ps}\p{Pe}\p{Pi}\p{Pf}¿¡] | ·(?!\w) )"""
 )
 

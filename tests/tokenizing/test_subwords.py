@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 
 import ngram_lm
 from ngram_lm import NgramError, NgramWarning
-from ngram_lm.tokenizing.subwords import cache
+from ngram_lm.tokenizing.subwords import cache, pieces
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 
 sentencepiece = pytest.importorskip("sentencepiece")
 tokenizers = pytest.importorskip("tokenizers")
 
-PROSE = (ROOT / "corpora" / "emma.txt").read_text(encoding="utf-8").split("\n")[:100]
+PROSE = (ROOT / "corpora" / "emma.txt").read_text(encoding="utf-8").split("\n")[:150]
 PARTS = [
     *(
         "the",
@@ -98,13 +98,13 @@ def sentencepiece_model(**options):
 def tokenizer_json(**steps):
     merges = [("t", "h"), ("th", "e"), ("▁", "the"), (" ", "the"), (" ", " "), ("a", "s")]
     special = ["<unk>", "<s>", "</s>", "<mask>"]
-    pieces = [*special, *sorted(set("▁\t".join(PROSE))), *map("".join, merges)]
+    listed = [*special, *sorted(set("▁\t".join(PROSE))), *map("".join, merges)]
     added = [
         {"id": i, "content": token, "special": True, "normalized": False, "single_word": False}
         | dict.fromkeys(["lstrip", "rstrip"], token == "<mask>")
         for i, token in enumerate(special)
     ]
-    vocab = {piece: i for i, piece in enumerate(pieces)}
+    vocab = {piece: i for i, piece in enumerate(listed)}
     model = {"type": "BPE", "vocab": vocab, "merges": merges, "unk_token": "<unk>"}
     return json.dumps({"version": "1.0", "added_tokens": added, "model": model, **steps}).encode()
 
@@ -142,6 +142,11 @@ def model(file):
     return ngram_lm.train(PROSE, 2, tokenizer=file)
 
 
+@pytest.fixture(autouse=True)
+def short_texts_use_the_cache(monkeypatch):
+    monkeypatch.setattr(pieces, "_LEAST_CACHED", 100)
+
+
 def pieces_by_line(tokenizer, lines):
     rows = tokenizer("".join(f"{line}\n" for line in lines).encode()).split(b"\n")[:-1]
     return [[tokenizer.segmenter.written(x.decode()) for x in row.split()] for row in rows]
@@ -149,7 +154,7 @@ def pieces_by_line(tokenizer, lines):
 
 @given(lines=odd_lines)
 def test_the_pieces_are_the_librarys(model, encode, lines):
-    lines = [*PROSE[3:8], *lines]  # Enough for the cache to be used.
+    lines = [PROSE[3], " a d   d  d", *lines]
     assert pieces_by_line(model.tokenizer, lines) == list(map(encode, lines))
 
 
@@ -174,11 +179,14 @@ def test_a_unigram_model_rounds_as_it_does_in_a_long_text(files):
     """After many words, the library's sums are too coarse to tell some paths apart."""
     text = (ROOT / "corpora" / "persuasion.txt").read_text(encoding="utf-8").replace("\n", " ")
     encode = sentencepiece.SentencePieceProcessor(str(files["unigram"])).encode_as_pieces
-    lines = [
-        text[start : start + size] for size in (900, 60_000) for start in range(0, 120_000, 60_000)
+    words = text.split()
+    lines = [" ".join(words[:size]) for size in (200, 2000, 20_000)] + [
+        " ".join(words[20_000:60_000])
     ]
-    assert pieces_by_line(Tokenizer.named(files["unigram"]), lines) == list(map(encode, lines))
-    assert any(encode(line) != [x for word in line.split() for x in encode(word)] for line in lines)
+    expected = list(map(encode, lines))
+    assert pieces_by_line(Tokenizer.named(files["unigram"]), lines) == expected
+    alone = {word: encode(word) for word in set(words)}
+    assert expected != [[x for word in line.split() for x in alone[word]] for line in lines]
 
 
 def test_a_full_cache_is_replaced(files, monkeypatch):

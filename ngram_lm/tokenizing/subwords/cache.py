@@ -80,7 +80,7 @@ class WordCache:
         new = spelling[self._spelled : -1]
         words = new.replace(bytes([_INSIDE]), f"{_FIRST_WORD} ".encode()).decode().split("\n")
         lines = [
-            f"{tokens[self._skipped :]}\n" if word[0] == _INSIDE else f" {tokens}\n"
+            f" {tokens[self._skipped :].lstrip(' ') if word[0] == _INSIDE else tokens}\n"
             for word, tokens in zip(new.split(b"\n"), self._encoder.tokens(words))
         ]
         text = "".join(lines).encode()
@@ -106,8 +106,8 @@ class WordCache:
 def _character_before(text: U8, end: int) -> Any:
     """Its code point, or 0 if that is above U+FFFF."""
     last = np.int64(text[end - 1])
-    if last < 0x80:
-        return last
+    if last < 0x80 or last == _INSIDE:
+        return SPACE if last == _INSIDE else last
     if text[end - 2] >= 0xC0:
         return (text[end - 2] & 0x1F) << 6 | last & 0x3F
     if text[end - 3] >= 0xE0:

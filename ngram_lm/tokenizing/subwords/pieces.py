@@ -14,12 +14,12 @@ from ngram_lm.kernels import I64
 from ngram_lm.tasks.caching import cached_property
 from ngram_lm.text.lexicon import Lexicon
 from ngram_lm.text.spans import SEPARATORS, Spans
-from ngram_lm.tokenizing.rewriting import SHORT_TEXT
 from ngram_lm.tokenizing.segmenter import Segmenter
 from ngram_lm.tokenizing.subwords.cache import WordCache
 from ngram_lm.tokenizing.subwords.rounding import Rounding
 
 SPACE_MARK = "▁"
+_LEAST_CACHED = 1 << 15  # Bytes. Adding to a large cache takes longer than encoding less text.
 _BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
 
 # A token cannot hold white space, and no piece may pass for a marker. Such characters are escaped.
@@ -79,7 +79,7 @@ class Subwords(Segmenter):
         ).encode()
 
     def split(self, text: bytes) -> bytes:
-        cache = self._cache() if len(text) >= SHORT_TEXT else None
+        cache = self._cache() if len(text) >= _LEAST_CACHED else None
         return (cache and cache.split(text)) or self.split_directly(text)
 
     def split_directly(self, text: bytes) -> bytes:
