@@ -12,6 +12,7 @@ _Array = TypeVar("_Array", bound=NDArray[Any])
 
 # An item takes a nanosecond or two, and memory can take over a hundred to answer.
 _FAR_AHEAD = 192
+_CACHED_ITEMS = 1 << 16  # So few stay in the cache.
 
 
 @routine
@@ -30,9 +31,10 @@ def take(values: _Array, indices: U32, out: Any = None) -> _Array:
 
 @routine
 def _take(values: Any, indices: U32, out: Any) -> None:
-    last = np.uint64(len(values) - 1)
+    last, is_large = np.uint64(len(values) - 1), len(values) > _CACHED_ITEMS
     for i in range(len(indices)):
-        prefetch(values, upcoming(indices, i))
+        if is_large:
+            prefetch(values, upcoming(indices, i))
         out[i] = values[min(np.uint64(indices[i]), last)]
 
 

@@ -13,6 +13,7 @@ from ngram_lm.arrays.windows import sort_windows
 from ngram_lm.counting.corpus import Corpus
 from ngram_lm.kernels import U32
 from ngram_lm.tasks.columns import Allocator, Column, Ramp, spans
+from ngram_lm.tasks.machine import return_freed_memory
 from ngram_lm.tasks.workspace import FAN_IN, Workspace
 from ngram_lm.text.lexicon import BOS
 from ngram_lm.trie.growth import GrownLevel, grow_levels, window_lengths
@@ -155,6 +156,7 @@ def merge_counts(tries: Iterable[list[CountLevel]], workspace: Workspace) -> lis
     rest = [trie for waiting in by_size for trie in waiting]
     while len(rest) > 1:
         rest[:FAN_IN] = [_merge(rest[:FAN_IN], workspace)]
+    return_freed_memory()
     return rest[0]
 
 
@@ -162,14 +164,12 @@ def _merge(tries: list[list[CountLevel]], workspace: Workspace) -> list[CountLev
     merged: list[CountLevel] = []
     places: list[Column] = [np.zeros(1, np.uint32)] * len(tries)
     # Many tries are a task each. A few may be large, so each of those has all the threads in turn.
-    one_task = workspace.for_one_task()
-    outer, inner = (
-        (workspace, one_task) if len(tries) >= workspace.threads else (one_task, workspace)
-    )
+    across, within = workspace, workspace.for_one_task()
+    if len(tries) < workspace.threads:
+        across, within = within, across
     while tries[0]:
-        suffixes = outer.run(
-            partial(_renumber_suffixes, inner), [(t[0].suffixes, p) for t, p in zip(tries, places)]
-        )
+        renumber = partial(_renumber_suffixes, within)
+        suffixes = across.run(renumber, zip([trie[0].suffixes for trie in tries], places))
         sources = list(map(_as_source, (trie.pop(0) for trie in tries), places, suffixes))
         contexts = len(merged[-1]) if merged else 1
         union = merge_level(sources, contexts, workspace, with_places=bool(tries[0]))

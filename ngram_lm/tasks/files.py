@@ -29,12 +29,15 @@ class FileColumn:
     def __getitem__(self, span: slice) -> NDArray[Any]:
         start, stop, _ = span.indices(self.size)
         values, offset = np.empty(max(stop - start, 0), self.dtype), start * self.dtype.itemsize
-        with file_errors(self.purpose), open(self.path, "rb") as file:
+        data = unread = values.view(np.uint8).data
+        with file_errors(self.purpose), open(self.path, "rb", buffering=0) as file:
             file.seek(offset)
-            if file.readinto(values.data) < values.nbytes:
-                raise OSError("it was cut short by another program")
+            while unread:
+                if not (size := file.readinto(unread)):
+                    raise OSError("it was cut short by another program")
+                unread = unread[size:]
         if edges := task_edges.get():
-            edges.fill_in(self.path, offset, values.view(np.uint8).data)
+            edges.fill_in(self.path, offset, data)
         return values
 
     def __setitem__(self, span: slice, values: NDArray[Any]) -> None:

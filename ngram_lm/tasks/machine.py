@@ -6,6 +6,7 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 _ROOT = Path("/")
@@ -82,6 +83,17 @@ def reuse_freed_memory() -> None:
     Left alone, glibc gives them back and then faults them in again, which can take longer than the
     work. The setting is for the whole process, so only the command line may ask for it.
     """
-    if platform.libc_ver()[0] == "glibc":
+    if glibc := _glibc():
         for parameter, value in _MALLOC_SETTINGS.items():
-            ctypes.CDLL(None).mallopt(parameter, value)
+            glibc.mallopt(parameter, value)
+
+
+def return_freed_memory() -> None:
+    """For the end of a stage. Large arrays cannot use what malloc keeps, but a budget counts it."""
+    if glibc := _glibc():
+        glibc.malloc_trim(0)
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

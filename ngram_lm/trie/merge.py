@@ -129,6 +129,7 @@ def _merge_range(sources: Sequence[Source], draft: Union, batch: int, own: _Rang
         ends = np.maximum.accumulate(merged.ends[:complete]) + size
         draft.level.starts[context + 1 : context + 1 + complete] = ends
         context, size = context + complete, size + len(merged.words)
+        del keys, merged, ends  # Before the next batch is read.
     return size
 
 
@@ -217,4 +218,5 @@ def _write_batch(
         places = np.empty_like(merged.ranks)
         scatter(merged.ranks + first_rank, merged.order, places)
         for column, span in zip(draft.places, taken):
-            column[span], places = np.split(places, [span.stop - span.start])
+            size = span.stop - span.start
+            column[span], places = places[:size], places[size:]

@@ -53,8 +53,8 @@ def test_bookkeeping_grows_no_faster_than_a_merge_sort(monkeypatch):
 @pytest.mark.parametrize("threads", [2, 16, 64])
 def test_more_threads_do_not_cut_a_budget_into_crumbs(threads):
     with budget.bounded(Workspace(threads), "500M", 120, None) as workspace:
-        assert workspace.threads == min(threads, 9)
-        assert workspace.capacity // workspace.threads > 250_000
+        assert workspace.threads == min(threads, 6)
+        assert workspace.capacity // workspace.threads > 400_000
     with budget.bounded(Workspace(threads), "4G", 120, None) as workspace:
         assert workspace.threads == threads
 
