@@ -60,12 +60,13 @@ def _of_tokens(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figure
 
 def _of_words(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
     text, words = passage.text, words_of(passage, scored, tokenizer)
+    record_ends: I64
     if isinstance(passage, Groups):
         record_starts, record_ends = np.array([passage.record_starts, passage.record_ends])
     else:
         record_ends = line_ends(text) - 1
         record_starts = np.append(0, record_ends + 1)[:-1]
-    records, positions = _numbered(np.searchsorted(words.ends, record_ends, "right"))
+    records, positions = _numbered(words.ends.searchsorted(record_ends, "right"))
     origins = in_characters(text, record_starts)[records]
     starts, ends = (
         np.maximum(in_characters(text, x) - origins, 0) for x in (words.starts, words.ends)

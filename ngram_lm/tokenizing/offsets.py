@@ -38,10 +38,8 @@ def word_offsets(tokenizer: Tokenizer, text: bytes, tokens: Spans) -> Offsets:
     # Unusual white space may give tokens, which count as part of the word after it.
     reach = np.append(0, runs.ends)[:-1].astype(np.int64)
     reach += (reach < run_starts) & np.isin(np.frombuffer(text, np.uint8)[reach], list(SEPARATORS))
-    run_lengths, lengths = (
-        _lengths(tokenizer, text, reach, run_ends),
-        _token_lengths(tokenizer, tokens),
-    )
+    run_lengths = _lengths(tokenizer, text, reach, run_ends)
+    lengths = _token_lengths(tokenizer, tokens)
     first, last = _align(run_lengths, runs.row_ends, lengths, tokens.row_ends)
 
     placed = np.flatnonzero((lengths > 0) & ~runs.is_break[first])
