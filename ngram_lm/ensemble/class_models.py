@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ngram_lm.arrays.indexing import take
 from ngram_lm.arrays.limits import MAX_ORDER
 from ngram_lm.counting.corpus import Corpus
 from ngram_lm.counting.options import CountOptions
@@ -18,19 +19,27 @@ from ngram_lm.text.lexicon import SPECIAL_WORDS
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trie.tables import Tables
 
-_SHARES = 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1  # Of the largest number of classes.
-_MOST_CLASSES = 1500
+_MODELS, _MODELS_OF_LARGE = 12, 6
+_LARGE = 3_000_000  # Tokens.
+_MOST_CLASSES, _RANGE = (
+    1500,
+    16,
+)  # The finest model has this many times the classes of the coarsest.
 _GROUPS = 128
 _PASSES, _PASSES_TO_REFINE = 4, 2
 _LEAST_ORDER = 5
-_THRESHOLDS = 0, 0, 1
 
 
 def cluster(corpus: Corpus, has_classes: bool, workspace: Workspace) -> tuple[U32, U32]:
-    """Each word's group for the gate, and its class in each class model."""
+    """Each word's group for the gate, and its class in each class model.
+
+    Models with other sizes and random starts make other mistakes, so their mixture beats each.
+    """
     words = len(movable_words(corpus.occurrences))
-    most = min(8 * math.sqrt(words), words / 2, _MOST_CLASSES)
-    sizes = [_GROUPS, *(max(round(most * share), 2) for share in _SHARES * has_classes)]
+    most = min(10 * math.sqrt(words), words / 2, _MOST_CLASSES)
+    count = _MODELS_OF_LARGE if len(corpus.tokens) > _LARGE else _MODELS
+    shares = np.geomspace(1 / _RANGE, 1, count * bool(has_classes)).tolist()
+    sizes = [_GROUPS, *(max(round(most * share), 2) for share in shares)]
     starts = [random_classes(corpus.occurrences, size, seed) for seed, size in enumerate(sizes)]
     found = _improved(corpus, starts, _PASSES, workspace)
     return found[0], found[1:]
@@ -53,7 +62,8 @@ def estimate_class_models(
 ) -> list[Tables]:
     """Classes repeat more than words, so their contexts are longer. Pruning costs them little."""
     order = min(max(counting.order + 1, _LEAST_ORDER), MAX_ORDER)
-    options = CountOptions(order, _THRESHOLDS, bos=counting.bos, eos=counting.eos)
+    threshold = max(math.isqrt(len(corpus.tokens) // 1_000_000), 1)
+    options = CountOptions(order, (0, 0, threshold), bos=counting.bos, eos=counting.eos)
     quiet = replace(workspace, progress=False)
 
     def estimate(of_word: U32) -> Tables:
@@ -70,5 +80,5 @@ def _in_classes(corpus: Corpus, classes: U32) -> Corpus:
     occurrences = np.bincount(classes, corpus.occurrences).astype(np.int64)
     numbers = range(SPECIAL_WORDS.count(b"\n"), len(occurrences))
     names = Vocabulary.spelled(SPECIAL_WORDS + b"".join(b"%04d\n" % number for number in numbers))
-    tokens = classes.take(corpus.tokens[:])
+    tokens = take(classes, corpus.tokens[:])
     return Corpus(names, corpus.tokenizer, tokens, occurrences)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from ngram_lm.arrays.indexing import take
 from ngram_lm.ensemble.cache import CACHED_CLASS_MODELS, CONTEXT_LENGTHS, Recalled
 from ngram_lm.ensemble.counter import HALF_LIVES
 from ngram_lm.kernels import F32, F64, U32
@@ -90,7 +91,7 @@ class Mixture:
         words = match_sentences(self.models[0].lookups, tokens, True, log10_backoffs[0])
         class_probs = np.empty(log10_backoffs[1:].shape, np.float32)
         for i, (model, classes) in enumerate(zip(self.models[1:], self.parts.classes)):
-            ids = classes.take(tokens)
+            ids = take(classes, tokens)
             matches = match_sentences(model.lookups, ids, True, log10_backoffs[i + 1])
             class_probs[i] = _from_log10(matches.log10_probs)
         previous = np.array([np.roll(tokens, 1), np.roll(tokens, 2)])

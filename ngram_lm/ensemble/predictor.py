@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.ensemble.cache import Cache, Sentences, is_written_unk
+from ngram_lm.ensemble.cache import CONTEXT_LENGTHS, Cache, Sentences, is_written_unk
 from ngram_lm.ensemble.counter import WINDOW
 from ngram_lm.ensemble.gate import mixed
-from ngram_lm.ensemble.mixture import columns
+from ngram_lm.ensemble.mixture import Predictions, columns
 from ngram_lm.ensemble.scoring import Ensemble
 from ngram_lm.errors import InputError, whole_number
 from ngram_lm.kernels import F64, I64, U32
@@ -35,7 +35,8 @@ class EnsemblePredictor(Predictor):
         super().__init__(storage.word_model.described(**vars(storage.description)))
         self.ensemble, self._checksum = Ensemble.of(storage), storage.checksum
         self._predictors = list(map(Predictor, self.ensemble.models))
-        self._width = max(2, *(model.order - 1 for model in self.ensemble.models))
+        lengths = [model.order - 1 for model in self.ensemble.models]
+        self._width = max(*lengths, *CONTEXT_LENGTHS)  # The longest context of any part.
 
     def state_after(self, context: Sentence) -> I64:
         spans = Spans.of(context_row(context, self.tokenizer).removesuffix(PADDING))
@@ -51,11 +52,23 @@ class EnsemblePredictor(Predictor):
         history = tokens + _NO_WORD * ~is_word
         return history if has_ended else history[:-1]
 
+    def _read(self, state: I64) -> tuple[U32, Cache | None]:
+        """The last few tokens, and a cache that has read all that it would remember."""
+        parts, state = self.ensemble.parts, state[-WINDOW - self._width :]
+        tokens, cache = state.astype(np.uint32), None
+        if parts.has_cache:
+            cache = Cache(parts.classes, len(tokens))
+            cache.read(Sentences(tokens, state < _NO_WORD, _ONE_DOCUMENT))
+        return tokens[-self._width :], cache
+
+    def _predict(self, recent: U32, word: int) -> Predictions:
+        predictions, _ = self.ensemble.predict(np.append(recent, np.uint32(word)))
+        return columns(predictions, slice(-1, None))
+
     def distribution(self, state: I64) -> F64:
-        ensemble, parts, state = self.ensemble, self.ensemble.parts, state[-WINDOW - self._width :]
-        tokens, words = state.astype(np.uint32), self.unigrams.words
-        recent = tokens[-self._width :]
-        history = columns(ensemble.predict(np.append(recent, np.uint32(UNK)))[0], slice(-1, None))
+        ensemble, parts, words = self.ensemble, self.ensemble.parts, self.unigrams.words
+        recent, cache = self._read(state)
+        history = self._predict(recent, UNK)
         word_probs, *class_probs = (
             _distribution_after(predictor, ids)
             for predictor, ids in zip(self._predictors, [recent, *parts.classes[:, recent]])
@@ -66,19 +79,17 @@ class EnsemblePredictor(Predictor):
             word_probs=ensemble.split(word_probs, history.unigram_share, words),
             class_probs=np.array(by_word, np.float32).reshape(parts.classes.shape),
         )
-        recalled = None
-        if parts.has_cache:
-            cache = Cache(parts.classes, len(tokens))
-            cache.read(Sentences(tokens, state < _NO_WORD, _ONE_DOCUMENT))
-            recalled = cache.peek(tokens, words)
-        probs = mixed(*ensemble.weigh(predictions, recalled))
+        probs = mixed(*ensemble.weigh(predictions, cache and cache.peek(recent, words)))
         probs[BOS] = 0
         return probs
 
     def probability(self, word: str, context: Sentence) -> float:
         id_of = self.storage.vocabulary.id_of
         token = word if word in id_of else one_token(self.tokenizer, word)
-        return self.distribution(self.state_after(context)).item(id_of.get(token, UNK))
+        recent, cache = self._read(self.state_after(context))
+        predictions = self._predict(recent, id_of.get(token, UNK))
+        recalled = cache and cache.peek(recent, predictions.words)
+        return mixed(*self.ensemble.weigh(predictions, recalled)).item()
 
     def generator(self) -> Generator:
         return _Generator(self)

@@ -1,7 +1,7 @@
 """Scores text with an ensemble, and carries its cache from one passage to the next."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -23,6 +23,7 @@ from ngram_lm.text.spans import Spans
 _Result = TypeVar("_Result")
 
 _STEP = 4000  # Tokens whose parts stay in the processor's cache.
+_MOST_THREADS = 8  # With a cache. More would only wait for it, each holding its passages.
 _ensembles: "WeakKeyDictionary[EnsembleStorage, Ensemble]" = WeakKeyDictionary()
 
 
@@ -100,6 +101,7 @@ class EnsembleScorer(Scorer):
             return task(job[0], self._finish(*job[1:]))
 
         cache = Cache(self.storage.parts.classes)
+        workspace = replace(workspace, threads=min(workspace.threads, _MOST_THREADS))
         drafts = workspace.stream(begin, passages)
         jobs = ((passage, draft, cache.read(draft.sentences)) for passage, draft in drafts)
         return workspace.stream(finish, jobs, "scoring")

@@ -190,7 +190,7 @@ def test_the_compact_layout(both, text):
 def test_info_lists_a_class(both):
     both.save("m.nglm")
     fields = json.loads(cli("info", "m.nglm", "--class-of", "could", "--json").stdout)
-    assert fields["cache"] and len(fields["class_models"]) == 6
+    assert fields["cache"] and len(fields["class_models"]) == 12
     assert {"could", "should"} <= set(fields["class_models"][0]["words"])
 
 
