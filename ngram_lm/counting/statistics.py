@@ -42,10 +42,6 @@ class Statistics:
         """The same for a model of a lower order, sharing what has been worked out."""
         return replace(self, order=order)
 
-    def with_dev(self, dev: Column) -> "Statistics":
-        known = {key: value for key, value in self._known.items() if key != "held out"}
-        return replace(self, dev=dev, _known=known)
-
     @property
     def orders(self) -> range:
         return range(1, self.order + 1)

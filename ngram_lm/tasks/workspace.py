@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from ngram_lm.errors import InputError, whole_number
 from ngram_lm.tasks.columns import Allocator
+from ngram_lm.tasks.files import remove_dropped_files
 from ngram_lm.tasks.machine import usable_cores
 from ngram_lm.tasks.threads import Job, Pool
 
@@ -23,11 +24,19 @@ def _no_disk() -> Allocator:
     raise InputError("the text is over the limit of 2^31 tokens; only `train` can use the disk")
 
 
+def _removing_files(results: Iterable[_Result]) -> Iterator[_Result]:
+    """Columns that were let go of make room on the disk while the tasks run."""
+    for result in results:
+        remove_dropped_files()
+        yield result
+
+
 @dataclass
 class Workspace:
     """Hands out tasks. No result may depend on the sizes or on the number of threads.
 
-    A task reads columns and writes to slices that are its own, so running it twice does no harm.
+    A task reads columns and writes, once, to slices that are its own. So it does no harm to run
+    it twice.
     """
 
     threads: int = 1
@@ -86,8 +95,9 @@ class Workspace:
         return self.shown(self._results(task, items, ahead=2), items, label)
 
     def shown(self, results: Iterable[_Result], items: object, label: str) -> Iterator[_Result]:
+        results = _removing_files(results)
         if not (self.progress and label):
-            return iter(results)
+            return results
         from tqdm import tqdm
 
         total = len(items) if isinstance(items, Sized) else None

@@ -3,7 +3,7 @@
 The index is a hash table in lines of sixteen slots, half of them used. A slot holds a hash of the
 context and the word, the tag, plus the follower's rank. That gives a guess, which is confirmed on
 the n-gram's word. About one line in a hundred is full and may have lost some followers; there, a
-binary search settles a wrong guess.
+binary search corrects a wrong guess.
 
 So that it can be built in parts, each block of n-grams has lines of its own, for the contexts that
 start in it. The index begins with a directory of those.
