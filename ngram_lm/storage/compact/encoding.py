@@ -1,0 +1,149 @@
+"""Writes the records of a run of contexts, given their codes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ngram_lm.arrays.groups import group
+from ngram_lm.kernels import I64, U8, U32, U64, Out, kernel, routine
+from ngram_lm.kernels.instructions import bit_length
+from ngram_lm.storage.compact.bits import golomb_code, mask, write, zeroed
+from ngram_lm.storage.compact.shapes import (
+    FLAG_GROUP,
+    Shape,
+    packed_shape,
+    stored_bits,
+    unpacked_shape,
+)
+
+
+class Codes(NamedTuple):
+    starts: U32
+    forms: U8  # For each context, like the next two.
+    backoffs: U32
+    scales: U32
+    keys: U32  # For each n-gram.
+    ratios: U32
+
+
+class Coding(NamedTuple):
+    """How an order's shapes are written."""
+
+    shapes: I64
+    sizes: I64
+    shift: int
+    block_bits: int
+
+
+class Blocks(NamedTuple):
+    data: U8
+    firsts: U32  # For each block, its first follower,
+    positions: I64  # and the bit of `data` at which its shapes' numbers start.
+
+
+def shapes_of(codes: Codes) -> I64:
+    shapes = np.empty(len(codes.forms), np.int64)
+    _find_shapes(codes, shapes)
+    return shapes
+
+
+@kernel
+def _find_shapes(codes: Codes, shapes: Out[I64]) -> None:
+    for context in range(len(shapes)):
+        followers = flagged = key = ratio = 0
+        for i in group(codes.starts, context):
+            followers, flagged = followers + 1, flagged + (codes.ratios[i] != 0)
+            key, ratio = np.int64(codes.keys[i]), max(ratio, codes.ratios[i] - 1)
+        widths = bit_length(codes.scales[context]), bit_length(codes.backoffs[context])
+        form = np.int64(codes.forms[context])
+        needed = Shape(followers, flagged, bit_length(key), bit_length(ratio), *widths, form)
+        shapes[context] = packed_shape(needed)
+
+
+@kernel
+def count_bits(numbers: U32, repeats: I64, coding: Coding) -> int:
+    """Of records with these shapes and of their numbers, each so many times, or else once."""
+    bits = 0
+    for i, number in enumerate(numbers):
+        own = golomb_code(number, coding.shift)[1] + coding.sizes[number]
+        bits += own * repeats[i] if len(repeats) else own
+    return bits
+
+
+def encode(codes: Codes, numbers: U32, coding: Coding) -> Blocks:
+    bits = count_bits(numbers, np.empty(0, np.int64), coding)
+    firsts = codes.starts[: -1 : 1 << coding.block_bits].copy()
+    cells, positions = zeroed(bits), np.empty(len(firsts), np.int64)
+    _write_blocks(codes, numbers, coding, cells, positions)
+    return Blocks(cells.view(np.uint8)[: -(-bits // 8)], firsts, positions)
+
+
+@kernel
+def _write_blocks(
+    codes: Codes, numbers: U32, coding: Coding, cells: Out[U64], positions: Out[I64]
+) -> None:
+    at = 0
+    for block in range(len(positions)):
+        first = block << coding.block_bits
+        contexts = range(first, min(first + (1 << coding.block_bits), len(numbers)))
+        for context in contexts:
+            at += coding.sizes[numbers[context]]
+        positions[block] = start = at
+        for context in contexts:
+            code, length = golomb_code(numbers[context], coding.shift)
+            write(cells, at, code)
+            at, start = at + length, start - coding.sizes[numbers[context]]
+            shape = unpacked_shape(coding.shapes[numbers[context]])
+            _write_record(codes, context, shape, cells, start)
+
+
+@routine
+def _write_record(codes: Codes, context: int, shape: Shape, cells: U64, start: Any) -> None:
+    first = np.int64(codes.starts[context] - codes.starts[0])
+    backoff = codes.backoffs[context] & mask(shape.scale_at())
+    scale = codes.scales[context] & mask(stored_bits(shape.scale_bits, shape.has_exact_widths()))
+    write(cells, start, backoff | scale << shape.scale_at())
+    _write_keys(codes.keys[first : first + shape.followers], shape, cells, start)
+    if shape.room:
+        _write_ratios(codes.ratios[first : first + shape.followers], shape, cells, start)
+
+
+@routine
+def _write_keys(keys: U32, shape: Shape, cells: U64, start: Any) -> None:
+    width, rank = shape.low_bits(), 0
+    for i, key in enumerate(keys):
+        write(cells, start + shape.keys_at() + i * width, key & mask(width))
+    for bucket in range(mask(shape.high_bits())):
+        while rank < len(keys) and np.int64(keys[rank]) >> width <= bucket:
+            rank += 1
+        write(cells, start + shape.buckets_at() + bucket * shape.count_bits(), rank)
+
+
+@routine
+def _write_ratios(ratios: U32, shape: Shape, cells: U64, start: Any) -> None:
+    flagged, ratios_at = 0, start + shape.ratios_at()
+    for first in range(0, len(ratios), FLAG_GROUP):
+        flags, flags_at = 0, start + shape.flags_at(first // FLAG_GROUP)
+        if first:
+            write(cells, flags_at - shape.count_bits(), flagged)
+        for i, code in enumerate(ratios[first : first + FLAG_GROUP]):
+            write(cells, ratios_at + flagged * shape.ratio_bits, max(np.int64(code) - 1, 0))
+            flags, flagged = flags | np.int64(code != 0) << i, flagged + (code != 0)
+        write(cells, flags_at, flags)
+
+
+def directory_entries(blocks: Blocks, offset: int, first_bits: int, position_bits: int) -> U8:
+    """For blocks whose data lie `offset` bytes into their section."""
+    bits = len(blocks.firsts) * (first_bits + position_bits)
+    cells = zeroed(bits)
+    _write_entries(blocks.firsts, blocks.positions + 8 * offset, first_bits, position_bits, cells)
+    return cells.view(np.uint8)[: -(-bits // 8)]
+
+
+@kernel
+def _write_entries(
+    firsts: U32, positions: I64, first_bits: int, position_bits: int, cells: Out[U64]
+) -> None:
+    for block in range(len(firsts)):
+        write(cells, block * (first_bits + position_bits), firsts[block])
+        write(cells, block * (first_bits + position_bits) + first_bits, positions[block])

@@ -1,0 +1,163 @@
+"""Searches the compact layout.
+
+A node is an n-gram's index plus 1, with its rank among its context's followers above that. The
+rank is the key under which a longer context lists the same word.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ngram_lm.arrays.limits import MAX_ORDER
+from ngram_lm.kernels import F32, F64, I64, U8, U32, U64, routine
+from ngram_lm.kernels.instructions import choose, on_stack, prefetch
+from ngram_lm.storage.compact.bits import prefetch_bit
+from ngram_lm.storage.compact.records import Books, Extent, Place, Records, Span, log10_prob_of
+from ngram_lm.storage.compact.shapes import BY_WORD
+from ngram_lm.storage.compact.words import WordTable
+from ngram_lm.storage.lookups import Query
+
+_INDEX = (1 << 32) - 1
+_EXTENT_CELLS = 14
+_PLACE_CELLS = 3 * MAX_ORDER
+
+
+@routine
+def _node(index: Any, rank: Any) -> Any:
+    return index + 1 & _INDEX | rank << 32
+
+
+@routine
+def _index(node: Any) -> Any:
+    return node - 1 & _INDEX
+
+
+class CompactOrder(NamedTuple):
+    """A query is the place of the context's record, and the key or else the rank's complement."""
+
+    own: Records  # Those that list the n-grams of this order,
+    above: Records  # and those that list their followers.
+
+    @routine
+    def as_context(self, node: Any) -> tuple[float, Place]:
+        place = self.above.place(_index(node))
+        return self.above.log10_backoff(place), place
+
+    @routine
+    def locate(self, context: Place, suffix: Any, word: Any, is_wanted: bool) -> tuple[bool, Query]:
+        record = self.own.record(context)
+        is_by_word = record.shape.form == BY_WORD
+        key = choose(is_by_word, word, suffix >> 32)
+        record.prefetch_bucket(key)
+        is_possible = is_wanted & (is_by_word | (suffix != 0)) & record.may_have(key)
+        return is_possible, (context.start, context.shape, context.first, key)
+
+    @routine
+    def stages(self) -> int:
+        return 2
+
+    @routine
+    def narrow(self, query: Query) -> tuple[bool, Query]:
+        """The first stage searches. The second only fetches the block of the n-gram's record."""
+        start, shape, first, key = query
+        if key < 0:
+            block = self.above.block_of(first + ~key)
+            prefetch_bit(self.above.data, block.code + 64)
+            prefetch_bit(self.above.data, block.end - 448)
+            return True, query
+        record = self.own.record(Place(start, shape, first))
+        is_listed, rank = record.search(key)
+        record.prefetch_flag(rank)
+        prefetch_bit(self.above.data, self.above.entry_at(first + rank))
+        return is_listed, (start, shape, first, ~rank)
+
+    @routine
+    def find(self, query: Query, word: Any, backed_off: float) -> tuple[Any, Any]:
+        place, rank = Place(query[0], query[1], query[2]), ~query[3]
+        form, log10_value = self.own.record(place).shape.form, self.own.log10_value(place, rank)
+        return _node(place.first + rank, rank), log10_prob_of(form, log10_value, backed_off)
+
+    @routine
+    def log10_backoff(self, node: Any) -> Any:
+        return self.as_context(node)[0]
+
+    @routine
+    def has_followers(self, node: Any) -> Any:
+        return self.above.record(self.above.place(_index(node))).shape.followers != 0
+
+
+class CompactLookups(NamedTuple):
+    data: U8  # The whole file.
+    books: Books
+    extents: I64  # From order 1 to one past the top, the numbers of an `Extent`.
+    unigrams: F32
+    words: WordTable
+    order: int
+    has_gaps: bool
+
+    @routine
+    def needs_suffix(self) -> bool:
+        return True
+
+    @routine
+    def find_words(self, text: bytes, starts: U32, ends: U32, keys: U64, ids: U32) -> None:
+        self.words.find_ids(text, starts, ends, keys, ids)
+
+    @routine
+    def unigram(self, word: Any) -> Any:
+        prefetch(self.unigrams, word)
+        prefetch_bit(self.data, self.records(2).entry_at(np.int64(word)))
+        return _node(np.int64(word), np.int64(word))
+
+    @routine
+    def unigram_log10_prob(self, node: Any) -> Any:
+        return self.unigrams[np.uint64(min(node >> 32, len(self.unigrams) - 1))]
+
+    @routine
+    def records(self, order: int) -> Records:
+        row = self.extents[np.uint64(_EXTENT_CELLS * (order - 1)) :]
+        books = Span(row[8], row[9]), Span(row[10], row[11]), Span(row[12], row[13])
+        extent = Extent(
+            row[0], row[1], row[2], row[3], row[4], row[5], Span(row[6], row[7]), *books
+        )
+        return Records(self.data, self.books, extent)
+
+    @routine
+    def of_order(self, order: int) -> CompactOrder:
+        return CompactOrder(self.records(order), self.records(order + 1))
+
+    @routine
+    def followers(self, state: I64, order: int, words: U32, log10_probs: F64) -> Any:
+        """A follower's keys lead down the orders to its word, and its probability comes back up."""
+        places, ranks, buckets = on_stack(_PLACE_CELLS), on_stack(MAX_ORDER), on_stack(MAX_ORDER)
+        lowest, last_word = order + 1, len(self.unigrams) - 1
+        while lowest > 2:
+            lowest -= 1
+            place = self.records(lowest).place(_index(state[lowest - 2]))
+            places[3 * lowest - 3], places[3 * lowest - 2], places[3 * lowest - 1] = place
+            buckets[lowest - 1] = 0
+            if self.records(lowest).record(place).shape.form == BY_WORD:
+                break
+        size = self.records(order).record(_place(places, order)).shape.followers
+        size = min(size, last_word + 1)
+        for follower in range(size if size <= len(words) else 0):
+            key = follower
+            for own in range(order, lowest - 1, -1):
+                ranks[own - 1], record = key, self.records(own).record(_place(places, own))
+                key, buckets[own - 1] = record.key(key, buckets[own - 1])
+            words[follower] = min(key, last_word)
+            log10_prob = np.float64(self.unigrams[words[follower]])
+            for own in range(lowest, order + 1):
+                records, place = self.records(own), _place(places, own)
+                log10_prob = log10_prob_of(
+                    records.record(place).shape.form,
+                    records.log10_value(place, ranks[own - 1]),
+                    records.log10_backoff(place) + log10_prob,
+                )
+            log10_probs[follower] = log10_prob
+        return size
+
+
+@routine
+def _place(places: I64, order: int) -> Place:
+    return Place(places[3 * order - 3], places[3 * order - 2], places[3 * order - 1])

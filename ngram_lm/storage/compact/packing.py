@@ -1,0 +1,233 @@
+"""Packs tables in the compact layout, an order at a time.
+
+Each code depends on how common its value is in the whole order, so there are four passes: over the
+back-off weights, the scales and ratios, the shapes, and at last the records. The runs of a pass are
+the same in every workspace, and so are all sums, and the bytes.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ngram_lm.kernels import U32
+from ngram_lm.storage.compact.bits import LARGEST_SHIFT
+from ngram_lm.storage.compact.codebooks import Bins, Codebook, Numbering, Tally
+from ngram_lm.storage.compact.encoding import (
+    Blocks,
+    Codes,
+    Coding,
+    count_bits,
+    directory_entries,
+    encode,
+    shapes_of,
+)
+from ngram_lm.storage.compact.factoring import Factors, LinkedLevel
+from ngram_lm.storage.compact.sections import MOST_BLOCK_BITS, OrderHeader
+from ngram_lm.storage.compact.shapes import measured
+from ngram_lm.storage.compact.words import word_slots
+from ngram_lm.storage.nglm import CELL, Packed, Section, as_section, whole_lines
+from ngram_lm.tasks.columns import Allocator, Column, dense, item, spans
+from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.trie.level import Level, Run
+from ngram_lm.trie.tables import TableLevel, Tables
+
+# What each order may add to the error of a log10 probability. As a factor it is under 1.002.
+_ERROR = 0.00085
+# An order with fewer n-grams gets narrower bins. That costs few bytes, and its errors have fewer
+# chances to cancel.
+_MANY_NGRAMS, _NARROWEST = 1 << 15, 1 / 64
+_RUN = 1 << 16  # Contexts, or about as many n-grams.
+_LONGEST = 31  # One less than the contexts in a block of the largest order.
+_SAMPLES, _SAMPLE_CONTEXTS = 4, 1 << 11
+
+
+def pack(tables: Tables, workspace: Workspace) -> Packed:
+    if tables.suffixes is None:
+        from ngram_lm.trie.completion import suffix_links
+
+        workspace = workspace.at_home()
+        tables = tables.contiguous(workspace)
+        links: list[Column] = [*suffix_links(tables.levels, workspace)]
+    else:
+        links = [workspace.allocator.keep(np.zeros(len(tables.vocabulary), np.uint32))]
+        links += tables.suffixes[1:]
+    levels, unigrams = tables.levels, dense(tables.levels[0].log10_probs)
+    arrays = tables.vocabulary.spelling, word_slots(tables.vocabulary, unigrams), unigrams
+    sections = deque[Section](workspace.allocator.keep(as_section(array)) for array in arrays)
+    headers, most_contexts = [], max(map(len, levels[:-1]), default=0)
+    for order, (below, level) in enumerate(pairwise(levels), 2):
+        linked = LinkedLevel.of(below, level, links[order - 2 : order], workspace)
+        block_bits = _block_bits(len(below), most_contexts)
+        header, own = _pack_order(linked, order, block_bits, workspace)
+        headers.append(header._asdict())
+        sections += own
+    fields = {
+        "layout": "compact",
+        "ngrams": list(map(len, levels)),
+        **tables.description.as_dict(),
+        "spelling_bytes": arrays[0].nbytes,
+        "table_bytes": arrays[1].nbytes,
+        "orders": headers,
+    }
+    return Packed(fields, sections)
+
+
+def _block_bits(contexts: int, most_contexts: int) -> int:
+    """Long blocks save space and cost time, so only the largest orders have them."""
+    return min((_LONGEST * contexts // most_contexts).bit_length(), MOST_BLOCK_BITS)
+
+
+def _runs(level: Level, block_bits: int) -> list[Run]:
+    """Each has a multiple of eight blocks, so its part of the directory is whole bytes."""
+    step, contexts = 8 << block_bits, len(level.starts) - 1
+    cuts = {cut // step * step for cut in level.runs(Workspace(block=_RUN)).contexts[:-1].tolist()}
+    return [_run(level, *bounds) for bounds in pairwise(sorted(cuts | {contexts}))]
+
+
+def _run(level: Level, start: int, stop: int) -> Run:
+    return Run(slice(start, stop), slice(item(level.starts, start), item(level.starts, stop)))
+
+
+def _pack_order(
+    linked: LinkedLevel, order: int, block_bits: int, workspace: Workspace
+) -> tuple[OrderHeader, list[Section]]:
+    level, runs, label = linked.level, _runs(linked.level, block_bits), f"packing order {order}"
+    error = _ERROR * min(max(len(level) / _MANY_NGRAMS, _NARROWEST), 1)
+    # The error of p(w|h) is that of u, or that of b(h) and p(w|h') together, whichever is larger.
+    # So the scale and the ratio may share the whole bound of their order.
+    backoff_bins, bins = Bins(error, keeps_zero=True), Bins(error * min(order, 4) / 2)
+    tallies = workspace.stream(partial(_tally_backoffs, level, backoff_bins), runs)
+    backoffs = Codebook.of(backoff_bins, Tally.total(tallies))
+
+    adds = _adding_saves_bits(linked, backoffs, bins)
+    factor = partial(_factor, linked, backoffs, adds, bins, workspace.allocator)
+    kept, tallied = _collected(workspace.stream(factor, runs, label), 2)
+    scales, ratios = (Codebook.of(bins, tally) for tally in tallied)
+
+    code = partial(_code, level, scales, ratios, workspace.allocator)
+    kept, (shapes,) = _collected(workspace.stream(code, zip(runs, _taken(kept))), 1)
+    coding, bits = _best_coding(shapes.commonest_first(), block_bits)
+
+    books = [book.values for book in (backoffs, scales, ratios)]
+    sizes = len(coding.shapes), *map(len, books)
+    header = OrderHeader(*sizes, block_bits, coding.shift, bits // 8 + len(runs))
+    write = partial(_encode, Numbering.of(coding.shapes), coding)
+    written = _joined(workspace.stream(write, _taken(kept)), header, level, workspace.allocator)
+    return header, [as_section(coding.shapes), as_section(np.concatenate(books)), *written]
+
+
+class _Result(NamedTuple):
+    columns: list[Column]  # For the next pass.
+    tallies: list[Tally]
+
+
+def _collected(results: Iterator[_Result], count: int) -> tuple[deque[list[Column]], list[Tally]]:
+    kept, totals = deque[list[Column]](), [Tally.total([])] * count
+    for result in results:
+        kept.append(result.columns)
+        totals = list(map(Tally.plus, totals, result.tallies))
+    return kept, totals
+
+
+def _taken(kept: deque[list[Column]]) -> Iterator[list[Column]]:
+    """Each run's columns are freed once they are used."""
+    while kept:
+        yield kept.popleft()
+
+
+def _tally_backoffs(level: TableLevel, bins: Bins, run: Run) -> Tally:
+    return bins.tally(dense(level.log10_backoffs, run.contexts))
+
+
+def _adding_saves_bits(linked: LinkedLevel, backoffs: Codebook, bins: Bins) -> bool:
+    """Judged on a few short runs. It does for a method that interpolates."""
+    contexts, bits = len(linked.level.starts) - 1, {True: 0.0, False: 0.0}
+    for span in spans(contexts, max(-(-contexts // _SAMPLES), _SAMPLE_CONTEXTS)):
+        run = _run(linked.level, max(span.stop - _SAMPLE_CONTEXTS, span.start), span.stop)
+        for adds in bits:
+            factors = linked.factors(run, backoffs, adds)
+            bits[adds] += bins.tally(factors.scales).bits + bins.tally(factors.ratios).bits
+    return round(bits[True]) < round(bits[False])
+
+
+def _factor(
+    linked: LinkedLevel, backoffs: Codebook, adds: bool, bins: Bins, allocator: Allocator, run: Run
+) -> _Result:
+    factors = linked.factors(run, backoffs, adds)
+    tallies = [bins.tally(factors.scales), bins.tally(factors.ratios)]
+    return _Result(list(map(allocator.keep, factors)), tallies)
+
+
+def _code(
+    level: Level,
+    scales: Codebook,
+    ratios: Codebook,
+    allocator: Allocator,
+    job: tuple[Run, list[Column]],
+) -> _Result:
+    run, columns = job
+    factors = Factors(*map(dense, columns))
+    codes = Codes(
+        level.starts_in(run.contexts),
+        factors.forms,
+        factors.backoff_codes,
+        scales.codes(factors.scales),
+        factors.keys,
+        ratios.codes(factors.ratios),
+    )
+    shapes = shapes_of(codes)
+    return _Result(list(map(allocator.keep, (shapes, *codes))), [Tally.of(shapes)])
+
+
+def _best_coding(shapes: Tally, block_bits: int) -> tuple[Coding, int]:
+    """With the bits that all the blocks then take."""
+    numbers, counts = np.arange(len(shapes.keys), dtype=np.uint32), shapes.counts.astype(np.int64)
+    sizes = measured(shapes.keys)
+    codings = (Coding(shapes.keys, sizes, shift, block_bits) for shift in range(LARGEST_SHIFT + 1))
+    return min(((x, count_bits(numbers, counts, x)) for x in codings), key=lambda pair: pair[1])
+
+
+def _encode(numbering: Numbering, coding: Coding, columns: list[Column]) -> Blocks:
+    shapes, *codes = map(dense, columns)
+    return encode(Codes(*codes), numbering(shapes), coding)
+
+
+@dataclass
+class _Appended:
+    """A section that is filled from its start, by this process alone."""
+
+    column: Column
+    size: int = 0
+
+    @classmethod
+    def of(cls, size: int, allocator: Allocator) -> "_Appended":
+        return cls(allocator.column(CELL * whole_lines(size), np.uint8))
+
+    def append(self, data: Any) -> None:
+        self.column[self.size : self.size + len(data)] = data
+        self.size += len(data)
+
+    def __len__(self) -> int:
+        return len(self.column) // CELL
+
+    def __getitem__(self, span: slice) -> U32:
+        return self.column[CELL * span.start : CELL * span.stop].view(np.uint32)
+
+
+def _joined(
+    runs: Iterator[Blocks], header: OrderHeader, level: Level, allocator: Allocator
+) -> list[Section]:
+    """The directory and the blocks."""
+    sizes = header.section_bytes(len(level.starts) - 1, len(level))[2:]
+    directory, blocks = (_Appended.of(size, allocator) for size in sizes)
+    for run in runs:
+        directory.append(directory_entries(run, blocks.size, *header.entry_bits(len(level))))
+        blocks.append(run.data)
+    for section in (directory, blocks):
+        section.append(np.zeros(len(section.column) - section.size, np.uint8))
+    return [directory, blocks]

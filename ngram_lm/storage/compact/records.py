@@ -1,0 +1,225 @@
+"""Finds and reads the records of one order. Every read is clamped, whatever the file holds.
+
+Contexts come in blocks, and a directory has each block's first follower and a position. From there
+the numbers of the contexts' shapes run forwards, and their records lie one before the other. To
+find a record is thus to add up the sizes of the shapes before it in its block.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ngram_lm.arrays.logarithms import from_log10, log10_of
+from ngram_lm.kernels import F32, I64, U8, routine
+from ngram_lm.kernels.instructions import bit_count, choose
+from ngram_lm.storage.compact.bits import mask, peek, prefetch_bit, read, read_golomb
+from ngram_lm.storage.compact.shapes import (
+    ADDED,
+    FLAG_GROUP,
+    FOLLOWERS,
+    Shape,
+    stored_bits,
+    unpacked_shape,
+)
+
+_STEPS, _WIDEST_GAP = 256, 7
+# log10(1 + 10^-x) in steps of x. A straight line between two of them is right to six decimals.
+_LOG10_SUMS = np.array(
+    [math.log10(1 + 10 ** (-x / _STEPS)) for x in range(_STEPS * _WIDEST_GAP)] + [0, 0], np.float32
+)
+_LEAST_SHARE = 1e-3  # Of an added context's 1 - b(h), since b(h) may round to 1.
+
+
+def log10_rests(log10_backoffs: F32) -> F32:
+    """log10(1 - b), the mass that a context's followers add."""
+    return log10_of(np.maximum(1 - from_log10(np.minimum(log10_backoffs, 0)), _LEAST_SHARE))
+
+
+@routine
+def log10_prob_of(form: Any, log10_value: float, backed_off: float) -> float:
+    """p(w|h), from scale * ratio and from b(h) p(w|h')."""
+    if form != ADDED:
+        return min(log10_value, 0.0)
+    gap = abs(log10_value - backed_off)
+    steps = _STEPS * (gap if gap < _WIDEST_GAP else _WIDEST_GAP)
+    step = np.int64(steps)
+    low, high = _LOG10_SUMS[np.uint64(step)], _LOG10_SUMS[np.uint64(step + 1)]
+    return min(max(log10_value, backed_off) + low + (steps - step) * (high - low), 0.0)
+
+
+class Place(NamedTuple):
+    """Where a context's record is."""
+
+    start: int  # In bits.
+    shape: int  # Its number.
+    first: int  # The index of the first follower.
+
+
+class Record(NamedTuple):
+    data: U8
+    start: int
+    shape: Shape
+
+    @routine
+    def code(self, offset: Any, width: Any) -> Any:
+        stored = stored_bits(width, self.shape.has_exact_widths())
+        return read(self.data, self.start + offset, stored) | (width - stored) << stored
+
+    @routine
+    def bucket(self, number: Any) -> tuple[Any, Any]:
+        """The ranks at which it starts and ends."""
+        shape, width = self.shape, self.shape.count_bits()
+        at = self.start + shape.buckets_at() + number * width
+        start = choose(number != 0, read(self.data, at - width, width), 0)
+        end = min(read(self.data, at, width), shape.followers)
+        return start, choose(number < mask(shape.high_bits()), end, shape.followers)
+
+    @routine
+    def low_key(self, rank: Any) -> Any:
+        width = self.shape.low_bits()
+        return read(self.data, self.start + self.shape.keys_at() + rank * width, width)
+
+    @routine
+    def may_have(self, key: Any) -> Any:
+        number = (key >> self.shape.low_bits()) - self.shape.first_bucket()
+        return (number >> self.shape.high_bits() == 0) & (self.shape.followers != 0)
+
+    @routine
+    def prefetch_bucket(self, key: Any) -> None:
+        offset = (key >> self.shape.low_bits()) * self.shape.count_bits()
+        prefetch_bit(self.data, self.start + self.shape.buckets_at() + offset)
+
+    @routine
+    def search(self, key: Any) -> tuple[Any, Any]:
+        """For a key that it may have: whether it does, and the follower's rank."""
+        width = self.shape.low_bits()
+        rank, end = self.bucket((key >> width) - self.shape.first_bucket())
+        low, size = key & mask(width), end - rank
+        while size > 1:
+            half = size >> 1
+            rank, size = choose(self.low_key(rank + half) <= low, rank + half, rank), size - half
+        return (size == 1) & (self.low_key(rank) == low), rank
+
+    @routine
+    def key(self, rank: Any, number: Any) -> tuple[Any, Any]:
+        """A follower's key and the number of its bucket, which is sought from `number` on."""
+        while number < mask(self.shape.high_bits()) and self.bucket(number)[1] <= rank:
+            number += 1
+        high = number + self.shape.first_bucket()
+        return high << self.shape.low_bits() | self.low_key(rank), number
+
+    @routine
+    def prefetch_flag(self, rank: Any) -> None:
+        prefetch_bit(self.data, self.start + self.shape.flags_at(rank // FLAG_GROUP))
+
+    @routine
+    def ratio_code(self, rank: Any) -> Any:
+        shape, group, own = self.shape, rank // FLAG_GROUP, rank % FLAG_GROUP
+        at, width = self.start + shape.flags_at(group), shape.count_bits()
+        flags = peek(self.data, at)
+        earlier = choose(group != 0, read(self.data, at - width, width), 0)
+        at = shape.ratios_at() + (earlier + bit_count(flags & mask(own))) * shape.ratio_bits
+        code = 1 + read(self.data, self.start + at, shape.ratio_bits)
+        return choose((flags >> own & 1) & (shape.room != 0), code, 0)
+
+
+class Span(NamedTuple):
+    """The entries of a table that belong to one order."""
+
+    first: int
+    last: int
+
+    @routine
+    def at(self, number: Any) -> Any:
+        return np.uint64(min(self.first + number, self.last))
+
+
+class Extent(NamedTuple):
+    """Where one order's records are, and how to read them. Positions are in bits."""
+
+    directory: int
+    blocks: int  # The position from which the directory counts.
+    first_bits: int  # The widths of a directory's entry.
+    position_bits: int
+    block_bits: int  # log2 of the contexts in a block.
+    shift: int  # Of the Golomb codes.
+    shapes: Span
+    backoffs: Span
+    scales: Span
+    ratios: Span
+
+
+class Books(NamedTuple):
+    """The tables of all orders."""
+
+    shapes: I64
+    sizes: I64  # For each shape, the bits of a record,
+    log10_followers: F32  # and what its scale is divided by.
+    values: F32  # For each code of a back-off weight, a scale or a ratio.
+    log10_rests: F32  # For each code of a back-off weight, what an added scale is multiplied by.
+
+
+class Cursor(NamedTuple):
+    """Just before a context."""
+
+    code: int  # The position of its shape's number.
+    end: int  # Of its record.
+    first: int
+
+
+class Records(NamedTuple):
+    data: U8
+    books: Books
+    extent: Extent
+
+    @routine
+    def entry_at(self, context: Any) -> Any:
+        own = self.extent
+        return own.directory + (context >> own.block_bits) * (own.first_bits + own.position_bits)
+
+    @routine
+    def block_of(self, context: Any) -> Cursor:
+        own, entry = self.extent, self.entry_at(context)
+        position = own.blocks + read(self.data, entry + own.first_bits, own.position_bits)
+        return Cursor(position, position, read(self.data, entry, own.first_bits))
+
+    @routine
+    def step(self, cursor: Cursor) -> tuple[Place, Cursor]:
+        number, code = read_golomb(self.data, cursor.code, self.extent.shift)
+        shape = self.extent.shapes.at(number)
+        start = cursor.end - self.books.sizes[shape]
+        after = Cursor(code, start, cursor.first + (self.books.shapes[shape] & FOLLOWERS))
+        return Place(start, np.int64(shape), cursor.first), after
+
+    @routine
+    def place(self, context: Any) -> Place:
+        cursor, before = self.block_of(context), context & mask(self.extent.block_bits)
+        while True:
+            place, cursor = self.step(cursor)
+            if not before:
+                return place
+            before -= 1
+
+    @routine
+    def record(self, place: Place) -> Record:
+        shape = unpacked_shape(self.books.shapes[np.uint64(place.shape)])
+        return Record(self.data, place.start, shape)
+
+    @routine
+    def backoff_entry(self, record: Record) -> Any:
+        return self.extent.backoffs.at(record.code(0, record.shape.backoff_bits))
+
+    @routine
+    def log10_backoff(self, place: Place) -> float:
+        return np.float64(self.books.values[self.backoff_entry(self.record(place))])
+
+    @routine
+    def log10_value(self, place: Place, rank: Any) -> float:
+        """scale * ratio, for one follower."""
+        books, record = self.books, self.record(place)
+        scale = self.extent.scales.at(record.code(record.shape.scale_at(), record.shape.scale_bits))
+        total = np.float64(books.values[scale]) - books.log10_followers[np.uint64(place.shape)]
+        if record.shape.form == ADDED:
+            total += books.log10_rests[self.backoff_entry(record)]
+        return total + books.values[self.extent.ratios.at(record.ratio_code(rank))]

@@ -1,0 +1,111 @@
+"""Opens a file in the compact layout."""
+
+from itertools import accumulate, pairwise
+
+import numpy as np
+import xxhash
+
+from ngram_lm.arrays.limits import MAX_NGRAMS, MAX_ORDER, MAX_WORDS
+from ngram_lm.arrays.logarithms import log10_of
+from ngram_lm.kernels import U8
+from ngram_lm.storage.base import Storage
+from ngram_lm.storage.compact.lookups import CompactLookups
+from ngram_lm.storage.compact.records import Books, Extent, Span, log10_rests
+from ngram_lm.storage.compact.sections import OrderHeader
+from ngram_lm.storage.compact.shapes import FOLLOWERS, measured
+from ngram_lm.storage.compact.words import WordTable
+from ngram_lm.storage.nglm import Container
+from ngram_lm.storage.words import is_word_list
+from ngram_lm.tasks.caching import cached_property
+from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.text.lexicon import EOS
+from ngram_lm.text.spans import PADDING
+from ngram_lm.text.vocabulary import Vocabulary
+from ngram_lm.trie.description import Description
+from ngram_lm.trie.tables import Tables
+
+
+class CompactStorage(Storage):
+    layout = "compact"
+
+    def __init__(self, container: Container) -> None:
+        header, counts = container.header, container.header["ngrams"]
+        self.data, self.checksum = container.data, header["checksum"]
+        self.description = Description.from_dict(header)
+        self._orders = [OrderHeader(**fields) for fields in header["orders"]]
+        if not 1 <= len(counts) == len(self._orders) + 1 <= MAX_ORDER:
+            raise ValueError("the order is out of range")
+        if not (
+            all(type(count) is int and 0 <= count <= MAX_NGRAMS for count in counts)
+            and all(own.fits(*pair) for own, pair in zip(self._orders, pairwise(counts)))
+            and EOS < counts[0] <= MAX_WORDS
+            and header["table_bytes"] >= 8
+        ):
+            raise ValueError("an order's size is out of range")
+        sizes = [header["spelling_bytes"], header["table_bytes"], 4 * counts[0]]
+        for own, pair in zip(self._orders, pairwise(counts)):
+            sizes += own.section_bytes(*pair)
+        self._spelling, self._slots, self._unigrams, *rest = container.sections(sizes)
+        self._shapes, self._values, self._directories, self._blocks = (rest[i::4] for i in range(4))
+        self._counts = counts
+        self.ngrams = [self.description.listed_words(counts[0]), *counts[1:]]
+        self.max_normalization_error = 0.002 * self.order
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """Scoring does without this, since its hash table is five times the size of the file's."""
+        lines = self._spelling[: -len(PADDING)].tobytes()
+        if is_word_list(lines, self._counts[0]):
+            vocabulary = Vocabulary.spelled(lines)
+            if len(vocabulary) == self._counts[0]:
+                return vocabulary
+        raise self.damaged("its vocabulary cannot be read")
+
+    @property
+    def vocabulary_digest(self) -> str:
+        return xxhash.xxh3_64_hexdigest(self._spelling[: -len(PADDING)].data)
+
+    @cached_property
+    def lookups(self) -> CompactLookups:
+        """The tables end in a spare entry, for orders that have none."""
+        spare = np.zeros(8, np.uint8)
+        shapes = np.concatenate([*self._shapes, spare]).view(np.int64)
+        values = np.concatenate([*self._values, spare]).view(np.float32)
+        unigrams = self._unigrams.view(np.float32)
+        if not (values.max() < np.inf and unigrams.max() <= 0):  # A maximum keeps any NaN.
+            raise self.damaged("its probabilities are out of range")
+        log10_followers = log10_of(np.maximum(shapes & FOLLOWERS, 1))
+        return CompactLookups(
+            self.data,
+            Books(shapes, measured(shapes), log10_followers, values, log10_rests(values)),
+            np.concatenate([np.hstack(extent) for extent in self._extents()], dtype=np.int64),
+            unigrams,
+            WordTable.of(self._spelling, self._counts[0], self._slots),
+            self.order,
+            not self.description.lists_suffixes,
+        )
+
+    def _extents(self) -> list[Extent]:
+        """The unigrams have no records, nor has the order above the top; those two are blank."""
+        blank = Extent(0, 0, 0, 0, 0, 0, *[Span(0, 0)] * 4)
+        extents, first_shape, first_value = [blank], 0, 0
+        for own, count, *sections in zip(
+            self._orders, self._counts[1:], self._directories, self._blocks
+        ):
+            *firsts, first_value = accumulate(own[1:4], initial=first_value)
+            spans = [Span(x, x + max(n - 1, 0)) for x, n in zip([first_shape, *firsts], own[:4])]
+            widths = *own.entry_bits(count), own.block_bits, own.shift
+            extents.append(Extent(*map(self._bit_of, sections), *widths, *spans))
+            first_shape += own.shapes
+        return [*extents, blank]
+
+    def _bit_of(self, section: U8) -> int:
+        return 8 * (section.ctypes.data - self.data.ctypes.data)
+
+    def _list(self, workspace: Workspace) -> Tables:
+        from ngram_lm.storage.compact.listing import list_levels
+
+        levels = list_levels(self.lookups, self._counts, workspace.at_home())
+        if levels is None:
+            raise self.damaged("its n-grams are out of order or out of range")
+        return Tables(self.vocabulary, levels, self.description)
