@@ -173,7 +173,7 @@ def training(
             listed = statistics.corpus.word_list
             if listed and not listed.allows_unk and not counting.closed_vocabulary:
                 logging.getLogger("ngram_lm").info(_NO_UNKNOWN_WORD)
-            estimator = Estimator(smoother, statistics)
+            estimator = Estimator(smoother, statistics, keep_suffixes=compact)
             del statistics  # So that each order's counts are freed once they are used.
             return estimator.tables()
 

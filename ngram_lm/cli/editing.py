@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from ngram_lm.tasks.workspace import Workspace
     from ngram_lm.trie.tables import Tables
 
-_WORST_NORMALIZATION_ERROR = 1e-3
-
 
 def _save(output: Path, options: dict[str, Any], make: "Callable[[Workspace], Contents]") -> None:
     """The output is claimed before the work, and the inputs are let go before it is renamed."""
@@ -171,7 +169,8 @@ def info(
         print_text("\n".join(loaded.vocabulary))
     else:
         print_fields(dict(_rows(fields)))
-    if check and (error := fields["max_normalization_error"]) > _WORST_NORMALIZATION_ERROR:
+    bound = loaded.storage.word_model.max_normalization_error
+    if check and (error := fields["max_normalization_error"]) > bound:
         raise InputError(
             f"{model} is not normalised: after some context, the sum of the probabilities differs"
             f" from 1 by {error:.3g}"

@@ -69,8 +69,9 @@ def _match_unigrams(
         if weights is not None:
             weights[position] = 0
         if position < last and word != rules.no_context:
-            _back_off(tile, weights, following, max(level.log10_backoff(node), rules.floor))
-            search = above.locate(node, suffix, tokens[following], word != rules.last_word)
+            log10_backoff, context = level.as_context(node)
+            _back_off(tile, weights, following, max(log10_backoff, rules.floor))
+            search = above.locate(context, suffix, tokens[following], word != rules.last_word)
             end = append(searches, end, following, search)
         suffix = node
     return end
@@ -101,11 +102,12 @@ def _match_order(
             continue
         log10_probs[position], orders[position] = max(log10_prob, rules.floor), order
         if position < last:
-            _back_off(tile, weights, following, max(level.log10_backoff(node), rules.floor))
+            log10_backoff, context = level.as_context(node)
+            _back_off(tile, weights, following, max(log10_backoff, rules.floor))
             has_suffix = later_position == following
             is_wanted = (word != rules.last_word) & (has_suffix | lookups.has_gaps)
             suffix = choose(has_suffix, later_node, 0)
-            search = above.locate(node, suffix, tokens[following], is_wanted)
+            search = above.locate(context, suffix, tokens[following], is_wanted)
             kept = append(searches, kept, following, search)
         later_position, later_node = position, node
     return kept

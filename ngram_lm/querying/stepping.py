@@ -45,11 +45,12 @@ def _advance_tile(
         below, level, end = lookups.of_order(order - 1), lookups.of_order(order), np.uint64(0)
         for i in range(len(words)):
             cell = np.uint64(i * width + order - 2)
-            context, suffix = states[cell], after[cell]
+            node, suffix = states[cell], after[cell]
             if order <= width:
                 after[cell + np.uint64(1)] = 0
-            if context:
-                log10_probs[i] += max(below.log10_backoff(context), floor)
+            if node:
+                log10_backoff, context = below.as_context(node)
+                log10_probs[i] += max(log10_backoff, floor)
                 search = level.locate(context, suffix, words[i], (suffix != 0) | lookups.has_gaps)
                 end = append(searches, end, i, search)
         end, at = narrow_all(level, searches, end), np.uint64(0)
@@ -100,7 +101,8 @@ def _prefetch_all_orders(lookups: Lookups, state: I64, word: Any) -> None:
         for order in range(2, lookups.order + 1):
             if state[order - 2]:
                 level = lookups.of_order(order)
-                is_possible, query = level.locate(state[order - 2], 0, word, True)
+                _, context = lookups.of_order(order - 1).as_context(state[order - 2])
+                is_possible, query = level.locate(context, 0, word, True)
                 if is_narrowed and is_possible:
                     level.narrow(query)
 

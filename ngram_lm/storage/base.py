@@ -33,6 +33,7 @@ class Storage(ABC):
     """Answers look-ups in the bytes of a model, and may be able to list its n-grams."""
 
     layout: str
+    max_normalization_error = 1e-3  # How far from 1 rounding may take the sum of a context.
     has_cache = False  # Whether a score depends on the document so far.
 
     data: U8  # The whole file, mapped or in memory.

@@ -14,6 +14,10 @@ def pack(tables: Contents, workspace: Workspace, compact: bool = False) -> Packe
     """The result refers to each level only for as long as it still has to be written."""
     if isinstance(tables, EnsembleTables):
         return ensemble.pack(tables, lambda part: pack(part, workspace, compact), workspace)
+    if compact:
+        from ngram_lm.storage.compact import packing
+
+        return packing.pack(tables, workspace)
     return fast.pack(tables, workspace)
 
 
@@ -44,6 +48,10 @@ def _storage_in(container: Container) -> Storage:
     layout = container.header.get("layout", "fast")
     if layout == "fast":
         return fast.FastStorage(container)
+    if layout == "compact":
+        from ngram_lm.storage.compact.storage import CompactStorage
+
+        return CompactStorage(container)
     if layout == ensemble.LAYOUT:
         return ensemble.EnsembleStorage(container, _storage_in)
     raise InputError(f"{container.name} has the unknown layout {layout!r:.40}; upgrade ngram-lm")

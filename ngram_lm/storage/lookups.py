@@ -8,7 +8,7 @@ and 0 means that there is none. Words are the ids that `find_words` gives. No me
 of bounds or loop without end, whatever a damaged file holds.
 """
 
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from ngram_lm.kernels import F64, I64, U32, U64
 
@@ -23,12 +23,18 @@ class OrderLookups(Protocol):
     stage before it begins the next, so that their cache misses overlap.
     """
 
-    def locate(self, context: int, suffix: int, word: int, is_wanted: bool) -> tuple[bool, Query]:
+    def as_context(self, node: int) -> tuple[float, Any]:
+        """For a node below the top order: its log10 back-off weight, and what `locate` needs of it.
+
+        That may be the node itself. A storage that must decode a node thus does so only once.
+        """
+
+    def locate(self, context: Any, suffix: int, word: int, is_wanted: bool) -> tuple[bool, Query]:
         """Begin a search for the n-gram hw, and say whether it may be listed.
 
-        `context` is the node of h, and `suffix` that of hw less its first word. The suffix may be 0
-        where the storage has gaps or does not need it, and wherever `is_wanted` is false. In that
-        last case the answer is no; the argument is there to spare the caller a branch.
+        `context` is h, from `as_context`, and `suffix` is the node of hw less its first word. The
+        suffix may be 0 where the storage has gaps or does not need it, and wherever `is_wanted` is
+        false. In that last case the answer is no; the argument spares the caller a branch.
         """
 
     def stages(self) -> int:

@@ -93,7 +93,7 @@ def _next(table: U64, slot: Any) -> Any:
 
 
 @routine
-def _is_spelled(spelling: U8, offset: Any, text: bytes, start: Any, length: Any) -> bool:
+def is_spelled(spelling: U8, offset: Any, text: bytes, start: Any, length: Any) -> bool:
     for i in range(0, length, 8):
         rest = length - i
         if leading_bytes(spelling, offset + i, rest) != leading_bytes(text, start + i, rest):
@@ -109,7 +109,7 @@ def _slot(table: U64, spelling: U8, text: bytes, start: Any, end: Any, key: Any)
     while table[slot]:
         if table[slot] == key:
             offset = np.int64(table[slot + np.uint64(1)] & _LOW_HALF)
-            if length <= 8 or _is_spelled(spelling, offset, text, np.int64(start), length):
+            if length <= 8 or is_spelled(spelling, offset, text, np.int64(start), length):
                 break
         slot = _next(table, slot)
     return slot

@@ -38,6 +38,7 @@ class Form(NamedTuple):
 
 FORMS = {
     "fast": Form("fast"),
+    "compact": Form("compact", error=0.002),
     "arpa": Form("arpa"),
     "probing": Form("kenlm", "probing", lists_ngrams=False),
     "probing without words": Form("kenlm", "-v probing", has_words=False, lists_ngrams=False),

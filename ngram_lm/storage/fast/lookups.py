@@ -39,6 +39,10 @@ class FastOrder(NamedTuple):
         return first, min(np.uint32(self.cells[end] - first), self.size - first)
 
     @routine
+    def as_context(self, node: Any) -> tuple[Any, Any]:
+        return self.log10_backoff(node), node
+
+    @routine
     def locate(self, context: Any, suffix: Any, word: Any, is_wanted: bool) -> tuple[bool, Query]:
         """The query has the followers' first cell and number, and where to look and for what.
 

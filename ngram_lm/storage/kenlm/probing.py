@@ -62,6 +62,10 @@ class ProbingOrder(NamedTuple):
     below: Slots
 
     @routine
+    def as_context(self, node: Any) -> tuple[Any, Any]:
+        return self.log10_backoff(node), node
+
+    @routine
     def locate(self, context: Any, suffix: Any, word: Any, is_wanted: bool) -> tuple[bool, Any]:
         """The query has the key, its home and the oldest word.
 

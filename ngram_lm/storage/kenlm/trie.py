@@ -67,6 +67,10 @@ class TrieOrder(NamedTuple):
         return min(first, end), end
 
     @routine
+    def as_context(self, node: Any) -> tuple[Any, Any]:
+        return self.log10_backoff(node), node
+
+    @routine
     def locate(self, context: Any, suffix: Any, word: Any, is_wanted: bool) -> tuple[bool, Query]:
         (first, end), oldest = self.records_before(suffix), oldest_word(context)
         density = min((end - first) * self.word_share, 1 << _FRACTION_BITS)
