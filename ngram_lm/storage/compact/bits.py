@@ -56,10 +56,9 @@ def golomb_code(number: Any, shift: int) -> tuple[Any, Any]:
 
 
 @routine
-def read_golomb(data: U8, position: Any, shift: int) -> tuple[Any, Any]:
-    """The number, and the position after its code."""
-    bits = peek(data, position)
+def golomb_number(bits: Any, shift: int) -> tuple[Any, Any]:
+    """The number whose code these bits start with, and the length of that code."""
     zeros = trailing_zeros(bits | 1 << MOST_ZEROS)
     lowest = 1 << shift << zeros
     number = (bits >> 1 >> zeros & lowest - 1) + lowest - (1 << shift)
-    return number, position + 1 + shift + 2 * zeros
+    return number, 2 * zeros + (1 + shift)

@@ -18,7 +18,7 @@ from ngram_lm.arrays.indexing import take
 from ngram_lm.arrays.logarithms import from_log10, log10_of
 from ngram_lm.kernels import F32, F64, U8, U32, Out, kernel
 from ngram_lm.storage.compact.codebooks import Codebook
-from ngram_lm.storage.compact.records import log10_rests
+from ngram_lm.storage.compact.records import log10_complement
 from ngram_lm.storage.compact.shapes import ADDED, BY_WORD, DIRECT
 from ngram_lm.tasks.columns import Column, dense
 from ngram_lm.tasks.workspace import Workspace
@@ -70,7 +70,7 @@ class LinkedLevel:
             _backed_off_shares(starts, log10_probs, lower, log10_backoffs, forms, shares)
             values = log10_probs + log10_of(1 - from_log10(shares))
         codes = backoffs.codes(log10_backoffs)
-        rests = take(log10_rests(backoffs.values), codes) * (forms == ADDED)
+        rests = take(log10_complement(backoffs.values), codes) * (forms == ADDED)
         means = rests - log10_of(np.maximum(np.diff(starts), 1))
         factors = Factors(forms, codes, np.empty_like(means), keys, np.empty_like(values))
         _split(starts, values, means, factors.scales, factors.ratios)

@@ -70,7 +70,7 @@ def _list_run(
         expected = cursor.first
         if not context & mask(records.extent.block_bits):
             cursor = records.block_of(context)
-        place, cursor = records.step(cursor)
+        place, cursor = records.advance(cursor, 1)
         if place.first != expected or cursor.first > end:
             return False
         level.starts[context] = place.first

@@ -33,7 +33,7 @@ def _index(node: Any) -> Any:
 
 
 class CompactOrder(NamedTuple):
-    """A query is the place of the context's record, and the key or else the rank's complement."""
+    """A query has a record's place, and then the key (later the rank) above two bits of stage."""
 
     own: Records  # Those that list the n-grams of this order,
     above: Records  # and those that list their followers.
@@ -50,30 +50,35 @@ class CompactOrder(NamedTuple):
         key = choose(is_by_word, word, suffix >> 32)
         record.prefetch_bucket(key)
         is_possible = is_wanted & (is_by_word | (suffix != 0)) & record.may_have(key)
-        return is_possible, (context.start, context.shape, context.first, key)
+        return is_possible, (context.start, context.shape, context.first, key << 2)
 
     @routine
     def stages(self) -> int:
-        return 2
+        return 3
 
     @routine
     def narrow(self, query: Query) -> tuple[bool, Query]:
-        """The first stage searches. The second only fetches the block of the n-gram's record."""
-        start, shape, first, key = query
-        if key < 0:
-            block = self.above.block_of(first + ~key)
-            prefetch_bit(self.above.data, block.code + 64)
-            prefetch_bit(self.above.data, block.end - 448)
-            return True, query
-        record = self.own.record(Place(start, shape, first))
-        is_listed, rank = record.search(key)
-        record.prefetch_flag(rank)
-        prefetch_bit(self.above.data, self.above.entry_at(first + rank))
-        return is_listed, (start, shape, first, ~rank)
+        """The second stage searches. The others only prefetch."""
+        start, shape, first, tagged = query
+        record, key, stage = self.own.record(Place(start, shape, first)), tagged >> 2, tagged & 3
+        is_listed = True
+        if stage == 0:
+            record.prefetch_keys(key)
+        elif stage == 1:
+            is_listed, key = record.search(key)
+            record.prefetch_flag(key)
+            prefetch(self.own.books.log10_followers, shape)
+            prefetch_bit(self.above.data, self.above.entry_at(first + key))
+        else:
+            prefetch_bit(record.data, record.flag(key)[1])
+            block = self.above.block_of(first + key)
+            prefetch_bit(record.data, block.code + 64)
+            prefetch_bit(record.data, block.end - 448)
+        return is_listed, (start, shape, first, (key << 2) + stage + 1)
 
     @routine
     def find(self, query: Query, word: Any, backed_off: float) -> tuple[Any, Any]:
-        place, rank = Place(query[0], query[1], query[2]), ~query[3]
+        place, rank = Place(query[0], query[1], query[2]), query[3] >> 2
         form, log10_value = self.own.record(place).shape.form, self.own.log10_value(place, rank)
         return _node(place.first + rank, rank), log10_prob_of(form, log10_value, backed_off)
 

@@ -27,7 +27,7 @@ from ngram_lm.storage.compact.encoding import (
     shapes_of,
 )
 from ngram_lm.storage.compact.factoring import Factors, LinkedLevel
-from ngram_lm.storage.compact.sections import MOST_BLOCK_BITS, OrderHeader
+from ngram_lm.storage.compact.sections import OrderHeader
 from ngram_lm.storage.compact.shapes import measured
 from ngram_lm.storage.compact.words import word_slots
 from ngram_lm.storage.nglm import CELL, Packed, Section, as_section, whole_lines
@@ -42,7 +42,6 @@ _ERROR = 0.00085
 # chances to cancel.
 _MANY_NGRAMS, _NARROWEST = 1 << 15, 1 / 64
 _RUN = 1 << 16  # Contexts, or about as many n-grams.
-_LONGEST = 31  # One less than the contexts in a block of the largest order.
 _SAMPLES, _SAMPLE_CONTEXTS = 4, 1 << 11
 
 
@@ -78,8 +77,8 @@ def pack(tables: Tables, workspace: Workspace) -> Packed:
 
 
 def _block_bits(contexts: int, most_contexts: int) -> int:
-    """Long blocks save space and cost time, so only the largest orders have them."""
-    return min((_LONGEST * contexts // most_contexts).bit_length(), MOST_BLOCK_BITS)
+    """Long blocks save space and cost time, so only the largest orders have 32 or 64 in one."""
+    return (34 * contexts // most_contexts).bit_length()
 
 
 def _runs(level: Level, block_bits: int) -> list[Run]:

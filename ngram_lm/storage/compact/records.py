@@ -13,7 +13,7 @@ import numpy as np
 from ngram_lm.arrays.logarithms import from_log10, log10_of
 from ngram_lm.kernels import F32, I64, U8, routine
 from ngram_lm.kernels.instructions import bit_count, choose
-from ngram_lm.storage.compact.bits import mask, peek, prefetch_bit, read, read_golomb
+from ngram_lm.storage.compact.bits import WIDEST, golomb_number, mask, peek, prefetch_bit, read
 from ngram_lm.storage.compact.shapes import (
     ADDED,
     FLAG_GROUP,
@@ -31,7 +31,7 @@ _LOG10_SUMS = np.array(
 _LEAST_SHARE = 1e-3  # Of an added context's 1 - b(h), since b(h) may round to 1.
 
 
-def log10_rests(log10_backoffs: F32) -> F32:
+def log10_complement(log10_backoffs: F32) -> F32:
     """log10(1 - b), the mass that a context's followers add."""
     return log10_of(np.maximum(1 - from_log10(np.minimum(log10_backoffs, 0)), _LEAST_SHARE))
 
@@ -91,6 +91,13 @@ class Record(NamedTuple):
         prefetch_bit(self.data, self.start + self.shape.buckets_at() + offset)
 
     @routine
+    def prefetch_keys(self, key: Any) -> None:
+        if self.shape.high_bits():
+            width, at = self.shape.low_bits(), self.start + self.shape.keys_at()
+            for rank in self.bucket(key >> width):
+                prefetch_bit(self.data, at + rank * width)
+
+    @routine
     def search(self, key: Any) -> tuple[Any, Any]:
         """For a key that it may have: whether it does, and the follower's rank."""
         width = self.shape.low_bits()
@@ -114,14 +121,14 @@ class Record(NamedTuple):
         prefetch_bit(self.data, self.start + self.shape.flags_at(rank // FLAG_GROUP))
 
     @routine
-    def ratio_code(self, rank: Any) -> Any:
+    def flag(self, rank: Any) -> tuple[Any, Any]:
+        """Whether a follower's ratio has a code other than 0, and where that would be."""
         shape, group, own = self.shape, rank // FLAG_GROUP, rank % FLAG_GROUP
         at, width = self.start + shape.flags_at(group), shape.count_bits()
         flags = peek(self.data, at)
         earlier = choose(group != 0, read(self.data, at - width, width), 0)
-        at = shape.ratios_at() + (earlier + bit_count(flags & mask(own))) * shape.ratio_bits
-        code = 1 + read(self.data, self.start + at, shape.ratio_bits)
-        return choose((flags >> own & 1) & (shape.room != 0), code, 0)
+        offset = shape.ratios_at() + (earlier + bit_count(flags & mask(own))) * shape.ratio_bits
+        return (flags >> own & 1) & (shape.room != 0), self.start + offset
 
 
 class Span(NamedTuple):
@@ -153,9 +160,8 @@ class Extent(NamedTuple):
 class Books(NamedTuple):
     """The tables of all orders."""
 
-    shapes: I64
-    sizes: I64  # For each shape, the bits of a record,
-    log10_followers: F32  # and what its scale is divided by.
+    shapes: I64  # Pairs: a packed shape, and the bits of such a record.
+    log10_followers: F32  # For each shape, what its scale is divided by.
     values: F32  # For each code of a back-off weight, a scale or a ratio.
     log10_rests: F32  # For each code of a back-off weight, what an added scale is multiplied by.
 
@@ -185,25 +191,32 @@ class Records(NamedTuple):
         return Cursor(position, position, read(self.data, entry, own.first_bits))
 
     @routine
-    def step(self, cursor: Cursor) -> tuple[Place, Cursor]:
-        number, code = read_golomb(self.data, cursor.code, self.extent.shift)
-        shape = self.extent.shapes.at(number)
-        start = cursor.end - self.books.sizes[shape]
-        after = Cursor(code, start, cursor.first + (self.books.shapes[shape] & FOLLOWERS))
-        return Place(start, np.int64(shape), cursor.first), after
+    def advance(self, cursor: Cursor, contexts: Any) -> tuple[Place, Cursor]:
+        """Past some contexts of one block, and at least one. The place is that of the last.
+
+        Each code's position depends on the one before, so several are taken from one read.
+        """
+        (code, start, after), shift = cursor, self.extent.shift
+        bits, limit = peek(self.data, code), code + WIDEST
+        while True:
+            number, length = golomb_number(bits, shift)
+            if code + length > limit:
+                bits, limit = peek(self.data, code), code + WIDEST
+                number, length = golomb_number(bits, shift)
+            shape, first = np.int64(self.extent.shapes.at(number)), after
+            start -= self.books.shapes[np.uint64(2 * shape + 1)]
+            after += self.books.shapes[np.uint64(2 * shape)] & FOLLOWERS
+            bits, code, contexts = bits >> length, code + length, contexts - 1
+            if not contexts:
+                return Place(start, shape, first), Cursor(code, start, after)
 
     @routine
     def place(self, context: Any) -> Place:
-        cursor, before = self.block_of(context), context & mask(self.extent.block_bits)
-        while True:
-            place, cursor = self.step(cursor)
-            if not before:
-                return place
-            before -= 1
+        return self.advance(self.block_of(context), 1 + (context & mask(self.extent.block_bits)))[0]
 
     @routine
     def record(self, place: Place) -> Record:
-        shape = unpacked_shape(self.books.shapes[np.uint64(place.shape)])
+        shape = unpacked_shape(self.books.shapes[np.uint64(2 * place.shape)])
         return Record(self.data, place.start, shape)
 
     @routine
@@ -222,4 +235,6 @@ class Records(NamedTuple):
         total = np.float64(books.values[scale]) - books.log10_followers[np.uint64(place.shape)]
         if record.shape.form == ADDED:
             total += books.log10_rests[self.backoff_entry(record)]
-        return total + books.values[self.extent.ratios.at(record.ratio_code(rank))]
+        is_set, at = record.flag(rank)
+        ratio = choose(is_set, 1 + read(self.data, at, record.shape.ratio_bits), 0)
+        return total + books.values[self.extent.ratios.at(ratio)]

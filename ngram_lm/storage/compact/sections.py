@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ngram_lm.storage.compact.bits import LARGEST_SHIFT
 
-MOST_BLOCK_BITS = 6
+_MOST_BLOCK_BITS = 6
 
 
 class OrderHeader(NamedTuple):
@@ -31,7 +31,7 @@ class OrderHeader(NamedTuple):
         """Each context and each n-gram takes a bit at least, so no small file can claim many."""
         return (
             all(type(number) is int and number >= 0 for number in self)
-            and self.block_bits <= MOST_BLOCK_BITS
+            and self.block_bits <= _MOST_BLOCK_BITS
             and self.shift <= LARGEST_SHIFT
             and max(contexts, ngrams) <= 8 * self.block_bytes
         )

@@ -10,7 +10,7 @@ from ngram_lm.arrays.logarithms import log10_of
 from ngram_lm.kernels import U8
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.compact.lookups import CompactLookups
-from ngram_lm.storage.compact.records import Books, Extent, Span, log10_rests
+from ngram_lm.storage.compact.records import Books, Extent, Span, log10_complement
 from ngram_lm.storage.compact.sections import OrderHeader
 from ngram_lm.storage.compact.shapes import FOLLOWERS, measured
 from ngram_lm.storage.compact.words import WordTable
@@ -74,10 +74,11 @@ class CompactStorage(Storage):
         unigrams = self._unigrams.view(np.float32)
         if not (values.max() < np.inf and unigrams.max() <= 0):  # A maximum keeps any NaN.
             raise self.damaged("its probabilities are out of range")
+        pairs = np.column_stack([shapes, measured(shapes)]).ravel()
         log10_followers = log10_of(np.maximum(shapes & FOLLOWERS, 1))
         return CompactLookups(
             self.data,
-            Books(shapes, measured(shapes), log10_followers, values, log10_rests(values)),
+            Books(pairs, log10_followers, values, log10_complement(values)),
             np.concatenate([np.hstack(extent) for extent in self._extents()], dtype=np.int64),
             unigrams,
             WordTable.of(self._spelling, self._counts[0], self._slots),
