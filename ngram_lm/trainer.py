@@ -165,10 +165,12 @@ def training(
 
         def make_tables() -> Contents:
             if flag:
-                from ngram_lm.ensemble.training import Trainer
+                from ngram_lm.ensemble.training import EnsembleTrainer
 
                 read = counting.read(corpus, workspace)
-                return Trainer(read, counting, workspace).train(read, smoother, counting.order)
+                return EnsembleTrainer(read, counting, workspace).train(
+                    read, smoother, counting.order
+                )
             statistics = counting.gather(corpus, workspace)
             listed = statistics.corpus.word_list
             if listed and not listed.allows_unk and not counting.closed_vocabulary:

@@ -16,8 +16,8 @@ from ngram_lm.ensemble.clustering import exchange
 BOTH = {"classes": True, "cache": True}
 
 
-def no_features(mixture: Any, predictions: Any, recalled: Any) -> Any:
-    return np.zeros((mixture.feature_count, len(predictions.words)), np.float32)
+def no_features(scorer: Any, predictions: Any, recalled: Any) -> Any:
+    return np.zeros((scorer.feature_count, len(predictions.words)), np.float32)
 
 
 def one_group(bigrams: Any, start: Any, passes: int) -> Any:
@@ -26,7 +26,7 @@ def one_group(bigrams: Any, start: Any, passes: int) -> Any:
 
 
 def in_both_modules(name: str, value: Any) -> dict[str, Any]:
-    return {f"ensemble.{module}.{name}": value for module in ("cache", "mixture")}
+    return {f"ensemble.{module}.{name}": value for module in ("cache", "parts")}
 
 
 # The options of `train`, and the settings in the package that are replaced meanwhile.
@@ -42,7 +42,7 @@ VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "a gate with no inputs": (
         BOTH,
         {
-            "ensemble.mixture.Mixture.features": no_features,
+            "ensemble.parts.PartScorer.features": no_features,
             "ensemble.class_models._GROUPS": 1,
             "ensemble.class_models.exchange": one_group,
         },

@@ -14,7 +14,7 @@ from ngram_lm.comparing.result import Measures, Result, add_up
 from ngram_lm.comparing.texts import Texts, beginning, hold_out, overlap, read_both
 from ngram_lm.counting.options import CountOptions
 from ngram_lm.counting.statistics import Statistics
-from ngram_lm.ensemble.training import Trainer
+from ngram_lm.ensemble.training import EnsembleTrainer
 from ngram_lm.errors import OptionError, real_number, warn, whole_number
 from ngram_lm.evaluating.bootstrap import FEWEST_SENTENCES, p_value
 from ngram_lm.evaluating.tally import Tally
@@ -108,7 +108,7 @@ def _trials(
 ) -> Iterator[tuple[Result, Tally]]:
     pairs = [(name, order) for order in choices.orders for name in choices.methods]
     dev: Column | None = None
-    trainer = Trainer(texts.corpus, counting, workspace) if counting.ensemble_flag else None
+    trainer = EnsembleTrainer(texts.corpus, counting, workspace) if counting.ensemble_flag else None
     if trainer and trainer.dev:
         counting, dev = replace(counting, dev=None), trainer.dev.tokens
     for size in choices.sizes or [1]:
@@ -145,7 +145,11 @@ def _try(
 
 
 def _try_ensemble(
-    trainer: Trainer, texts: Texts, plain: Result, counting: CountOptions, workspace: Workspace
+    trainer: EnsembleTrainer,
+    texts: Texts,
+    plain: Result,
+    counting: CountOptions,
+    workspace: Workspace,
 ) -> Iterator[tuple[Result, Tally]]:
     """On the method and order of a plain model. There is none if its parts show no gain."""
     start = time.perf_counter()

@@ -16,7 +16,7 @@ _LONGEST_LIFE = len(HALF_LIVES) - 1
 _SHIFT = np.uint64(32)
 
 
-class Sentences(NamedTuple):
+class SentenceIds(NamedTuple):
     """Whole sentences. One that has no `<s>` opens with `</s>`, which is no context at all."""
 
     tokens: U32
@@ -26,7 +26,7 @@ class Sentences(NamedTuple):
     @classmethod
     def of(
         cls, tokens: U32, is_unk_word: Bools, document_starts: I64, bos: bool, has_eos: bool
-    ) -> "Sentences":
+    ) -> "SentenceIds":
         """From framed tokens. `is_unk_word` tells the `<unk>` that is a word from OOV words."""
         is_word = (tokens != BOS) & ((tokens != UNK) | is_unk_word) & (has_eos | (tokens != EOS))
         opened = tokens if bos else np.where(tokens == BOS, np.uint32(EOS), tokens)
@@ -61,7 +61,7 @@ class Cache:
             for each in self._classes
         ]
 
-    def read(self, sentences: Sentences) -> Recalled:
+    def read(self, sentences: SentenceIds) -> Recalled:
         """The counts before each token. The cache then knows these sentences too."""
         tokens, is_word, starts = sentences
         times, horizons = self._now + np.arange(len(tokens)), np.zeros(len(tokens) + 1, np.int64)
@@ -88,11 +88,11 @@ class Cache:
         recalled = Recalled(*(np.empty((x, SUMS, len(words)), np.float32) for x in kinds))
         nothing = np.zeros(len(words), np.float32)
         for kind, keys in enumerate(contexts):
-            self._ngrams[kind].count(_joined(keys, words), clock, nothing, recalled.ngrams[kind])
+            self._ngrams[kind].add(_joined(keys, words), clock, nothing, recalled.ngrams[kind])
             is_new = np.maximum(1 - 4 * recalled.ngrams[kind, _LONGEST_LIFE], 0)
-            self._contexts[kind].count(keys, clock, is_new, recalled.contexts[kind])
+            self._contexts[kind].add(keys, clock, is_new, recalled.contexts[kind])
         for counter, classes, sums in zip(self._of_classes, self._classes, recalled.classes):
-            counter.count(classes.take(words) * MIXER, clock, nothing, sums)
+            counter.add(classes.take(words) * MIXER, clock, nothing, sums)
         return recalled._replace(ngrams=recalled.ngrams[:, :-1], classes=recalled.classes[:, :-1])
 
 

@@ -11,9 +11,10 @@ from ngram_lm.counting.corpus import Corpus
 from ngram_lm.counting.options import CountOptions
 from ngram_lm.ensemble.clustering import Bigrams, exchange, movable_words, random_classes
 from ngram_lm.errors import no_warnings
-from ngram_lm.kernels import U32
+from ngram_lm.kernels import F32, U32
 from ngram_lm.smoothing import DEFAULT, smoother_for
 from ngram_lm.smoothing.estimation import Estimator
+from ngram_lm.tasks.columns import spans
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import SPECIAL_WORDS
 from ngram_lm.text.vocabulary import Vocabulary
@@ -28,6 +29,7 @@ _MOST_CLASSES, _RANGE = (
 _GROUPS = 128
 _PASSES, _PASSES_TO_REFINE = 4, 2
 _LEAST_ORDER = 5
+_STRETCH, _DAMPING = 3000, 0.6
 
 
 def cluster(corpus: Corpus, has_classes: bool, workspace: Workspace) -> tuple[U32, U32]:
@@ -74,6 +76,15 @@ def estimate_class_models(
         return estimator.tables()
 
     return list(map(estimate, workspace.shown(classes, classes, "class models")))
+
+
+def damped_frequencies(corpus: Corpus) -> F32:
+    """A word that one article repeats is rarer than its count says, so repeats count for less."""
+    frequencies = np.zeros(len(corpus.vocabulary))
+    for span in spans(len(corpus.tokens), _STRETCH):
+        words, counts = np.unique(corpus.tokens[span], return_counts=True)
+        frequencies[words] += counts**_DAMPING
+    return frequencies.astype(np.float32)
 
 
 def _in_classes(corpus: Corpus, classes: U32) -> Corpus:

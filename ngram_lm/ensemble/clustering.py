@@ -17,7 +17,7 @@ _FEWEST_OCCURRENCES = 3  # A rarer word would only be fitted to its one or two c
 _WORDS_A_CALL = 1 << 10
 # When n joins a count N, N ln N grows by n (1 + ln(N + t n)), for some t between 1/e and 1/2.
 _T = np.float32(0.4)
-_LOG2_SERIES = tuple(np.float32([0.4380733, -0.6747666, 0.3170007, -0.0803074]))
+_LOG2_SERIES = tuple(map(np.float32, [0.4380733, -0.6747666, 0.3170007, -0.0803074]))
 
 
 class Neighbours(NamedTuple):
@@ -54,7 +54,7 @@ class ClassCounts(NamedTuple):
     totals: Out[U32]
 
 
-class Tally(NamedTuple):
+class NeighbourClasses(NamedTuple):
     """One word's neighbours on one side, by class."""
 
     counts: Out[U32]  # For every class.
@@ -83,7 +83,7 @@ def exchange(bigrams: Bigrams, start: U32, passes: int) -> U32:
     pairs = np.bincount(cells, counts, size * size).astype(np.uint32)
     totals = np.bincount(classes, bigrams.occurrences, size).astype(np.uint32)
     table = ClassCounts(pairs, pairs.reshape(size, size).T.flatten(), totals)
-    after, before = (Tally(*np.zeros((2, size + 1), np.uint32)) for _ in range(2))
+    after, before = (NeighbourClasses(*np.zeros((2, size + 1), np.uint32)) for _ in range(2))
     words, gains = np.tile(movable_words(bigrams.occurrences), passes), np.empty(size, np.float32)
     for span in spans(len(words), _WORDS_A_CALL):
         _exchange(bigrams, words[span], classes, table, after, before, gains)
@@ -108,7 +108,9 @@ def _add_gains(counts: U32, joining: Any, weight: Any, gains: F32) -> None:
 
 
 @routine
-def _tally(neighbours: Neighbours, word: Any, classes: U32, tally: Tally) -> tuple[U32, int]:
+def _tally(
+    neighbours: Neighbours, word: Any, classes: U32, tally: NeighbourClasses
+) -> tuple[U32, int]:
     """Returns the classes that were met, and how often the word is its own neighbour."""
     met = repeats = 0
     for i in group(neighbours.starts, word):
@@ -134,13 +136,14 @@ def _exchange(
     words: U32,
     classes: Out[U32],
     table: ClassCounts,
-    after: Tally,
-    before: Tally,
+    after: NeighbourClasses,
+    before: NeighbourClasses,
     gains: Out[F32],
 ) -> None:
     (by_first, by_second, totals), size = table, len(gains)
     for word in words:
-        own, count = np.int64(classes[word]), bigrams.occurrences[word]
+        own: Any = np.int64(classes[word])
+        count = bigrams.occurrences[word]
         if own != UNK and totals[own] == count:
             continue
         following, repeats = _tally(bigrams.after, word, classes, after)

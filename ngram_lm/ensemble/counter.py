@@ -61,7 +61,7 @@ class FadingCounter(NamedTuple):
         cells = aligned_zeros((3 * min(tokens, WINDOW) + 1) * 2 * int(_CELLS)).view(np.uint64)
         return cls(cells, cells.view(np.float32))
 
-    def count(self, keys: U64, clock: Clock, values: F32, sums: F32) -> None:
+    def add(self, keys: U64, clock: Clock, values: F32, sums: F32) -> None:
         """Fill in the rows of `sums` with each key's as they were before it, and count the key."""
         _count(self, keys, clock, values, sums.reshape(-1))
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from ngram_lm.counting.corpus import Corpus
 from ngram_lm.ensemble import gate as network
-from ngram_lm.ensemble.cache import Cache, Sentences
+from ngram_lm.ensemble.cache import Cache, SentenceIds
 from ngram_lm.ensemble.gate import Examples
-from ngram_lm.ensemble.held_out import HeldOut
-from ngram_lm.ensemble.mixture import WORD_PARTS, Mixture, Terms, columns
+from ngram_lm.ensemble.held_out import HeldOutText
+from ngram_lm.ensemble.parts import WORD_PARTS, PartScorer, Terms, columns
 from ngram_lm.kernels import F64, I64, U32
 from ngram_lm.smoothing.learned.folds import predicted, reserve
 from ngram_lm.storage.base import Storage
@@ -31,10 +31,10 @@ class Fit(NamedTuple):
 
 class Fitter:
     def __init__(
-        self, corpus: Corpus, held_out: HeldOut, groups: U32, absent: tuple[int, ...]
+        self, corpus: Corpus, held_out: HeldOutText, groups: U32, absent: tuple[int, ...]
     ) -> None:
         self._groups, tokens, counted = groups, held_out.tokens, corpus.tokens[:]
-        self._sentences = Sentences.of(*held_out, BOS not in absent, EOS not in absent)
+        self._sentences = SentenceIds.of(*held_out, BOS not in absent, EOS not in absent)
         is_word, is_fitted = self._sentences.is_word, self._sentences.is_word.copy()
         is_fitted[predicted(tokens, counted, absent)] = True
         self._positions = np.flatnonzero(is_fitted)
@@ -44,9 +44,9 @@ class Fitter:
     def fit(self, parts: Parts[Storage]) -> Fit | None:
         """Leaves out the classes or the cache if they show no gain; None if neither is left."""
         while len(self._checked) >= _FEWEST_CHECKED and (parts.class_models or parts.has_cache):
-            mixture = Mixture(parts)
-            fitted, trained, checked = self._examples(mixture)
-            gains = self._gains(mixture.names, trained, checked)
+            scorer = PartScorer(parts)
+            fitted, trained, checked = self._examples(scorer)
+            gains = self._gains(scorer.names, trained, checked)
             if min(gains.values()) > 0:
                 gate = network.fit(fitted, self._groups)
                 return Fit(gate, bool(parts.class_models), parts.has_cache)
@@ -71,13 +71,13 @@ class Fitter:
                 gains[kind] = _clear_gain(probs, trial(is_used), errors=1)
         return gains
 
-    def _examples(self, mixture: Mixture) -> list[Examples]:
+    def _examples(self, scorer: PartScorer) -> list[Examples]:
         """Those for the gate itself, those for a trial gate, and those to check that one on."""
-        predictions, _ = mixture.predict(self._sentences.tokens)
+        predictions, _ = scorer.predict(self._sentences.tokens)
         whole = recut = None
-        if mixture.parts.has_cache:
+        if scorer.parts.has_cache:
             texts = self._sentences, _in_short_documents(self._sentences)
-            whole, recut = (Cache(mixture.parts.classes).read(text) for text in texts)
+            whole, recut = (Cache(scorer.parts.classes).read(text) for text in texts)
 
         def examples(positions: I64, most: int, is_recut_too: bool = True) -> Examples:
             positions = np.sort(np.random.default_rng(0).permutation(positions)[:most])
@@ -85,7 +85,7 @@ class Fitter:
             found = []
             for recalled, chosen in sources[: 1 + (is_recut_too and recut is not None)]:
                 own = columns(predictions, chosen), recalled and columns(recalled, chosen)
-                found.append((own[0].previous[0], mixture.features(*own), *mixture.terms(*own)))
+                found.append((own[0].previous[0], scorer.features(*own), *scorer.terms(*own)))
             return Examples(*(np.concatenate(arrays, axis=-1) for arrays in zip(*found)))
 
         return [
@@ -95,7 +95,7 @@ class Fitter:
         ]
 
 
-def _in_short_documents(sentences: Sentences) -> Sentences:
+def _in_short_documents(sentences: SentenceIds) -> SentenceIds:
     """The gate must also know what a cache is worth that has seen just a sentence or a few."""
     starts = np.flatnonzero(sentences.tokens[:-1] == EOS) + 1
     starts = starts[~sentences.is_word[starts]]

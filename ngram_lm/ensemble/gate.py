@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.ensemble.mixture import WORD_PARTS, Terms
+from ngram_lm.ensemble.parts import WORD_PARTS, Terms
 from ngram_lm.kernels import F32, F64, U32, Out, kernel
 from ngram_lm.smoothing.learned.network import TILE
 from ngram_lm.storage.ensemble.parts import Gate
@@ -99,7 +99,7 @@ def fit(examples: Examples, groups: U32) -> Gate:
     batches = order[len(order) % _BATCH :].reshape(-1, _BATCH)
     moments = [np.zeros((2, *weights.shape), np.float32) for weights in gate[1:]]
     for step, batch in enumerate(batches):
-        slopes = _gradients(gate, Examples(*(x.take(batch, axis=0).T.copy() for x in by_token)))
+        slopes = _gradients(gate, Examples._make(x.take(batch, axis=0).T.copy() for x in by_token))
         rate, seen = _RATE * (1 - step / len(batches)), 1 - _MEMORY ** (step + 1)
         for weights, slope, (momentum, square) in zip(gate[1:], slopes, moments):
             # A rare group's column should move little, so the embeddings share one scale.

@@ -19,13 +19,13 @@ from ngram_lm.text.lexicon import UNK
 _MOST_TOKENS = 2_000_000
 
 
-class HeldOut(NamedTuple):
+class HeldOutText(NamedTuple):
     tokens: U32  # Framed. A word that the corpus lacks is `<unk>`.
     is_unk_word: Bools
     document_starts: I64
 
 
-def read_dev(dev: Text, corpus: Corpus, options: TextOptions) -> HeldOut:
+def read_dev(dev: Text, corpus: Corpus, options: TextOptions) -> HeldOutText:
     """Of a very long text, only the start is read."""
     passages, size = [], 0
     for passage in read(dev, options):
@@ -38,10 +38,10 @@ def read_dev(dev: Text, corpus: Corpus, options: TextOptions) -> HeldOut:
             break
     if not size:
         raise InputError("there are no words in the --dev text")
-    return HeldOut(*map(np.concatenate, zip(*passages)))
+    return HeldOutText(*map(np.concatenate, zip(*passages)))
 
 
-def set_aside(corpus: Corpus, counting: CountOptions) -> tuple[Corpus, HeldOut]:
+def set_aside(corpus: Corpus, counting: CountOptions) -> tuple[Corpus, HeldOutText]:
     """The corpus without some long blocks, and those blocks.
 
     Under a limited vocabulary, its `<unk>` stands for OOV words.
@@ -55,4 +55,4 @@ def set_aside(corpus: Corpus, counting: CountOptions) -> tuple[Corpus, HeldOut]:
     is_unk_word = (tokens == UNK) & (occurrences[UNK] > 0) & (not is_limited)
     rest = replace(corpus, tokens=counted, occurrences=occurrences)
     known = np.where(occurrences[tokens], tokens, np.uint32(UNK))
-    return rest, HeldOut(known, is_unk_word, np.zeros(1, np.int64))
+    return rest, HeldOutText(known, is_unk_word, np.zeros(1, np.int64))

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.ensemble.cache import CONTEXT_LENGTHS, Cache, Sentences, is_written_unk
+from ngram_lm.ensemble.cache import CONTEXT_LENGTHS, Cache, SentenceIds, is_written_unk
 from ngram_lm.ensemble.counter import WINDOW
 from ngram_lm.ensemble.gate import mixed
-from ngram_lm.ensemble.mixture import Predictions, columns
+from ngram_lm.ensemble.parts import Predictions, columns
 from ngram_lm.ensemble.scoring import Ensemble
 from ngram_lm.errors import InputError, whole_number
 from ngram_lm.kernels import F64, I64, U32
@@ -29,7 +29,7 @@ _NO_WORD = 1 << 32  # Added to a token of a history that the cache must not lear
 
 
 class EnsemblePredictor(Predictor):
-    """A state here is the history itself: its tokens, as `Sentences` has them."""
+    """A state here is the history itself: its tokens, as `SentenceIds` has them."""
 
     def __init__(self, storage: EnsembleStorage) -> None:
         super().__init__(storage.word_model.described(**vars(storage.description)))
@@ -45,9 +45,9 @@ class EnsemblePredictor(Predictor):
         ids[:-1][(ids[:-1] == EOS) & (ids[1:] == BOS)] = SENTENCE_END
         framed = Framed.of(ids, keep_empty=True)
         is_unk_word = is_written_unk(spans, framed.tokens, framed.origins)
-        is_unk_word &= self.ensemble.parts.occurrences[UNK] > 0
+        is_unk_word &= self.ensemble.parts.frequencies[UNK] > 0
         markers = description.has_bos, description.has_eos
-        tokens, is_word, _ = Sentences.of(framed.tokens, is_unk_word, _ONE_DOCUMENT, *markers)
+        tokens, is_word, _ = SentenceIds.of(framed.tokens, is_unk_word, _ONE_DOCUMENT, *markers)
         tokens[0] = tokens[0] if has_opening else EOS
         history = tokens + _NO_WORD * ~is_word
         return history if has_ended else history[:-1]
@@ -58,7 +58,7 @@ class EnsemblePredictor(Predictor):
         tokens, cache = state.astype(np.uint32), None
         if parts.has_cache:
             cache = Cache(parts.classes, len(tokens))
-            cache.read(Sentences(tokens, state < _NO_WORD, _ONE_DOCUMENT))
+            cache.read(SentenceIds(tokens, state < _NO_WORD, _ONE_DOCUMENT))
         return tokens[-self._width :], cache
 
     def _predict(self, recent: U32, word: int) -> Predictions:
@@ -79,7 +79,8 @@ class EnsemblePredictor(Predictor):
             word_probs=ensemble.split(word_probs, history.unigram_share, words),
             class_probs=np.array(by_word, np.float32).reshape(parts.classes.shape),
         )
-        probs = mixed(*ensemble.weigh(predictions, cache and cache.peek(recent, words)))
+        recalled = cache.peek(recent, words) if cache else None
+        probs = mixed(*ensemble.weigh(predictions, recalled))
         probs[BOS] = 0
         return probs
 
@@ -88,7 +89,7 @@ class EnsemblePredictor(Predictor):
         token = word if word in id_of else one_token(self.tokenizer, word)
         recent, cache = self._read(self.state_after(context))
         predictions = self._predict(recent, id_of.get(token, UNK))
-        recalled = cache and cache.peek(recent, predictions.words)
+        recalled = cache.peek(recent, predictions.words) if cache else None
         return mixed(*self.ensemble.weigh(predictions, recalled)).item()
 
     def generator(self) -> Generator:

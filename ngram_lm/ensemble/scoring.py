@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ngram_lm.ensemble.cache import Cache, Recalled, Sentences, is_written_unk
+from ngram_lm.ensemble.cache import Cache, Recalled, SentenceIds, is_written_unk
 from ngram_lm.ensemble.gate import mixed, odds
-from ngram_lm.ensemble.mixture import Mixture, Predictions, Terms, columns
+from ngram_lm.ensemble.parts import PartScorer, Predictions, Terms, columns
 from ngram_lm.kernels import F32, F64, U32
 from ngram_lm.querying.scoring import Scored, Scorer, word_ids
 from ngram_lm.reading.passage import Passage
@@ -27,7 +27,7 @@ _MOST_THREADS = 8  # With a cache. More would only wait for it, each holding its
 _ensembles: "WeakKeyDictionary[EnsembleStorage, Ensemble]" = WeakKeyDictionary()
 
 
-class Ensemble(Mixture):
+class Ensemble(PartScorer):
     """The parts with their gate."""
 
     def __init__(self, storage: EnsembleStorage) -> None:
@@ -61,7 +61,7 @@ class _Draft(NamedTuple):
 
     spans: Spans
     framed: Framed
-    sentences: Sentences
+    sentences: SentenceIds
     predictions: Predictions
     orders: U32
 
@@ -113,9 +113,9 @@ class EnsembleScorer(Scorer):
         starts = np.append(0, framed.row_ends)[:-1].astype(np.int64)
         starts = starts if document_rows is None else starts[list(document_rows)]
         is_unk_word = is_written_unk(spans, framed.tokens, framed.origins)
-        is_unk_word &= parts.occurrences[UNK] > 0
+        is_unk_word &= parts.frequencies[UNK] > 0
         markers = settings.bos, self.storage.description.has_eos
-        sentences = Sentences.of(framed.tokens, is_unk_word, starts, *markers)
+        sentences = SentenceIds.of(framed.tokens, is_unk_word, starts, *markers)
         return _Draft(
             spans, framed, sentences, *Ensemble.of(self.storage).predict(sentences.tokens)
         )

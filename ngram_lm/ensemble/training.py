@@ -6,9 +6,14 @@ import numpy as np
 
 from ngram_lm.counting.corpus import Corpus
 from ngram_lm.counting.options import CountOptions
-from ngram_lm.ensemble.class_models import cluster, estimate_class_models, refine
+from ngram_lm.ensemble.class_models import (
+    cluster,
+    damped_frequencies,
+    estimate_class_models,
+    refine,
+)
 from ngram_lm.ensemble.fitting import Fit, Fitter
-from ngram_lm.ensemble.held_out import HeldOut, read_dev, set_aside
+from ngram_lm.ensemble.held_out import HeldOutText, read_dev, set_aside
 from ngram_lm.errors import no_warnings, warn
 from ngram_lm.kernels import U32
 from ngram_lm.smoothing.estimation import Estimator
@@ -20,7 +25,7 @@ from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trie.tables import Tables
 
 
-class Trainer:
+class EnsembleTrainer:
     """It reads the `--dev` text once, and can then train on the corpus or on a part of it."""
 
     def __init__(self, corpus: Corpus, counting: CountOptions, workspace: Workspace) -> None:
@@ -43,7 +48,7 @@ class Trainer:
         return EnsembleTables(parts, fit.gate, parts.word_model.description)
 
     def _fit(
-        self, corpus: Corpus, held_out: HeldOut, counting: CountOptions, smoother: Smoother
+        self, corpus: Corpus, held_out: HeldOutText, counting: CountOptions, smoother: Smoother
     ) -> tuple[Parts[Tables], Fit | None]:
         workspace = self._workspace
         groups, classes = cluster(corpus, counting.classes, workspace)
@@ -71,7 +76,7 @@ class Trainer:
         class_models = estimate_class_models(corpus, classes, counting, self._workspace)
         dev = None if self.dev is None else self.dev.tokens
         estimator = Estimator(smoother, replace(counting.count(corpus, self._workspace), dev=dev))
-        rest = classes, corpus.occurrences.astype(np.uint32), counting.cache, smoother.interpolates
+        rest = classes, damped_frequencies(corpus), counting.cache, smoother.interpolates
         return Parts(estimator.tables(), class_models, *rest)
 
     def _tell_what_is_left_out(self, fit: Fit | None) -> None:

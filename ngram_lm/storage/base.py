@@ -5,11 +5,10 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ngram_lm.errors import InputError
 from ngram_lm.kernels import U8
-from ngram_lm.storage.ensemble.parts import Contents
 from ngram_lm.storage.lookups import Lookups
 from ngram_lm.tasks.caching import cached_property
 from ngram_lm.tasks.workspace import Workspace
@@ -17,6 +16,9 @@ from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trie.description import Description
 from ngram_lm.trie.tables import Tables
 from ngram_lm.trie.validation import is_valid
+
+if TYPE_CHECKING:
+    from ngram_lm.storage.ensemble.parts import Contents
 
 
 class Origin(NamedTuple):
@@ -68,7 +70,7 @@ class Storage(ABC):
         """The back-off model of words: this one itself, unless it is an ensemble."""
         return self
 
-    def contents(self, workspace: Workspace) -> Contents:
+    def contents(self, workspace: Workspace) -> "Contents":
         """All that saving it again needs."""
         return self.tables(workspace)
 

@@ -15,7 +15,7 @@ def test_fading_counts_match_their_definition():
     starts = np.array([1, 100, 5000])[np.searchsorted([100, 5000], times, "right")]
     clock = Clock(times, np.maximum(starts, times - WINDOW + 1), is_counted)
     sums = np.empty((4, size), np.float32)
-    FadingCounter.with_room(size).count(keys, clock, np.zeros(size, np.float32), sums)
+    FadingCounter.with_room(size).add(keys, clock, np.zeros(size, np.float32), sums)
     for i in [*range(90, 130), *random.integers(size, size=200)]:
         earlier = np.flatnonzero(((ids == ids[i]) & is_counted & (times >= starts[i]))[:i])
         expected = (0.5 ** ((i - earlier)[:, None] / HALF_LIVES)).sum(axis=0)

@@ -28,7 +28,7 @@ class Parts(Generic[_Model]):
     word_model: _Model
     class_models: list[_Model]  # Those with the fewest classes come first.
     classes: U32  # Class model by word. The markers keep their ids, and `<unk>` is in class 0.
-    occurrences: U32  # Of each word in the corpus.
+    frequencies: F32  # Of each word in the corpus, where close repeats count for less.
     has_cache: bool
     interpolates: bool  # Whether the word model gives all words a share of the order below.
 
@@ -37,7 +37,7 @@ class Parts(Generic[_Model]):
 
     def converted(self, convert: Callable[[_Model], _Other]) -> "Parts[_Other]":
         class_models = list(map(convert, self.class_models))
-        rest = self.classes, self.occurrences, self.has_cache, self.interpolates
+        rest = self.classes, self.frequencies, self.has_cache, self.interpolates
         return Parts(convert(self.word_model), class_models, *rest)
 
 

@@ -37,7 +37,7 @@ def pack(
         in_memory(pack_model(tables.described(tokenizer=Tokenizer())), workspace)
         for tables in (parts.word_model, *parts.class_models)
     ]
-    arrays = parts.classes, parts.occurrences, *ensemble.gate
+    arrays = parts.classes, parts.frequencies, *ensemble.gate
     header = {
         "layout": LAYOUT,
         **ensemble.description.as_dict(),
@@ -65,12 +65,12 @@ class EnsembleStorage(Storage):
         words, *class_models = (
             open_model(_inner(data, container.name)) for data in sections[: len(model_bytes)]
         )
-        classes, occurrences, groups, *weights = (
+        classes, frequencies, groups, *weights = (
             data.view(np.uint32).reshape(shape)
             for data, shape in zip(sections[len(model_bytes) :], shapes)
         )
         flags = bool(header["cache"]), bool(header["interpolates"])
-        self._parts = Parts(words, class_models, classes, occurrences, *flags)
+        self._parts = Parts(words, class_models, classes, frequencies.view(np.float32), *flags)
         self.gate = Gate(groups, *(array.view(np.float32) for array in weights))
         self.layout, self.ngrams = words.layout, words.ngrams
         self.has_cache = self._parts.has_cache
@@ -113,7 +113,7 @@ class EnsembleStorage(Storage):
         if word is not None:
             if word not in self.vocabulary:
                 raise InputError(f"{word[:40]!r} is not in the vocabulary, so it has no class")
-            by_count = np.argsort(~self.parts.occurrences, kind="stable")
+            by_count = np.argsort(-self.parts.frequencies, kind="stable")
             for fields, classes in zip(class_models, self.parts.classes):
                 members = by_count[classes[by_count] == classes[self.vocabulary.index(word)]]
                 fields["words"] = [self.vocabulary[member] for member in members.tolist()]
@@ -135,12 +135,13 @@ def _inner(data: U8, name: str) -> Container:
 
 def _fit_together(parts: Parts[Storage], gate: Gate) -> bool:
     words, (groups, *weights) = len(parts.word_model.vocabulary), gate
-    return (
+    return bool(
         parts.classes.shape == (len(parts.class_models), words)
-        and parts.occurrences.shape == groups.shape == (words,)
+        and parts.frequencies.shape == groups.shape == (words,)
         and [array.ndim for array in weights] == [2, 2, 2, 1]
         and gate.output_weights.shape == (len(gate.embeddings), len(gate.output_biases))
         and gate.input_weights.shape[1] == len(gate.embeddings) > 0
+        and ((parts.frequencies >= 0) & (parts.frequencies < 2**32)).all()
         and groups.max() < gate.embeddings.shape[1]
         and all((np.abs(array) < _LARGEST_WEIGHT).all() for array in weights)
         and all(

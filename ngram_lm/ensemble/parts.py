@@ -48,10 +48,12 @@ class Terms(NamedTuple):
 
 def columns(arrays: _Columns, chosen: Any) -> _Columns:
     """The same for only some of the tokens."""
-    return type(arrays)(*(array[..., chosen] for array in arrays))
+    return arrays._make(array[..., chosen] for array in arrays)
 
 
-class Mixture:
+class PartScorer:
+    """Without a gate, so that one can be fitted to it."""
+
     def __init__(self, parts: Parts[Storage]) -> None:
         self.parts, self.models = parts, [parts.word_model, *parts.class_models]
         self._cached_models = min(len(parts.class_models), CACHED_CLASS_MODELS) * parts.has_cache
@@ -75,13 +77,13 @@ class Mixture:
 
     @cached_property
     def _log_counts(self) -> F32:
-        return np.log1p(self.parts.occurrences).astype(np.float32)
+        return np.log1p(self.parts.frequencies)
 
     @cached_property
     def _emissions(self) -> F32:
         """p(w | class of w). The words that never occurred share a count of 1."""
-        occurrences, classes = self.parts.occurrences, self.parts.classes
-        counts = np.maximum(occurrences, 1 / max(np.count_nonzero(occurrences == 0), 1))
+        frequencies, classes = self.parts.frequencies, self.parts.classes
+        counts = np.maximum(frequencies, 1 / max(int((frequencies == 0).sum()), 1))
         shares = [counts / np.bincount(each, counts)[each] for each in classes]
         return np.array(shares, np.float32).reshape(classes.shape)
 
