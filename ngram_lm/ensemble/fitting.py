@@ -57,7 +57,9 @@ class Fitter:
         return None
 
     def _gains(self, names: list[str], trained: Examples, checked: Examples) -> dict[str, float]:
-        """Of all the parts over the word model; and over a trial without the classes or cache."""
+        """The gains of all the parts: over the word model, and over those that are left without
+        the classes or without the cache. A part's name says which of the two it draws on.
+        """
 
         def trial(is_used: list[bool]) -> F64:
             own = trained._replace(masses=trained.masses[is_used], probs=trained.probs[is_used])

@@ -48,7 +48,8 @@ class Terms(NamedTuple):
 
 def columns(arrays: _Columns, chosen: Any) -> _Columns:
     """The same for only some of the tokens."""
-    return arrays._make(array[..., chosen] for array in arrays)
+    kept: list[Any] = [array[..., chosen] for array in arrays]
+    return type(arrays)(*kept)
 
 
 class PartScorer:

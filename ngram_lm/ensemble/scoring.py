@@ -116,9 +116,8 @@ class EnsembleScorer(Scorer):
         is_unk_word &= parts.frequencies[UNK] > 0
         markers = settings.bos, self.storage.description.has_eos
         sentences = SentenceIds.of(framed.tokens, is_unk_word, starts, *markers)
-        return _Draft(
-            spans, framed, sentences, *Ensemble.of(self.storage).predict(sentences.tokens)
-        )
+        predictions, orders = Ensemble.of(self.storage).predict(sentences.tokens)
+        return _Draft(spans, framed, sentences, predictions, orders)
 
     def _recall_by_row(self, draft: _Draft) -> Recalled | None:
         if not self.storage.has_cache:
