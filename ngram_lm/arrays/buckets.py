@@ -44,7 +44,7 @@ class BucketSort:
             first = self.tokens[span if isinstance(starts, Ramp) else starts[span]]
             if not rest.width:
                 return first
-            return first << rest.width * rest.bits | _read(rest, starts[span])
+            return first << np.uint32(rest.width * rest.bits) | _read(rest, starts[span])
 
         self.shared[:1] = 0
         size = alphabet << rest.width * rest.bits
@@ -59,7 +59,7 @@ class BucketSort:
                 yield Buckets(bounds[first : large + 1], done)
                 first = large + 1
                 if goes_on[large]:
-                    pending.append(self._split(*bounds[large : large + 2].tolist(), done))
+                    pending.append(self._split(int(bounds[large]), int(bounds[first]), done))
             yield Buckets(bounds[first:], done)
 
     def _width(self, windows: int, done: int) -> int:

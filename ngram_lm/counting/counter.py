@@ -9,7 +9,7 @@ import numpy as np
 
 from ngram_lm.arrays.exchange import gather_now
 from ngram_lm.arrays.indexing import scatter, take
-from ngram_lm.arrays.windows import sort_windows
+from ngram_lm.arrays.windows import Windows, sort_windows
 from ngram_lm.counting.corpus import Corpus
 from ngram_lm.kernels import U32
 from ngram_lm.tasks.columns import Allocator, Column, Ramp, spans
@@ -50,7 +50,7 @@ def count_tokens(
     windows = sort_windows(tokens, Ramp(len(tokens)), order, alphabet, BOS, workspace)
     lengths = window_lengths(windows, workspace)
     seen = tokens[windows.positions[windows.shared == 0]]
-    slots, successors = _follow(windows.positions, workspace)
+    slots, successors = _successors(windows, workspace)
     if trace is None:
         slots = slots[:0].copy()
 
@@ -80,12 +80,20 @@ def count_tokens(
     return levels
 
 
-def _follow(positions: U32, workspace: Workspace) -> tuple[U32, U32]:
-    """The slot of each position; and, in place of each slot's position, the slot of the next."""
-    blocks, ramp = spans(len(positions), 4 * workspace.block), Ramp(len(positions))
-    slots = np.zeros(len(positions) + 1, np.uint32)
+def _successors(windows: Windows, workspace: Workspace) -> tuple[U32, U32]:
+    """The slot of each position; and, in place of each slot's position, the slot of the next.
+
+    A window that repeats the one before begins no n-gram, so its successor is not looked up.
+    """
+    positions, ramp = windows.positions, Ramp(len(windows.positions))
+    blocks, slots = spans(len(ramp), 4 * workspace.block), np.zeros(len(ramp) + 1, np.uint32)
+
+    def look_up(block: slice) -> None:
+        is_new = windows.shared[block] < windows.depth
+        take(slots[1:], positions[block] * is_new, positions[block])
+
     workspace.run(lambda block: scatter(ramp[block], positions[block], slots), blocks)
-    workspace.run(lambda block: take(slots[1:], positions[block], positions[block]), blocks)
+    workspace.run(look_up, blocks)
     return slots, positions
 
 

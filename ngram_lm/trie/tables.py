@@ -59,7 +59,7 @@ def select(tables: Tables, kept: Sequence[Column], workspace: Workspace) -> Tabl
     allocator = workspace.allocator
     vocabulary, ids = tables.vocabulary.subset(kept[0][:])
     new_ids = allocator.keep(ids)
-    levels, suffixes = [], []
+    levels, suffixes = list[TableLevel](), list[Column]()
     new_places = allocator.keep(np.zeros(1, np.uint32))  # Of the n-grams of the level below.
     for level, *masks in zip(tables.levels, [np.ones(1, np.bool_), *kept], kept):
         runs = level.runs(workspace)

@@ -105,7 +105,7 @@ def _format_block(
 
 
 @routine
-def _put_number(value: float, text: U8, position: Any) -> int:
+def _put_number(value: Any, text: U8, position: Any) -> int:
     """Seven decimals. Returns the position after them."""
     if value <= LOG10_ZERO:
         store64(text, position, _ZERO_TEXT)
