@@ -23,7 +23,7 @@ from ngram_lm.reading.files import (
 from ngram_lm.reading.reader import Text, given_paths, paths_in
 from ngram_lm.tasks.threads import Pool
 
-_SECONDS_BETWEEN_SYNCS = 0.1
+_SECONDS_BETWEEN_SYNCS = 0.03
 _MOST_LINKS = 40
 _DESCRIPTORS = re.compile(r"/dev/fd|/proc/(\d+)(/task/\d+)?/fd")
 _NEVER_WRITTEN = (".parquet", ".xlsx", ".xls", ".ods", ".arrow", ".feather")
