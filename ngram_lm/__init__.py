@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ngram_lm.querying.words import WordScore
     from ngram_lm.trainer import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Comparison",
     "Counts",

@@ -2,12 +2,9 @@
 
 import os
 import random
-import weakref
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from ngram_lm.errors import InputError, whole_number
@@ -27,8 +24,8 @@ from ngram_lm.scorer import score_documents, score_sentences, scorer_for
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.ensemble.storage import EnsembleStorage
 from ngram_lm.storage.layouts import pack
-from ngram_lm.storage.loading import detached, in_memory, last_reopened
-from ngram_lm.storage.saving import Writer, model_writer
+from ngram_lm.storage.loading import detached, in_memory
+from ngram_lm.storage.saving import holders, saving
 from ngram_lm.tasks.caching import cached_property
 from ngram_lm.tasks.cluster import connect
 from ngram_lm.tasks.workspace import Workspace
@@ -45,16 +42,13 @@ if TYPE_CHECKING:
     from ngram_lm.filtering.selection import Selection
     from ngram_lm.querying.words import WordScore
 
-_MAPPED_FILES_ARE_LOCKED = os.name == "nt"
-_models: "weakref.WeakSet[Model]" = weakref.WeakSet()
-
 
 class Model:
     """An immutable language model. Make one with `train`, `load` or `mix`."""
 
     def __init__(self, storage: Storage) -> None:
         self.storage = storage
-        _models.add(self)
+        holders.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.storage,)
@@ -264,7 +258,7 @@ class Model:
         max_tokens: int = 1000,
     ) -> str | list[str]:
         """A sampled sentence that starts with the prompt; or a list of so many `sentences`."""
-        rng = random.Random(None if seed is None else whole_number(seed, "--seed", -(2**200)))
+        rng = random.Random(None if seed is None else whole_number(seed, "--seed"))
         max_tokens = whole_number(max_tokens, "--max-tokens", 0)
         count = 1 if sentences is None else whole_number(sentences, "--sentences", 0)
         sampling = Sampling(temperature, top_k, top_p)
@@ -338,22 +332,8 @@ class Model:
         with saving(path, workspace, compact) as write:
             write(self.storage.contents(workspace))
 
-    def _release_file(self) -> None:
+    def release_file(self) -> None:
+        """Copy the model into memory, so that it no longer needs its file."""
         storage = detached(self.storage)
         vars(self).clear()
         self.storage = storage
-
-
-@contextmanager
-def saving(
-    path: str | os.PathLike[str], workspace: Workspace, compact: bool = False
-) -> Iterator[Writer]:
-    """`model_writer`, and on Windows the release of our own mappings of the file it replaces."""
-    with model_writer(path, workspace, compact) as write:
-        yield write
-        if _MAPPED_FILES_ARE_LOCKED:
-            last_reopened.clear()
-            for model in list(_models):
-                source = model.storage.origin.path
-                if source and source.resolve() == Path(path).resolve():
-                    model._release_file()

@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ngram_lm import smoothing as methods
 from ngram_lm.counting.options import CountOptions, Thresholds
 from ngram_lm.errors import NgramError, OptionError
-from ngram_lm.model import Model, saving
 from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.reader import Text
 from ngram_lm.smoothing.estimation import Estimator
 from ngram_lm.storage.ensemble.parts import Contents
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import in_memory, in_temporary_file
-from ngram_lm.storage.saving import Writer, is_arpa_name
+from ngram_lm.storage.saving import Writer, is_arpa_name, saving
 from ngram_lm.tasks.budget import bounded
 from ngram_lm.tasks.cluster import Cluster, connect
 from ngram_lm.tasks.columns import Allocator
@@ -27,6 +26,8 @@ from ngram_lm.writing.output import refuse_overwriting
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from ngram_lm.model import Model
 
 _NO_UNKNOWN_WORD = (
     "the word list has no unknown word, but the model has <unk>; if your decoder cannot use it, add"
@@ -58,12 +59,14 @@ def train(
     threads: int | None = None,
     progress: bool = False,
     **text_options: "Unpack[TextKeywords]",
-) -> Model:
+) -> "Model":
     """Train on a file, a folder or an iterable of sentences. `output` also saves the model.
 
     With `counts=True`, the corpus is one or more count files.
     `classes` and `cache` make an ensemble.
     """
+    from ngram_lm.model import Model  # The command line only writes a file, and does without it.
+
     counting = CountOptions(
         order,
         prune,

@@ -135,7 +135,7 @@ def test_a_pickle_never_becomes_another_model(tiny):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_the_mapping_is_released_where_it_would_lock_the_file(tiny, monkeypatch):
-    monkeypatch.setattr("ngram_lm.model._MAPPED_FILES_ARE_LOCKED", True)
+    monkeypatch.setattr("ngram_lm.storage.saving._MAPPED_FILES_ARE_LOCKED", True)
     monkeypatch.setattr("ngram_lm.storage.loading.LARGEST_COPIED", 0)
     loaded, name = ngram_lm.load("t.nglm"), str(Path("t.nglm").resolve())
     before = loaded.score("a b"), loaded.generate(seed=1)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def _save(output: Path, options: dict[str, Any], make: "Callable[[Workspace], Contents]") -> None:
     """The output is claimed before the work, and the inputs are let go before it is renamed."""
-    from ngram_lm.model import saving
+    from ngram_lm.storage.saving import saving
     from ngram_lm.tasks.workspace import Workspace
 
     workspace = Workspace.local(**shared.take(options, "threads", "progress"))

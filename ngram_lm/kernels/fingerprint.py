@@ -38,8 +38,10 @@ def _describe(value: Any, seen: set[Any]) -> Iterator[str]:
         yield f"{value.dtype} {value.tobytes().hex()}"
     elif isinstance(value, frozenset):
         yield str(sorted(map(repr, value)))
-    else:
-        yield value.__name__ if isinstance(value, ModuleType) else repr(value)
+    elif isinstance(value, ModuleType):
+        yield value.__name__
+    else:  # An object that shows its address is not one that a kernel can use.
+        yield repr(value).partition(" at 0x")[0]
 
 
 def _parts(value: FunctionType | type) -> list[Any]:

@@ -4,18 +4,33 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Protocol
+from weakref import WeakSet
 
 from ngram_lm.errors import OptionError
 from ngram_lm.reading import files
 from ngram_lm.storage import nglm
+from ngram_lm.storage.base import Storage
 from ngram_lm.storage.ensemble.parts import Contents, not_a_backoff_model
 from ngram_lm.storage.layouts import pack
+from ngram_lm.storage.loading import last_reopened
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.tokenizing.checks import warn_of_arpa
 from ngram_lm.trie.tables import Tables
 from ngram_lm.writing.output import descriptor_of, replacing, writing
 
 Writer = Callable[[Contents], list[int]]  # Returns the number of n-grams of each order.
+
+_MAPPED_FILES_ARE_LOCKED = os.name == "nt"
+
+
+class Holder(Protocol):
+    storage: Storage
+
+    def release_file(self) -> None: ...
+
+
+holders: "WeakSet[Holder]" = WeakSet()
 
 
 def is_arpa_name(path: Path) -> bool:
@@ -34,10 +49,24 @@ def is_arpa_name(path: Path) -> bool:
 
 
 @contextmanager
-def model_writer(
+def saving(
     target: str | os.PathLike[str], workspace: Workspace, compact: bool = False
 ) -> Iterator[Writer]:
     """Claims the output before the work starts. The model takes its place when the block ends."""
+    with _writer(target, workspace, compact) as write:
+        yield write
+        if _MAPPED_FILES_ARE_LOCKED:  # Our own mappings would keep the file from being replaced.
+            last_reopened.clear()
+            for holder in list(holders):
+                source = holder.storage.origin.path
+                if source and source.resolve() == Path(target).resolve():
+                    holder.release_file()
+
+
+@contextmanager
+def _writer(
+    target: str | os.PathLike[str], workspace: Workspace, compact: bool
+) -> Iterator[Writer]:
     path = Path(target)
 
     def write_nglm(tables: Contents) -> list[int]:

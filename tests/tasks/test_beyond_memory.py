@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import ngram_lm
 from ngram_lm.smoothing import METHODS, smoother_for
 from ngram_lm.smoothing.estimation import estimate
-from ngram_lm.storage.saving import model_writer
+from ngram_lm.storage.saving import saving
 from ngram_lm.tasks.budget import parse_size
 from ngram_lm.tasks.cluster import connect
 from ngram_lm.tasks.columns import Allocator
@@ -30,7 +30,7 @@ mostly_one_word = naive.corpora.map(lambda lines: [["a"] * 9 + line for line in 
 def files_made(corpus, recipe, method, workspace):
     tables = estimate(smoother_for(method), recipe.count(recipe.read(corpus, workspace), workspace))
     for name in ("m.nglm", "m.arpa"):
-        with model_writer(name, workspace) as save:
+        with saving(name, workspace) as save:
             save(tables)
     return Path("m.nglm").read_bytes(), Path("m.arpa").read_bytes()
 

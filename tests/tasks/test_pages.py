@@ -10,7 +10,7 @@ from conftest import write
 
 from ngram_lm.smoothing import smoother_for
 from ngram_lm.smoothing.estimation import estimate
-from ngram_lm.storage.saving import model_writer
+from ngram_lm.storage.saving import saving
 from ngram_lm.tasks import files
 from ngram_lm.tasks.cluster import Cluster
 from ngram_lm.tasks.columns import Allocator
@@ -57,7 +57,7 @@ class SimultaneousClient:
 def model_bytes(corpus, workspace):
     counting = CountOptions(3, prune="0,0,1")
     statistics = counting.count(counting.read(corpus, workspace), workspace)
-    with model_writer("m.nglm", workspace) as save:
+    with saving("m.nglm", workspace) as save:
         save(estimate(smoother_for("kneser-ney"), statistics))
     return Path("m.nglm").read_bytes()
 

@@ -86,7 +86,7 @@ def sentencepiece_model(**options):
     file = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(PROSE),
-        model_writer=file,
+        saving=file,
         vocab_size=500,
         num_threads=1,
         minloglevel=2,
