@@ -62,6 +62,11 @@ class Storage(ABC):
         return True
 
     @property
+    def word_lines(self) -> bytes:
+        """The words, each followed by LF. A storage may have them without its whole vocabulary."""
+        return self.vocabulary.lines
+
+    @property
     def vocabulary_digest(self) -> str:
         return self.vocabulary.digest
 

@@ -66,7 +66,7 @@ class ModelFile:
         if _is_binary(start):
             storage = _open_binary(self._bytes(start, chunks), name, self.verify, workspace)
             if storage.description.tokenizer.revision:
-                warn_if_outdated(storage.description.tokenizer, storage.vocabulary, name)
+                warn_if_outdated(storage.description.tokenizer, storage.word_lines, name)
             return storage
         if other := binary_format(start):
             raise InputError(f"{name} is {other}, which cannot be read; use the model's ARPA file")

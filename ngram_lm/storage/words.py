@@ -4,7 +4,7 @@ import numpy as np
 
 from ngram_lm.kernels import U8, U64, Out, kernel
 from ngram_lm.text.lexicon import ROW_END, SENTENCE_END, SPECIAL_WORDS
-from ngram_lm.text.spans import PADDING, Spans, count_lines
+from ngram_lm.text.spans import LF, PADDING, Spans
 from ngram_lm.text.vocabulary import Vocabulary
 
 _BREAKS = [SENTENCE_END, ROW_END]
@@ -17,7 +17,13 @@ def is_word_list(spelling: bytes, size: int) -> bool:
     except UnicodeDecodeError:
         return False
     is_framed = spelling.startswith(SPECIAL_WORDS) and spelling.endswith(b"\n")
-    return is_framed and b"\n\n" not in spelling and count_lines(spelling) == size
+    return is_framed and _has_lines(spelling, size)
+
+
+def _has_lines(text: bytes, count: int) -> bool:
+    """None of them may be empty."""
+    is_break = np.frombuffer(text, np.uint8) == LF
+    return np.count_nonzero(is_break) == count and not (is_break[1:] & is_break[:-1]).any()
 
 
 def stored_vocabulary(spelling: U8, table: U8, size: int) -> Vocabulary | None:

@@ -16,8 +16,8 @@ _SAMPLE_WORDS = 1000
 _MOST_UNREACHABLE = 0.9
 
 
-def warn_if_outdated(stored: Tokenizer, words: Vocabulary, name: str) -> None:
-    """For a saved model that has just been opened."""
+def warn_if_outdated(stored: Tokenizer, words: bytes, name: str) -> None:
+    """For a saved model that has just been opened, and its words with LF after each."""
     if cause := _change_since_training(stored, words):
         warn(f"{name} was trained when {cause}; some text now gets other tokens, so train it again")
 
@@ -56,14 +56,14 @@ def _unreachable(tokenizer: Tokenizer, words: list[str]) -> list[str]:
     return [word for word, token in zip(words, tokens) if token.strip(" ") != word]
 
 
-def _change_since_training(tokenizer: Tokenizer, vocabulary: Vocabulary) -> str | None:
+def _change_since_training(tokenizer: Tokenizer, words: bytes) -> str | None:
     revision = tokenizer.revision
     if revision is None:
         return None
     if tokenizer.uses_nltk and revision.had_other_nltk():
         return f"NLTK had the rules of its version {revision.nltk}"
     if revision.rules == 1:
-        return _change_since_first_rules(tokenizer, vocabulary.lines.removeprefix(SPECIAL_WORDS))
+        return _change_since_first_rules(tokenizer, words.removeprefix(SPECIAL_WORDS))
     return None if revision.rules == RULES else "ngram-lm had newer rules than this version"
 
 

@@ -14,6 +14,7 @@ from ngram_lm.storage.nglm import CELL, Container, Packed, Section, as_section, 
 from ngram_lm.storage.words import stored_vocabulary
 from ngram_lm.tasks.caching import cached_property
 from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.text.spans import PADDING
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trie.description import Description
 from ngram_lm.trie.index import LINE, IndexPlan, directory_size
@@ -71,6 +72,10 @@ class FastStorage(Storage):
         if vocabulary is None:
             raise self.damaged("its vocabulary cannot be read")
         return vocabulary
+
+    @property
+    def word_lines(self) -> bytes:
+        return self._spelling[: -len(PADDING)].tobytes()
 
     @cached_property
     def lookups(self) -> FastLookups:
