@@ -7,7 +7,7 @@ from ngram_lm.errors import InputError, warn
 from ngram_lm.text.lexicon import EOS, SPECIAL_WORDS
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.tokenizing.markers import detach_markers
+from ngram_lm.tokenizing.markers import detach_markers, has_markers
 from ngram_lm.tokenizing.revisions import RULES
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 from ngram_lm.tokenizing.unicode import lower
@@ -71,7 +71,7 @@ def _change_since_first_rules(tokenizer: Tokenizer, words: bytes) -> str | None:
     """Each change leaves its trace in the words of the models that it affects."""
     if tokenizer.lowercase and lower(text := words.decode(errors="replace")) != text:
         return "lowercasing left token lists alone, and gave İ a second dot"
-    if tokenizer.name == "whitespace" and detach_markers(words) != words:
+    if tokenizer.name == "whitespace" and has_markers(words) and detach_markers(words) != words:
         return "<s> and </s> could stick to a word"
     if tokenizer.name == "words" and b"<\n" in words and re.search(b"\n(UNK|unk)\n", words):
         return "<UNK> was three tokens"
