@@ -37,7 +37,7 @@ from ngram_lm.trie.level import Level, Run
 from ngram_lm.trie.tables import TableLevel, Tables
 
 # What each order may add to the error of a log10 probability. As a factor it is under 1.002.
-_ERROR = 0.00085
+_ERROR = 0.0008
 # An order with fewer n-grams gets narrower bins. That costs few bytes, and its errors have fewer
 # chances to cancel.
 _MANY_NGRAMS, _NARROWEST = 1 << 15, 1 / 64
@@ -114,7 +114,8 @@ def _pack_order(
 
     books = [book.values for book in (backoffs, scales, ratios)]
     sizes = len(coding.shapes), *map(len, books)
-    header = OrderHeader(*sizes, block_bits, coding.shift, bits // 8 + len(runs))
+    # Each run is rounded up to a byte, and a read of the last bit takes eight bytes.
+    header = OrderHeader(*sizes, block_bits, coding.shift, bits // 8 + len(runs) + 8)
     write = partial(_encode, Numbering.of(coding.shapes), coding)
     written = _joined(workspace.stream(write, _taken(kept)), header, level, workspace.allocator)
     return header, [as_section(coding.shapes), as_section(np.concatenate(books)), *written]

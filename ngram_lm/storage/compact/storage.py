@@ -74,6 +74,8 @@ class CompactStorage(Storage):
         unigrams = self._unigrams.view(np.float32)
         if not (values.max() < np.inf and unigrams.max() <= 0):  # A maximum keeps any NaN.
             raise self.damaged("its probabilities are out of range")
+        if (shapes & FOLLOWERS).max() > len(unigrams):
+            raise self.damaged("a context has more followers than there are words")
         pairs = np.column_stack([shapes, measured(shapes)]).ravel()
         log10_followers = log10_of(np.maximum(shapes & FOLLOWERS, 1))
         return CompactLookups(
