@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.ensemble.parts import WORD_PARTS, Terms
+from ngram_lm.ensemble.parts import WORD_PARTS, Terms, take_columns
 from ngram_lm.kernels import F32, F64, U32, Out, kernel
 from ngram_lm.smoothing.learned.network import TILE
 from ngram_lm.storage.ensemble.parts import Gate
@@ -46,7 +46,7 @@ def _sum_over_parts(terms: F32) -> F64:
 
 def _forward(gate: Gate, previous: U32, features: F32) -> tuple[F32, F32]:
     """The hidden layer and the odds, by unit and token."""
-    hidden = gate.embeddings.take(gate.groups.take(previous), axis=1)
+    hidden = take_columns(gate.embeddings, gate.groups.take(previous))
     np.maximum(_add_product(gate.input_weights, features, hidden), np.float32(0), out=hidden)
     outputs = gate.output_biases[:, None].repeat(len(previous), axis=1)
     _add_product(gate.output_weights, hidden, outputs).clip(-_BOUND, _BOUND, outputs)

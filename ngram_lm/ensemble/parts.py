@@ -8,7 +8,7 @@ import numpy as np
 from ngram_lm.arrays.indexing import take
 from ngram_lm.ensemble.cache import CACHED_CLASS_MODELS, CONTEXT_LENGTHS, Recalled
 from ngram_lm.ensemble.counter import HALF_LIVES
-from ngram_lm.kernels import F32, F64, U32
+from ngram_lm.kernels import F32, F64, U32, Out, kernel
 from ngram_lm.querying.matching import match_sentences
 from ngram_lm.querying.predictor import Predictor
 from ngram_lm.storage.base import Storage
@@ -21,7 +21,7 @@ _Columns = TypeVar("_Columns", "Predictions", Recalled)
 WORD_PARTS = 2  # The word model is its unigrams, and all that its longer n-grams add to them.
 
 _FAINT = np.float32(0.01)  # A context that the cache has met less than this counts for little.
-_LEAST_LOG10_BACKOFF = -10
+_LEAST_LOG10_BACKOFF = -10.0
 _LN_10 = math.log(10)
 
 
@@ -90,20 +90,21 @@ class PartScorer:
 
     def predict(self, tokens: U32) -> tuple[Predictions, U32]:
         """For each token of some sentences; and the order that the word model matched."""
-        log10_backoffs = np.empty((len(self.models), len(tokens)))
-        words = match_sentences(self.models[0].lookups, tokens, True, log10_backoffs[0])
-        class_probs = np.empty(log10_backoffs[1:].shape, np.float32)
+        log10_backoffs = np.empty((len(self.models), len(tokens)), np.float32)
+        class_probs, weights = np.empty_like(log10_backoffs[1:]), np.empty(len(tokens))
         for i, (model, classes) in enumerate(zip(self.models[1:], self.parts.classes)):
-            ids = take(classes, tokens)
-            matches = match_sentences(model.lookups, ids, True, log10_backoffs[i + 1])
-            class_probs[i] = _from_log10(matches.log10_probs)
-        previous = np.array([np.roll(tokens, 1), np.roll(tokens, 2)])
-        np.copyto(previous[1], previous[0], where=_is_marker(previous[0]))
-        share = _from_log10(log10_backoffs[0]) * self.parts.interpolates
+            matches = match_sentences(model.lookups, take(classes, tokens), True, weights)
+            _narrow(weights, _LEAST_LOG10_BACKOFF, log10_backoffs[i + 1])
+            _narrow(matches.log10_probs, -math.inf, class_probs[i])
+        np.exp(np.multiply(class_probs, _LN_10, class_probs), class_probs)
+        words = match_sentences(self.models[0].lookups, tokens, True, weights)
+        _narrow(weights, _LEAST_LOG10_BACKOFF, log10_backoffs[0])
+        share = _from_log10(weights) * self.parts.interpolates
         word_probs = self.split(_from_log10(words.log10_probs), share, tokens)
-        weights = np.fmin(np.fmax(log10_backoffs, _LEAST_LOG10_BACKOFF), 1).astype(np.float32)
-        found = Predictions(previous, weights, share.astype("f4"), tokens, word_probs, class_probs)
-        return found, words.orders
+        previous = np.array([np.roll(tokens, 1), np.roll(tokens, 2)])
+        np.copyto(previous[1], previous[0], where=(previous[0] == BOS) | (previous[0] == EOS))
+        history = previous, log10_backoffs, share.astype(np.float32)
+        return Predictions(*history, tokens, word_probs, class_probs), words.orders
 
     def split(self, probs: F64, unigram_share: Any, words: U32) -> F32:
         """The word model's two parts. The gate can then put the other models in place of one."""
@@ -121,7 +122,7 @@ class PartScorer:
 
     def terms(self, predictions: Predictions, recalled: Recalled | None) -> Terms:
         words, class_probs = predictions.words, predictions.class_probs
-        share, emissions = predictions.unigram_share, self._emissions.take(words, axis=1)
+        share, emissions = predictions.unigram_share, take_columns(self._emissions, words)
         masses = np.ones((len(self.names), len(share)), np.float32)
         masses[:WORD_PARTS] = 1 - share, share
         probs = [predictions.word_probs, class_probs * emissions]
@@ -136,8 +137,27 @@ class PartScorer:
         return Terms(masses, np.concatenate(probs))
 
 
-def _is_marker(tokens: U32) -> Any:
-    return (tokens == BOS) | (tokens == EOS)
+def take_columns(matrix: F32, columns: U32) -> F32:
+    """`matrix[:, columns]`, which numpy copies one number at a time."""
+    taken = np.empty((len(matrix), len(columns)), np.float32)
+    _take_columns(matrix.ravel(), matrix.shape[1], columns.ravel(), taken.ravel())
+    return taken
+
+
+@kernel
+def _take_columns(matrix: F32, width: int, columns: U32, taken: Out[F32]) -> None:
+    for row in range(len(matrix) // width):
+        source, target = matrix[row * width :], taken[row * len(columns) :]
+        for i in range(len(columns)):
+            target[i] = source[columns[i]]
+
+
+@kernel
+def _narrow(log10_values: F64, least: float, narrowed: Out[F32]) -> None:
+    """To float32, from `least` to 0, whatever a damaged file holds."""
+    for i in range(len(log10_values)):
+        value = log10_values[i]
+        narrowed[i] = min(value, 0.0) if value > least else least
 
 
 def _from_log10(values: F64) -> F64:
