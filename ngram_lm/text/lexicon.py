@@ -56,14 +56,10 @@ class Lexicon:
 
     def add(self, spans: Spans) -> U32:
         """The id of every token, new ones included."""
-        size = int(self._used[1])
-        needed = size + len(spans.text) + len(PADDING)
-        if needed > len(self._spelling):
-            old, self._spelling = self._spelling, np.empty(size + needed, np.uint8)
-            self._spelling[:size] = old[:size]
         ids = np.empty(len(spans), np.uint32)
         done = 0
         while True:
+            self._reserve_spelling(len(spans.text))
             rest = spans.starts[done:], spans.ends[done:], spans.keys[done:], ids[done:]
             done += _add(self.table, self._spelling, self._used, spans.text, *rest)
             require_within(MAX_WORDS, len(self), "the number of distinct words", _FIX)
@@ -72,6 +68,12 @@ class Lexicon:
             if done == len(spans):
                 return ids
             self.table = _resized(self.table, min(3 * len(self), MAX_WORDS))
+
+    def _reserve_spelling(self, more: int) -> None:
+        size = int(self._used[1])
+        if (needed := size + more + len(PADDING)) > len(self._spelling):
+            old, self._spelling = self._spelling, np.empty(size + needed, np.uint8)
+            self._spelling[:size] = old[:size]
 
 
 def _resized(table: U64, room: int) -> U64:
@@ -139,12 +141,15 @@ def _add(
     keys: U64,
     ids: Out[U32],
 ) -> int:
-    """Stops early when the table is half full, and returns how many tokens are done."""
+    """Returns how many tokens are done. It stops early when the table is half full, or when the
+    spelling is full: spans that touch or overlap take more room than their text.
+    """
     for i in range(len(keys)):
         prefetch(table, _home(table, keys[min(i + AHEAD, len(keys) - 1)]))
         slot = _slot(table, spelling, text, starts[i], ends[i], keys[i])
         if not table[slot]:
-            if 4 * np.int64(used[0]) >= len(table) - 8:
+            size = np.int64(used[1]) + np.int64(ends[i]) - np.int64(starts[i]) + len(PADDING)
+            if 4 * np.int64(used[0]) >= len(table) - 8 or size > len(spelling):
                 return i
             table[slot], table[slot + np.uint64(1)] = keys[i], used[0] << _HALF | used[1]
             end = copy_text(text, starts[i], ends[i], spelling, np.int64(used[1]))
