@@ -43,7 +43,7 @@ class Kernel:
 
     def accepts(self, first_class: type) -> bool:
         """Whether a class has all the members of the first argument's protocol."""
-        return all(hasattr(first_class, name) for name in vars(self.protocol) if name[0] != "_")
+        return all(hasattr(first_class, name) for name in dir(self.protocol) if name[0] != "_")
 
     def variant(self, first_class: type) -> Variant:
         return Variant(self.function, first_class if self.protocol else None, self.is_brief)

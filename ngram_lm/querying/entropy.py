@@ -6,23 +6,27 @@ in p. Only the followers are visited, and a context that has many of them is vis
 """
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from ngram_lm.arrays.limits import MAX_ORDER
 from ngram_lm.arrays.logarithms import from_log10
 from ngram_lm.errors import OptionError, warn
-from ngram_lm.kernels import F64, I64, U32, Out, kernel, routine
+from ngram_lm.kernels import F32, F64, I64, U32, Binding, Out, kernel, routine
+from ngram_lm.kernels.instructions import on_stack
+from ngram_lm.querying.follower_search import FollowerSearch
 from ngram_lm.querying.predictor import Predictor
 from ngram_lm.querying.scoring import BackoffScorer, Scored, Scorer
 from ngram_lm.querying.sentence import BITS_PER_LOG10
 from ngram_lm.querying.spelling import SpellingScorer
 from ngram_lm.querying.stepping import log10_backoffs, states_before, step
-from ngram_lm.storage.lookups import Lookups
+from ngram_lm.storage.lookups import ListingLookups, Lookups
+from ngram_lm.tasks.columns import spans
 from ngram_lm.text.lexicon import BOS
 
 _MANY_FOLLOWERS = 16  # The sums of a context with fewer are not worth their memory.
-_MANY_WORDS = 2000
+_MANY_WORDS = 20_000
 _CONTEXTS = 64  # In one call of the kernel.
 _LN_10 = math.log(10)
 # A context's sums over its followers: of p, of p log10 p, of q, and of q log10 q.
@@ -40,17 +44,18 @@ class Entropies:
                 "--entropy needs a plain back-off model; with word classes or a cache, it would"
                 " have to visit every word of the vocabulary for every token"
             )
-        self._lookups, self._bos = scorer.storage.lookups, scorer.settings.bos
-        self._size = len(scorer.storage.vocabulary)
-        if scorer.storage.layout == "kenlm" and self._size > _MANY_WORDS:
+        self._storage = storage = scorer.storage
+        self._lookups, self._bos = storage.lookups, scorer.settings.bos
+        self._search = None if storage.lists_followers else FollowerSearch(storage)
+        if self._search and len(storage.vocabulary) > _MANY_WORDS:
             warn(
-                "--entropy is very slow on a KenLM binary file, where finding a context's followers"
-                " means trying every word; for a long text, use the model as ARPA or .nglm"
+                "--entropy is slow on a KenLM binary file, which must be searched for the followers"
+                " of each context; for a long text, use the model as ARPA or .nglm"
             )
-        probs = np.delete(Predictor(scorer.storage).unigrams.probs, BOS)
+        probs = np.delete(Predictor(storage).unigrams.probs, BOS)
         probs = probs[probs > 0]
         self._of_unigrams = probs.sum(), (probs * np.log10(probs)).sum()
-        self._remembered: list[dict[int, list[float]]] = [{} for _ in scorer.storage.ngrams]
+        self._remembered: list[dict[int, list[float]]] = [{} for _ in storage.ngrams]
 
     def __call__(self, scored: Scored) -> F64:
         """In bits, for each of `scored.framed.tokens`."""
@@ -66,6 +71,8 @@ class Entropies:
                 b, others = from_log10(log10_b), np.maximum(mass - q, 0)
                 terms = p_terms + np.where(b, b * (terms - q_terms + log10_b * others), 0)
                 mass = p + b * others
+            if not np.isfinite(mass).all():
+                raise self._storage.damaged("a context has a back-off weight that is far too high")
             # Rounded probabilities do not quite sum to 1, so they are divided by their mass.
             return np.maximum(np.log10(mass) - terms / mass, 0) * BITS_PER_LOG10
 
@@ -83,16 +90,20 @@ class Entropies:
         return sums[which]
 
     def _work_out(self, states: I64, length: int) -> tuple[F64, I64]:
+        """Each context's sums, and how many followers it has."""
         sums, counts = np.empty((len(states), _SUMS)), np.empty(len(states), np.int64)
-        room = (
-            np.empty(self._size, np.uint32),
-            np.empty(self._size),
-            np.empty(len(states.T) * 2, np.int64),
-        )
-        for start in range(0, len(states), _CONTEXTS):
-            span = slice(start, start + _CONTEXTS)
+        if self._search is not None:
+            add_up = Binding(_sum_found, self._lookups).call
+            for row, context in enumerate(states[:, :length].tolist()):
+                words, _, log10_probs = self._search(tuple(context))
+                add_up(states[row], length, words, log10_probs, sums[row])
+                counts[row] = len(words)
+            return sums, counts
+        lookups, size = cast(ListingLookups, self._lookups), len(self._storage.vocabulary)
+        room = np.empty(size, np.uint32), np.empty(size)
+        for span in spans(len(states), _CONTEXTS):
             results = sums[span].ravel(), counts[span]
-            _sum_followers(self._lookups, states[span].ravel(), length, *room, *results)
+            _sum_listed(lookups, states[span].ravel(), length, *room, *results)
         return sums, counts
 
 
@@ -103,31 +114,44 @@ def _with_term(log10_prob: Any) -> tuple[Any, Any]:
     return prob, prob * log10_prob if prob else 0.0
 
 
+@routine
+def _add_up(
+    lookups: Lookups, state: I64, length: int, words: U32, log10_probs: Any, sums: F64
+) -> None:
+    """The sums over the followers of the state's context of this length."""
+    shorter, unused = on_stack(MAX_ORDER), on_stack(MAX_ORDER)
+    for cell in range(lookups.order - 1):
+        shorter[cell] = state[cell] if cell < length - 1 else 0
+    p = p_terms = q = q_terms = 0.0
+    for i in range(len(words)):
+        if words[i] != BOS:
+            prob, term = _with_term(min(log10_probs[i], 0.0))
+            p, p_terms = p + prob, p_terms + term
+            lower = step(lookups, -math.inf, shorter, np.int64(words[i]), unused)
+            prob, term = _with_term(lower.log10_prob)
+            q, q_terms = q + prob, q_terms + term
+    sums[0], sums[1], sums[2], sums[3] = p, p_terms, q, q_terms
+
+
 @kernel
-def _sum_followers(
-    lookups: Lookups,
+def _sum_found(
+    lookups: Lookups, /, state: I64, length: int, words: U32, log10_probs: F32, sums: Out[F64]
+) -> None:
+    _add_up(lookups, state, length, words, log10_probs, sums)
+
+
+@kernel
+def _sum_listed(
+    lookups: ListingLookups,
     states: I64,
     length: int,
     words: Out[U32],
     log10_probs: Out[F64],
-    two_states: Out[I64],
     sums: Out[F64],
     counts: Out[I64],
 ) -> None:
     width = lookups.order - 1
-    shorter, unused = two_states[:width], two_states[width:]
     for row in range(len(counts)):
         state = states[row * width : (row + 1) * width]
-        for cell in range(width):
-            shorter[cell] = state[cell] if cell < length - 1 else 0
         counts[row] = min(lookups.followers(state, length + 1, words, log10_probs), len(words))
-        p = p_terms = q = q_terms = 0.0
-        for i in range(counts[row]):
-            if words[i] != BOS:
-                prob, term = _with_term(min(log10_probs[i], 0.0))
-                p, p_terms = p + prob, p_terms + term
-                lower = step(lookups, -math.inf, shorter, np.int64(words[i]), unused)
-                prob, term = _with_term(lower.log10_prob)
-                q, q_terms = q + prob, q_terms + term
-        own = sums[_SUMS * row :]
-        own[0], own[1], own[2], own[3] = p, p_terms, q, q_terms
+        _add_up(lookups, state, length, words[: counts[row]], log10_probs, sums[_SUMS * row :])

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -20,11 +20,14 @@ from ngram_lm.querying.stepping import advance_within, log10_backoffs, step
 from ngram_lm.reading.phrases import context_row, phrase_tokens
 from ngram_lm.reading.reader import Sentence, one_sentence
 from ngram_lm.storage.base import Storage
-from ngram_lm.storage.lookups import Lookups
+from ngram_lm.storage.lookups import ListingLookups, Lookups
 from ngram_lm.tasks.caching import cached_property
 from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END
 from ngram_lm.text.spans import PADDING, Spans
 from ngram_lm.tokenizing.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from ngram_lm.querying.follower_search import FollowerSearch
 
 _FEW_FOLLOWERS = 256
 _LARGEST_LOG10_WEIGHT = 100
@@ -117,12 +120,22 @@ class Predictor:
         """The words that are listed after the state's context of `order - 1` words."""
         if order == 1:
             return self.unigrams
+        if not self.storage.lists_followers:
+            found = self._search(tuple(state[: order - 1].tolist()))
+            return Followers(found.words, from_log10(found.log10_probs))
+        lookups = cast(ListingLookups, self.storage.lookups)
         for room in (_FEW_FOLLOWERS, len(self.storage.vocabulary)):
             words, log10_probs = np.empty(room, np.uint32), np.empty(room)
-            count = _list_followers(self.storage.lookups, state, order, words, log10_probs)
+            count = _list_followers(lookups, state, order, words, log10_probs)
             if count <= room:
                 break
         return Followers(words[:count], from_log10(np.fmin(log10_probs[:count], 0)))
+
+    @cached_property
+    def _search(self) -> "FollowerSearch":
+        from ngram_lm.querying.follower_search import FollowerSearch
+
+        return FollowerSearch(self.storage)
 
     @cached_property
     def unigrams(self) -> Followers:
@@ -175,7 +188,7 @@ def _step(lookups: Lookups, /, state: I64, word: int, after: Out[I64]) -> tuple[
 
 @kernel
 def _list_followers(
-    lookups: Lookups, state: I64, order: int, words: Out[U32], log10_probs: Out[F64]
+    lookups: ListingLookups, state: I64, order: int, words: Out[U32], log10_probs: Out[F64]
 ) -> int:
     return lookups.followers(state, order, words, log10_probs)
 

@@ -36,6 +36,7 @@ class Storage(ABC):
 
     layout: str
     max_normalization_error = 1e-3  # How far from 1 rounding may take the sum of a context.
+    lists_followers = True  # Whether its `lookups` are `ListingLookups`.
     has_cache = False  # Whether a score depends on the document so far.
 
     data: U8  # The whole file, mapped or in memory.

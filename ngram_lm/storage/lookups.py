@@ -79,6 +79,10 @@ class Lookups(Protocol):
     def of_order(self, order: int) -> OrderLookups:
         """From 1 to the model's order. The unigrams are never searched."""
 
+
+class ListingLookups(Lookups, Protocol):
+    """Those in which a context leads to its followers. The others must list every suffix."""
+
     def followers(self, state: I64, order: int, words: U32, log10_probs: F64) -> int:
         """List the words w for which hw is listed, by rising id, with log10 p(w|h).
 

@@ -46,6 +46,15 @@ def test_steps_add_up_and_each_order_is_what_it_kept_and_passed_on(
             assert row.probability == approx(row.kept + row.passed_on * lower.probability, rel=2e-5)
 
 
+@pytest.mark.parametrize("method", METHODS)
+@settings(max_examples=settings.default.max_examples // 10)
+@given(corpora, sentences, st.integers(1, 4))
+def test_the_steps_of_a_compact_model_add_up(method, corpus, sentence, order):
+    model = ngram_lm.train(corpus, order, method, compact=True)
+    sums = [sum(x.log10 for x in steps) for steps in by_token(model.explain(sentence))]
+    assert sums == approx([score.log10_prob for score in model.token_scores(sentence)], abs=1e-6)
+
+
 @given(corpora, sentences, st.booleans(), st.booleans(), st.sampled_from([None, 2]))
 def test_the_counts_give_kneser_neys_formula(corpus, sentence, bos, eos, max_vocab):
     model = ngram_lm.train(corpus, 3, "kneser-ney:0.75", bos=bos, eos=eos, max_vocab=max_vocab)

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.kernels import AHEAD, F64, I64, U32, routine
+from ngram_lm.kernels import routine
 from ngram_lm.kernels.instructions import as_float
-from ngram_lm.storage.lookups import Lookups
 
 PLACE_BITS = 34
 NO_FOLLOWERS = 0x80000000  # The bits of a back-off weight of -0.0, which marks such a context.
@@ -45,26 +44,3 @@ def as_log10_prob(bits: Any) -> Any:
 def as_log10_backoff(bits: Any) -> Any:
     value = as_float(bits)
     return value if value < _LARGEST_LOG10_BACKOFF else np.float32(0)
-
-
-@routine
-def try_every_word(
-    lookups: Lookups, size: int, state: I64, order: int, words: U32, log10_probs: F64
-) -> Any:
-    """`Lookups.followers`, for a vocabulary of this size. A context does not lead to them."""
-    count, bigrams = 0, lookups.of_order(2)
-    for word in range(size):
-        bigrams.locate(state[0], lookups.unigram(min(word + AHEAD, size - 1)), 0, True)
-        node, log10_prob, length = lookups.unigram(word), 0.0, 1
-        while node and length < order:
-            level, context = lookups.of_order(length + 1), state[length - 1]
-            is_possible, query = level.locate(context, node, word, context != 0)
-            node, length = 0, length + 1
-            if is_possible:
-                node, log10_prob = level.find(query, word, 0.0)
-        if node:
-            if count == len(words):
-                return count + 1
-            words[count], log10_probs[count] = word, log10_prob
-            count += 1
-    return count

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import F64, I64, U32, U64, routine
+from ngram_lm.kernels import I64, U32, U64, routine
 from ngram_lm.kernels.instructions import choose, load64, multiply_high, prefetch
 from ngram_lm.storage.kenlm.header import Cursor, Header
 from ngram_lm.storage.kenlm.nodes import (
@@ -15,7 +15,6 @@ from ngram_lm.storage.kenlm.nodes import (
     node_at,
     oldest_word,
     place_of,
-    try_every_word,
 )
 from ngram_lm.storage.kenlm.words import FileWords, WordTable
 from ngram_lm.storage.lookups import Query
@@ -143,11 +142,6 @@ class ProbingLookups(NamedTuple):
     @routine
     def of_order(self, order: int) -> ProbingOrder:
         return ProbingOrder(self.slots(order), self.slots(max(order - 1, 1)))
-
-    @routine
-    def followers(self, state: I64, order: int, words: U32, log10_probs: F64) -> Any:
-        size = len(self.unigrams) // _UNIGRAM_CELLS
-        return try_every_word(self, size, state, order, words, log10_probs)
 
 
 class ProbingFile:

@@ -25,6 +25,7 @@ _SAMPLES, _SAMPLE_BYTES = 64, 1 << 16
 
 class KenlmStorage(Storage):
     layout = "kenlm"
+    lists_followers = False
 
     def __init__(self, data: U8, name: str) -> None:
         header = read_header(cursor := Cursor(data, name))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import F64, I64, U8, U32, U64, routine
+from ngram_lm.kernels import I64, U8, U32, U64, routine
 from ngram_lm.kernels.instructions import choose, prefetch
 from ngram_lm.storage.kenlm.header import Cursor, Header
 from ngram_lm.storage.kenlm.nodes import (
@@ -18,7 +18,6 @@ from ngram_lm.storage.kenlm.nodes import (
     node_at,
     oldest_word,
     place_of,
-    try_every_word,
 )
 from ngram_lm.storage.kenlm.records import (
     SHAPE_CELLS,
@@ -153,11 +152,6 @@ class TrieLookups(NamedTuple):
     def of_order(self, order: int) -> TrieOrder:
         own, below = self.records(order), self.records(order - 1)
         return TrieOrder(order, self.unigrams, own, below, self.word_share)
-
-    @routine
-    def followers(self, state: I64, order: int, words: U32, log10_probs: F64) -> Any:
-        size = len(self.unigrams) // _UNIGRAM_CELLS
-        return try_every_word(self, size, state, order, words, log10_probs)
 
 
 class TrieFile:

@@ -15,6 +15,7 @@ from pytest import approx
 import ngram_lm
 from ngram_lm import NgramError
 from ngram_lm.compat import kenlm as compat
+from ngram_lm.querying import follower_search
 
 LINES = lines()
 SCORES = json.loads((FOLDER / "scores.json").read_text())
@@ -57,9 +58,12 @@ def test_a_trie_converts_back_to_its_arpa_values(name):
 
 
 @pytest.mark.parametrize("name", ["probing-gaps", "both", "trie-no-markers"])
-def test_the_distribution_has_each_words_probability(name):
+@pytest.mark.parametrize("most_remembered", [0, 10**6])
+def test_the_distribution_has_each_words_probability(name, most_remembered, monkeypatch):
+    monkeypatch.setattr(follower_search, "_MOST_REMEMBERED", most_remembered)
+    monkeypatch.setattr(follower_search, "_FEW", 2)
     model = load(name)
-    for length in range(6):
+    for length in [*range(6)] * 2:
         context = ["<s>", *LINES[0].split()][:length]
         expected = [model.prob(word, context) for word in model.vocabulary]
         assert model.distribution(context) == approx(expected, rel=1e-9, abs=0)
