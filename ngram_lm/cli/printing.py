@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import orjson
-
 from ngram_lm.reading.files import STANDARD_STREAM
 from ngram_lm.writing.output import writing
 
@@ -15,6 +13,8 @@ def print_text(text: str) -> None:
 
 def print_json(value: Any) -> None:
     """Strict JSON: a number that is infinite or undefined becomes null."""
+    import orjson
+
     print_text(orjson.dumps(value).decode())
 
 

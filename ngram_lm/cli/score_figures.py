@@ -1,26 +1,26 @@
 """The figures that `score` prints for each line or record, for each token, or for each word."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ngram_lm.cli.score_groups import Groups
 from ngram_lm.cli.tables import Cells, TextColumn
 from ngram_lm.kernels import I64
 from ngram_lm.querying.scoring import Scored
 from ngram_lm.querying.sentence import BITS_PER_LOG10
-from ngram_lm.querying.words import Words, in_characters, token_offsets, words_of
 from ngram_lm.reading.passage import Passage
-from ngram_lm.text.lexicon import EOS, UNK, Lexicon
-from ngram_lm.text.spans import PADDING, Spans, line_ends
+from ngram_lm.text.lexicon import EOS, UNK, distinct
+from ngram_lm.text.spans import Spans, line_ends
 from ngram_lm.tokenizing.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from ngram_lm.querying.words import Words
 
 COLUMNS = {
     "lines": ["log10_prob", "tokens", "oov", "perplexity"],
     "tokens": ["position", "token", "log10_prob", "surprisal", "order", "oov"],
     "words": ["position", "word", "start", "end", "log10_prob", "surprisal", "oov"],
 }
-_AS_SPACES = bytes.maketrans(b"\0\r", b"  ")
 
 
 class Figures(NamedTuple):
@@ -49,9 +49,9 @@ def _of_tokens(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figure
     ends: I64 = chosen.searchsorted(_record_ends(passage, scored, tokenizer))
     records, positions = _numbered(ends)
     tokens, log10_probs = scored.framed.tokens[chosen], scored.log10_probs[chosen]
-    lexicon = Lexicon(min(len(chosen), 1 << 14))
-    ids = np.where(tokens == EOS, EOS, lexicon.add(scored.spans)[scored.framed.origins[chosen]])
-    written = TextColumn(tokenizer.segmenter.written(lexicon.spelling.decode()).encode(), ids)
+    spelling, ids = distinct(scored.spans)
+    ids = np.where(tokens == EOS, EOS, ids[scored.framed.origins[chosen]])
+    written = TextColumn(tokenizer.segmenter.written(spelling.decode()).encode(), ids)
     surprisals, orders = 0 - log10_probs * BITS_PER_LOG10, scored.orders[chosen]
     return Figures(
         records, [positions, written, log10_probs, surprisals, orders, tokens == UNK], chosen
@@ -59,10 +59,12 @@ def _of_tokens(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figure
 
 
 def _of_words(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
-    text, words = passage.text, words_of(passage, scored, tokenizer)
+    from ngram_lm.querying.words import in_characters, words_of
+
+    text, words = passage.padded_text, words_of(passage, scored, tokenizer)
     record_ends: I64
-    if isinstance(passage, Groups):
-        record_starts, record_ends = np.array([passage.record_starts, passage.record_ends])
+    if passage.members:
+        record_starts, record_ends = np.array([passage.members.starts, passage.members.ends])
     else:
         record_ends = line_ends(text) - 1
         record_starts = np.append(0, record_ends + 1)[:-1]
@@ -80,11 +82,13 @@ def _of_words(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures
 
 def _record_ends(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> I64:
     """For each line or record, where its tokens end in `scored.framed.tokens`."""
-    if not isinstance(passage, Groups):
+    if not passage.members:
         return scored.framed.row_ends.astype(np.int64)
+    from ngram_lm.querying.words import token_offsets
+
     offsets = token_offsets(passage, scored, tokenizer)
     places = np.append(np.flatnonzero(scored.predicted), len(scored.predicted))
-    return places[np.searchsorted(offsets.ends, passage.record_ends, "right")]
+    return places[np.searchsorted(offsets.ends, passage.members.ends, "right")]
 
 
 def _numbered(ends: I64) -> tuple[I64, I64]:
@@ -94,11 +98,10 @@ def _numbered(ends: I64) -> tuple[I64, I64]:
     return records, np.arange(len(records)) - (ends - sizes)[records] + 1
 
 
-def _as_written(text: bytes, words: Words) -> TextColumn:
+def _as_written(text: bytes, words: "Words") -> TextColumn:
     shown = np.flatnonzero(words.starts < words.ends)
-    bounds = (x[shown].astype(np.uint32) for x in (words.starts, words.ends))
-    lexicon = Lexicon(min(len(shown), 1 << 14))
-    known = lexicon.add(Spans(text.translate(_AS_SPACES) + PADDING, *bounds))
-    ids = np.where(words.is_eos, EOS, len(lexicon))  # The last is for a line of white space.
+    spelling, known = distinct(Spans.of_parts(text, words.starts[shown], words.ends[shown]))
+    blank = spelling.count(b"\n")  # An empty word is added, for a line of white space.
+    ids = np.where(words.is_eos, EOS, blank)
     ids[shown] = known
-    return TextColumn(lexicon.spelling + b"\n", ids)
+    return TextColumn(spelling + b"\n", ids)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ngram_lm.cli.score_figures import COLUMNS, figures
-from ngram_lm.cli.score_groups import Groups, grouped
 from ngram_lm.cli.tables import Cells, Record, Table, Values, open_table
 from ngram_lm.errors import warn
 from ngram_lm.kernels import F64, I64
@@ -62,9 +61,11 @@ def write_scores(
         size = PASSAGE_BYTES // (1 if unit == "lines" else 4)
         passages: Iterator[Passage] = read(text, options, size, is_live)
         if group is not None:
+            from ngram_lm.reading.groups import grouped
+
             passages = grouped(passages, group, tokenizer, 1 if is_live else size)
         # Taking the text refuses malformed records before their other fields are looked at.
-        first = [replace(passage, content=passage.text) for passage in islice(passages, 1)]
+        first = [replace(each, content=each.padded_text) for each in islice(passages, 1)]
         rows = _Rows(table, unit, tokenizer, entropies, len(paths) > 1, options)
         rows.begin(first)
 
@@ -107,7 +108,7 @@ class _Rows:
     def _origins(self, passage: Passage, rows: I64) -> list[Cells]:
         """The columns `file`, `line` and `id`."""
         parts = passage.parts
-        lines = passage.record_lines if isinstance(passage, Groups) else passage.lines
+        lines = (passage.members or passage).lines
         columns: list[Cells] = [np.array(lines, np.int64)[rows]]
         if self.names_files:
             owners = np.searchsorted(np.cumsum([len(x.lines) for x in parts[:-1]]), rows, "right")
@@ -116,12 +117,17 @@ class _Rows:
 
     def _others(self, passage: Passage) -> list[dict[str, Any]]:
         records = passage.other_fields() if passage.other_fields else []
-        if not (clashes := set(chain.from_iterable(records)).intersection(self.names)):
+        if set(self.names).isdisjoint(chain.from_iterable(records)):
             return records
-        return [
-            {f"input_{name}" if name in clashes else name: value for name, value in record.items()}
-            for record in records
-        ]
+        return [{self._renamed(name, each): each[name] for name in each} for each in records]
+
+    def _renamed(self, name: str, record: dict[str, Any]) -> str:
+        """A field whose name is that of a column gets a prefix, as often as it takes."""
+        is_taken = name in self.names
+        while is_taken:
+            name = f"input_{name}"
+            is_taken = name in record
+        return name
 
     def render(self, passage: Passage, scored: Scored) -> memoryview:
         rows, columns, first_tokens = figures(self.unit, passage, scored, self.tokenizer)

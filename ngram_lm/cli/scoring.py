@@ -14,12 +14,21 @@ from ngram_lm.errors import OptionError
 @shared.text
 @click.option("--tokens", "by_token", is_flag=True, help="One row for each token.")
 @click.option("--words", "by_word", is_flag=True, help="One row for each written word.")
-@click.option("--entropy", is_flag=True, help="Add its column to --tokens or --words.")
 @click.option(
-    "--group", metavar="FIELD", help="Score consecutive records with the same value as one text."
+    "--entropy", is_flag=True, help="With --tokens or --words, add the entropy before each row."
+)
+@click.option(
+    "--group", metavar="FIELD", help="Score consecutive records with the same FIELD as one text."
 )
 @shared.table_format
-@click.option("-o", "--output", type=shared.PATH, default="-", metavar="FILE", help="Write here.")
+@click.option(
+    "-o",
+    "--output",
+    type=shared.PATH,
+    default="-",
+    metavar="FILE",
+    help="Write the table here. Default: standard output.",
+)
 @shared.markers
 @shared.spell_oov
 @shared.report
@@ -41,9 +50,10 @@ def score(
         raise OptionError("--group joins records, so it needs --field for the column with the text")
 
     from ngram_lm.cli.score_rows import write_scores
+    from ngram_lm.tokenizing.tokenizer import tokenizer_file
     from ngram_lm.writing.output import refuse_overwriting
 
-    refuse_overwriting([output, report], [text, model])
+    refuse_overwriting([output, report], [text, model, tokenizer_file(options["tokenizer"])])
     write_scores(shared.open_model(model, options), text, output, report, unit=unit, **options)
 
 

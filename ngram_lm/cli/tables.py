@@ -9,11 +9,9 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-import orjson
 
 from ngram_lm.cli.joining import Pieces, join
-from ngram_lm.reports.alignment import Alignment
-from ngram_lm.writing.output import escape_controls, writing
+from ngram_lm.writing.output import writing
 
 _AS_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _FORMULA = tuple("=+-@\t\r")
@@ -53,8 +51,12 @@ class Table:
         self.file, self.style = file, "aligned" if style == "table" and file.isatty() else style
 
     def begin(self, names: list[str]) -> None:
-        self.names, self._align = names, Alignment(names)
-        if self.style in ("table", "csv"):
+        self.names = names
+        if self.style == "aligned":
+            from ngram_lm.reports.alignment import Alignment, shown
+
+            self._align, self._shown = Alignment(names), shown
+        elif self.style in ("table", "csv"):
             self.write(codecs.BOM_UTF8 if self.style == "csv" else b"")  # Tells Excel the encoding.
             self.write(self.render([Values([name]) for name in names]))
 
@@ -73,7 +75,7 @@ class Table:
         gaps = [b"{"]
         for name, column in zip(self.names, columns):
             quote = b'"' * isinstance(column, TextColumn)
-            gaps[-1:] = gaps[-1] + orjson.dumps(name) + b":" + quote, quote + b","
+            gaps[-1:] = gaps[-1] + _json(name) + b":" + quote, quote + b","
         gaps[-1] = gaps[-1].removesuffix(b",")
         if rest is None:
             return join(prepared, [*gaps[:-1], gaps[-1] + b"}\n"])
@@ -91,7 +93,8 @@ class Table:
             form = ".4g" if name == "probability" else ".3f"
             return Pieces.of([b"" if x != x else format(x, form).encode() for x in column])
         if column.dtype.kind == "f" and (self.style == "jsonl" or name == "probability"):
-            # orjson prints a whole array exactly, with `null` for what is not finite.
+            import orjson  # It prints a whole array exactly, with `null` for what is not finite.
+
             text = orjson.dumps(np.ascontiguousarray(column), option=orjson.OPT_SERIALIZE_NUMPY)
             return Pieces.ending_in(b",", text[1:-1] + b"," * bool(len(column)))
         return column
@@ -113,8 +116,7 @@ class Table:
             return _json(value)
         text = value if isinstance(value, str) else "" if value is None else _AS_JSON(value)
         if self.style == "aligned":
-            cell = escape_controls(text.encode(errors="backslashreplace"))
-            return cell.replace(b"\n", b"\\n").replace(b"\t", b"\\t")
+            return self._shown(text).encode()
         if self.style == "csv" and isinstance(value, str) and text.lstrip(" ").startswith(_FORMULA):
             text = "'" + text
         if _NEEDS_QUOTES[self.style].search(text):

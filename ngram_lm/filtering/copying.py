@@ -18,7 +18,7 @@ from ngram_lm.reading.files import (
 )
 from ngram_lm.reading.passage import Passage
 from ngram_lm.reading.records import FORMAT_OF_SUFFIX, RecordFormat, record_format
-from ngram_lm.writing.output import writing
+from ngram_lm.writing.output import other_columns, writing
 
 Chosen = Iterable[tuple[Passage, Bools]]
 
@@ -104,8 +104,5 @@ def _copy_lines(chosen: Chosen, file: IO[bytes]) -> None:
     file.write(header := first[0].header)
     for passage, kept in chain([first], remaining):
         if passage.header.rstrip().lower() != header.rstrip().lower():
-            raise InputError(
-                f"{passage.source} has other columns than the input before it; give a folder as"
-                " the output"
-            )
+            raise other_columns(passage.source)
         file.write(b"".join(compress(passage.rows, kept.tolist())))

@@ -92,8 +92,9 @@ class FilterReport:
         self.mostly_unknown += scores.mostly_unknown
 
     def __str__(self) -> str:
+        records = "record" if self.kept_records == 1 else "records"
         return (
-            f"kept {self.kept_records:,} records ({self.kept_tokens:,} tokens); dropped"
+            f"kept {self.kept_records:,} {records} ({self.kept_tokens:,} tokens); dropped"
             f" {self.dropped_records:,} ({self.dropped_tokens:,} tokens), of which"
             f" {self.without_words:,} had no words and {self.mostly_unknown:,} too many OOV words"
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
+from pickle import PicklingError
 from typing import Any, NamedTuple
 
 from ngram_lm.errors import InputError
@@ -32,7 +33,13 @@ class Input:
     def first_pass(self) -> Iterator[Passage]:
         for passage in read(self.text, self.options):
             if self.spool is not None:
-                self.spool.append(_without_text(passage))
+                try:
+                    self.spool.append(_without_text(passage))
+                except (PicklingError, AttributeError, TypeError) as error:
+                    raise InputError(
+                        f"--keep holds the records on disk, but one cannot be pickled ({error});"
+                        " leave that field out, or use --max-perplexity"
+                    ) from None
             yield passage
 
     def second_pass(self, choices: Iterable[Choice]) -> Iterator[tuple[Passage, Bools]]:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.editing.mixing import tokenizing_alike
 from ngram_lm.errors import OptionError, real_number, warn
 from ngram_lm.filtering.copying import (
     Chosen,
@@ -83,8 +82,12 @@ class Selection:
         self._connect = partial(connect, scheduler, threads, progress)
         storages, shares, workspace = [storage], [0.0], Workspace.local(threads)
         if against is not None:
-            if not isinstance(against, Storage):
+            from ngram_lm.editing.mixing import tokenizing_alike
+
+            if isinstance(against, str | os.PathLike):
                 against = ModelFile(Path(against)).open(workspace)
+            elif not isinstance(against, Storage):
+                raise OptionError(f"--against takes a model or its path, not {against!r:.40}")
             storages, joint = tokenizing_alike([storage, against], options, workspace)
             shares, options = joint.log10_unk_shares, replace(options, tokenizer=None)
         if spell_oov is None and (spell_oov := any(map(has_trained_unk, storages))):

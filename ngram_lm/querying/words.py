@@ -9,7 +9,7 @@ from ngram_lm.querying.scoring import Scored
 from ngram_lm.querying.sentence import BITS_PER_LOG10
 from ngram_lm.reading.passage import Passage
 from ngram_lm.text.lexicon import EOS, UNK
-from ngram_lm.text.spans import Spans, line_ends
+from ngram_lm.text.spans import Spans
 from ngram_lm.tokenizing.offsets import Offsets, word_offsets
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 
@@ -27,7 +27,7 @@ class Words(NamedTuple):
     """The words of a passage, `</s>` among them, as columns."""
 
     first_tokens: I64  # In `Scored.framed.tokens`.
-    starts: I64  # In the bytes of the passage's text.
+    starts: I64  # In the bytes of the passage's padded text.
     ends: I64
     is_eos: Bools
     log10_probs: F64
@@ -41,7 +41,8 @@ def token_offsets(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Off
         ends = np.where(spans.is_break, spans.starts, spans.ends)
         offsets = Offsets(spans.starts.astype(int), ends.astype(int), np.ones(len(spans), np.bool_))
     else:
-        offsets = word_offsets(tokenizer, passage.text_for(tokenizer), scored.spans)
+        text = passage.padded_text if passage.other_fields else passage.text_for(tokenizer)
+        offsets = word_offsets(tokenizer, text, scored.spans)
     origins = scored.framed.origins[scored.predicted]
     words = np.cumsum(offsets.begins_word)[origins]  # A word's first token may be a dropped marker.
     return Offsets(offsets.starts[origins], offsets.ends[origins], np.diff(words, prepend=0) > 0)
@@ -66,10 +67,6 @@ def in_characters(text: bytes, offsets: I64) -> I64:
         return offsets
     continuations = np.flatnonzero(np.frombuffer(text, np.uint8) & 0xC0 == 0x80)
     return offsets - np.searchsorted(continuations, offsets)
-
-
-def row_starts(text: bytes) -> I64:
-    return np.append(0, line_ends(text))[:-1]
 
 
 def word_scores(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> list[WordScore]:

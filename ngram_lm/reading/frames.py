@@ -6,7 +6,13 @@ from typing import Any
 from ngram_lm.errors import InputError
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import Passage, by_size
-from ngram_lm.reading.records import BadRecords, document_rows, no_field, require_document
+from ngram_lm.reading.records import (
+    BadRecords,
+    document_rows,
+    no_field,
+    none_if_missing,
+    require_document,
+)
 
 _MOST_ROWS = 4096
 
@@ -51,7 +57,7 @@ def records_of(frame: Any, field: str) -> Iterator[Mapping[str, Any]]:
 
 
 def _rows_of_columns(columns: Mapping[str, Any], field: str) -> Iterator[Mapping[str, Any]]:
-    if isinstance(columns.get(field), str | None):  # A single record.
+    if isinstance(none_if_missing(columns.get(field)), str | None):  # A single record.
         return iter([columns])
     try:
         (_,) = set(map(len, columns.values()))
@@ -68,7 +74,7 @@ def mapping_passages(
             raise InputError(f"field= needs mappings, and this is {record!r:.40}")
         if options.field not in record:
             raise InputError(no_field(options.field, record))
-        return require_document(_none_if_missing(record[options.field]), options.field)
+        return require_document(record[options.field], options.field)
 
     return _passages(records, text_of, options, size, bad.add)
 
@@ -79,7 +85,7 @@ def document_passages(documents: Iterable[Any], size: int) -> Iterator[Passage]:
     def text_of(document: Any) -> str | None:
         if hasattr(document, "as_py"):  # From an Arrow column.
             document = document.as_py()
-        if not isinstance(document := _none_if_missing(document), str | None):
+        if not isinstance(document := none_if_missing(document), str | None):
             refuse_frame(document)
             raise InputError(f"a document is a str or None, not {document!r:.40}")
         return document
@@ -88,12 +94,6 @@ def document_passages(documents: Iterable[Any], size: int) -> Iterator[Passage]:
         raise InputError(f"{place}: {problem}") from None
 
     return _passages(documents, text_of, TextOptions(), size, reject)
-
-
-def _none_if_missing(value: Any) -> Any:
-    """pandas marks a missing text with NaN or NA."""
-    is_nan = isinstance(value, float) and value != value
-    return None if is_nan or type(value).__name__ == "NAType" else value
 
 
 def _passages(

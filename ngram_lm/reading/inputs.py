@@ -5,12 +5,10 @@ from itertools import chain, islice
 from pathlib import Path
 
 from ngram_lm.reading import files
-from ngram_lm.reading.json_lines import json_passages
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import PASSAGE_BYTES, Passage, by_size, encode_lines, joined, with_ids
 from ngram_lm.reading.records import BadRecords, RecordFormat, record_format
 from ngram_lm.reading.refusals import refuse_binary, refuse_structured
-from ngram_lm.reading.unwrap import unwrap
 
 _FILE_BYTES = 256  # About what a file adds to a shared passage, besides its text.
 
@@ -77,6 +75,8 @@ def _read_file(
         return _plain_passages(path, name, options, size, eager)
     kind = record_format(path)
     if kind is RecordFormat.JSON_LINES:  # Its parser checks the UTF-8, record by record.
+        from ngram_lm.reading.json_lines import json_passages
+
         return json_passages(_unchecked_lines(path, name, options, size, eager), name, options, bad)
     if kind is RecordFormat.PARQUET:
         from ngram_lm.reading.parquet import parquet_passages
@@ -95,6 +95,8 @@ def _plain_passages(
     refuse_structured(b"".join([block.text for block in first]), path, name, options)
     blocks = chain(first, rest)
     if options.unwrap:
+        from ngram_lm.reading.unwrap import unwrap
+
         lines = (line for block in blocks for line in block.text.decode().split("\n")[:-1])
         for index, paragraphs in enumerate(by_size(unwrap(lines), len, size)):
             starts: tuple[int, ...] = () if index else (0,)

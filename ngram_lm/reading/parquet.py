@@ -39,7 +39,7 @@ def parquet_passages(path: Path, name: str, options: TextOptions, size: int) -> 
                 name,
                 range(first, first := first + len(batch)),
                 document_starts=range(len(batch)),
-                other_fields=partial(_other_fields, batch, column),
+                other_fields=partial(_other_fields, batch, column, name),
             )
 
 
@@ -83,10 +83,20 @@ def _text(column: pa.Array, name: str, options: TextOptions) -> bytes:
         return document_rows(column.to_pylist(), options)
 
 
-def _other_fields(batch: pa.RecordBatch, column: int) -> list[dict[str, Any]]:
+def _other_fields(batch: pa.RecordBatch, column: int, name: str) -> list[dict[str, Any]]:
     """Times and decimals become strings, and bytes become hexadecimal."""
-    rows = batch.select([at for at in range(batch.num_columns) if at != column]).to_pylist()
+    others = batch.select([at for at in range(batch.num_columns) if at != column])
+    try:
+        # Python's own times have no nanoseconds, and end in the year 9999.
+        fields = (x.with_type(pa.string()) if _is_time(x.type) else x for x in others.schema)
+        rows = pa.table(others).cast(pa.schema(fields)).to_pylist()
+    except (pa.ArrowException, OverflowError, ValueError) as error:
+        raise InputError(f"{name}: a column beside the text cannot be printed ({error})") from None
     return orjson.loads(orjson.dumps(rows, _as_string))
+
+
+def _is_time(kind: pa.DataType) -> bool:
+    return pa.types.is_timestamp(kind) or pa.types.is_time(kind)
 
 
 def _as_string(value: Any) -> str:

@@ -15,9 +15,12 @@ from ngram_lm.tokenizing.tokenizer import Tokenizer
 if TYPE_CHECKING:
     from pyarrow import RecordBatch
 
+    from ngram_lm.reading.groups import Members
+
 _Item = TypeVar("_Item")
 
 PASSAGE_BYTES = 1 << 20
+PADDED_BREAK = "\0\r"  # Stands for a CRLF in a record, so that every character keeps its offset.
 _ROW_BYTES = 32  # About what a row costs, besides its text.
 
 
@@ -71,6 +74,7 @@ class Passage:
     # Parses each record's fields other than its text, as values that JSON can hold.
     other_fields: Callable[[], list[dict[str, Any]]] | None = None
     joined: Sequence["Passage"] = ()  # Small files share a passage; these are their own.
+    members: "Members | None" = None  # Under `--group`, the records that the rows are made of.
 
     @property
     def parts(self) -> Sequence["Passage"]:
@@ -78,9 +82,17 @@ class Passage:
         return self.joined or (self,)
 
     @cached_property
+    def padded_text(self) -> bytes:
+        """The text with its `PADDED_BREAK`s, in which offsets are those of the input."""
+        return self.content if isinstance(self.content, bytes) else self.content()
+
+    @cached_property
     def text(self) -> bytes:
         """UTF-8, with LF after each row and CR between a row's sentences."""
-        return self.content if isinstance(self.content, bytes) else self.content()
+        text = self.padded_text
+        return (
+            text.replace(PADDED_BREAK.encode(), b"\r") if self.other_fields and 0 in text else text
+        )
 
     @property
     def rows(self) -> list[Any]:
@@ -131,7 +143,7 @@ def joined(parts: list[Passage]) -> Passage:
 
 
 def _joined_text(parts: list[Passage]) -> bytes:
-    return b"".join([part.text for part in parts])
+    return b"".join([part.padded_text for part in parts])
 
 
 def _joined_fields(parts: list[Passage]) -> list[dict[str, Any]]:

@@ -12,13 +12,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ngram_lm.errors import InputError, OptionError
-from ngram_lm.reading import files, frames
+from ngram_lm.reading import files
 from ngram_lm.reading.inputs import read_files
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import PASSAGE_BYTES as PASSAGE_BYTES
 from ngram_lm.reading.passage import Passage, as_rows, encode_lines, with_ids
 from ngram_lm.reading.records import BadRecords
-from ngram_lm.reading.unwrap import unwrap
 from ngram_lm.text.spans import ENDING, PADDING, SEPARATORS, count_tokens_and_separators
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 
@@ -67,6 +66,9 @@ def _as_document(passages: Iterator[Passage]) -> Iterator[Passage]:
 def _read_items(
     text: Any, options: TextOptions, size: int, eager: bool, bad: BadRecords
 ) -> Iterator[Passage]:
+    from ngram_lm.reading import frames
+    from ngram_lm.reading.unwrap import unwrap
+
     if options.field is not None and frames.is_frame(text):
         text = frames.records_of(text, options.field)
     items = _iterable(text.sents() if hasattr(text, "sents") else text)  # NLTK's corpus readers.
@@ -92,8 +94,15 @@ def _names_a_file(item: object) -> bool:
     return isinstance(item, str) and os.path.isfile(item)
 
 
+def _refuse_frame(value: Any) -> None:
+    if not isinstance(value, list | tuple):
+        from ngram_lm.reading.frames import refuse_frame
+
+        refuse_frame(value)
+
+
 def _iterable(text: Any) -> Any:
-    frames.refuse_frame(text)
+    _refuse_frame(text)
     if not np.iterable(text):
         raise InputError(f"a text is a path or an iterable of sentences, not {text!r:.40}")
     return text
@@ -114,9 +123,11 @@ def batches(sentences: Iterable[Any], size: int = PASSAGE_BYTES) -> Iterator[Pas
 
 def documents(texts: Iterable[str | None], size: int = PASSAGE_BYTES) -> Iterator[Passage]:
     """Python texts as passages, a row for each, exactly as if each were a record's field."""
+    from ngram_lm.reading.frames import document_passages
+
     if isinstance(texts, str | bytes | os.PathLike):
         raise InputError("the documents must be a list of texts; put a single one in a list")
-    return frames.document_passages(_iterable(texts), size)
+    return document_passages(_iterable(texts), size)
 
 
 def one_sentence(sentence: Sentence, tokenizer: Tokenizer) -> bytes:
@@ -144,8 +155,9 @@ def _join(batch: list[Any]) -> list[Passage]:
 
 
 def _sized(tokens: Any) -> Any:
-    if not isinstance(tokens, list | tuple):
-        frames.refuse_frame(tokens)
+    if isinstance(tokens, list | tuple):
+        return tokens
+    _refuse_frame(tokens)
     return list(tokens) if hasattr(tokens, "__next__") else tokens
 
 

@@ -8,9 +8,8 @@ from typing import Any
 from ngram_lm.errors import InputError, file_errors, warn
 from ngram_lm.reading.files import format_suffix, is_stream
 from ngram_lm.reading.options import TextOptions
-from ngram_lm.reading.passage import encode_lines
+from ngram_lm.reading.passage import PADDED_BREAK, encode_lines
 from ngram_lm.reading.signatures import PARQUET_MAGIC
-from ngram_lm.reading.unwrap import unwrap
 
 
 class RecordFormat(Enum):
@@ -78,9 +77,15 @@ def _loose(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
+def none_if_missing(value: Any) -> Any:
+    """pandas marks a missing text with NaN or NA, and Python's `json` writes that NaN out."""
+    is_nan = isinstance(value, float) and value != value
+    return None if is_nan or type(value).__name__ == "NAType" else value
+
+
 def require_document(value: Any, field: str | None) -> str | None:
     """A record's text. `None` is a text with no words."""
-    if not isinstance(value, str | None):
+    if not isinstance(value := none_if_missing(value), str | None):
         raise InputError(f"the field {field!r} holds {value!r:.40}, which is not text")
     encode_lines([value or ""])
     return value
@@ -89,10 +94,17 @@ def require_document(value: Any, field: str | None) -> str | None:
 def document_rows(documents: Iterable[str | None], options: TextOptions) -> bytes:
     """A row for each document, with CR between its lines."""
     rows: Iterable[str] = ("" if text is None else text for text in documents)
-    if not (options.unwrap or options.keep_empty_lines):
-        # A CRLF leaves an empty line, which is ignored, and every character keeps its offset.
-        return encode_lines([text.replace("\n", "\r") for text in rows])
-    rows = (text.replace("\r\n", "\r").replace("\n", "\r").removesuffix("\r") for text in rows)
     if options.unwrap:
-        rows = ("\r".join(unwrap(row.split("\r"))) for row in rows)
+        from ngram_lm.reading.unwrap import unwrap
+
+        rows = ("\r".join(unwrap(_breaks_as_cr(text, "\r").split("\r"))) for text in rows)
+    elif options.keep_empty_lines:
+        rows = (_breaks_as_cr(text, PADDED_BREAK) for text in rows)
+    else:  # A CRLF leaves an empty line, which is ignored.
+        rows = [text.replace("\n", "\r") for text in rows]
     return encode_lines(rows)
+
+
+def _breaks_as_cr(text: str, for_crlf: str) -> str:
+    """A break at the very end starts no further line."""
+    return text.removesuffix("\n").removesuffix("\r").replace("\r\n", for_crlf).replace("\n", "\r")

@@ -8,13 +8,14 @@ import numpy as np
 from ngram_lm.errors import InputError, warn
 from ngram_lm.kernels import I64, U8, Bools
 from ngram_lm.reading.files import format_suffix
-from ngram_lm.reading.json_lines import parse_record
 from ngram_lm.reading.options import TextOptions
+from ngram_lm.reading.records import FORMAT_OF_SUFFIX
 from ngram_lm.reading.signatures import binary_format, other_format
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing import TOKENIZERS
 
 _SAMPLE = 1 << 16
+_MANY_LINES = 10
 _ARPA = re.compile(rb"^\\data\\\s+ngram\s+1\s*=\s*\d+\s*$", re.MULTILINE)
 _COUNT = re.compile(rb"[^\t]+\t *\d+\s*")
 _COUNT_HEADERS = (b"ngram\tcount", b"ngram,count")
@@ -64,8 +65,8 @@ def refuse_structured(start: bytes, path: Path, name: str, options: TextOptions)
             raise InputError(
                 f"{name} is JSON Lines; choose one of {fields} with --field NAME. {override}"
             )
-        if suffix in (".jsonl", ".ndjson") and _JSON_OBJECT.match(start):
-            raise InputError(f"{name} is JSON Lines; name its text with --field NAME. {override}")
+        if suffix in FORMAT_OF_SUFFIX and lines[0].lstrip().startswith((b"{", b"[")):
+            raise InputError(f"{name} is JSON; name its text with --field NAME. {override}")
     if options.ids is None and len(lines) > 1 and _start_with_ids(lines):
         raise InputError(
             f"the lines of {name} start with ids, such as {lines[0].split()[0].decode()!r}; give"
@@ -78,16 +79,23 @@ def _are_counts(lines: list[bytes]) -> bool:
 
 
 def _json_fields(start: bytes) -> list[str]:
-    first = _JSON_OBJECT.match(start)
+    if not (first := _JSON_OBJECT.match(start)):
+        return []
+    from ngram_lm.reading.json_lines import parse_record
+
     try:
-        return list(parse_record(first[1])) if first else []
+        return list(parse_record(first[1]))
     except InputError:
         return []
 
 
 def _start_with_ids(lines: list[bytes]) -> bool:
     """Every first word looks like an id, and few of the other words do."""
-    if not all(_ID.fullmatch(line.split(None, 1)[0][:200]) for line in lines):
+    firsts = [line.split(None, 1)[0][:200] for line in lines]
+    if not all(map(_ID.fullmatch, firsts)):
+        return False
+    # A few sentences may well start with H2O and CO2, or all with COVID-19.
+    if len(firsts) < _MANY_LINES and (len(set(firsts)) == 1 or min(map(len, firsts)) <= 3):
         return False
     others = [word[:200] for line in lines for word in line.split()[1:]]
     return 5 * sum(bool(_ID.fullmatch(word)) for word in others) < len(others)

@@ -10,10 +10,10 @@ PARQUET_MAGIC = b"PAR1"
 _FORMATS = {
     re.escape(NGLM_MAGIC): "an .nglm file",
     re.escape(KENLM_MAGIC): "a KenLM binary file",
-    rb"\s*[iq]ARPA\b": "an IRSTLM iARPA or qARPA file",
+    rb"\s*[iq]ARPA[ \t\d]*[\r\n]": "an IRSTLM iARPA or qARPA file",
     rb"Q?blmtI?\s+\d": "an IRSTLM binary (blmt) file",
     rb"SRILM_BINARY_NGRAM": "an SRILM binary file",
-    rb"Trie Language Model": "a CMU Sphinx binary file",
+    rb"Trie Language Model[\0-\x08]": "a CMU Sphinx binary file",
     rb"[\0\x11]{4}Darpa Trigram LM": "a CMU Sphinx .DMP file",
     rb"\s*\\interpolated\s": "a VariKN interpolated model",
 }

@@ -49,17 +49,25 @@ def find_header(head: list[str], field: str, delimiters: str, name: str) -> Head
 
 
 def _possible_headers(head: list[str], delimiter: str) -> Iterator[Header]:
-    """The rows that are wider than all just above them, so that no row of data is among them."""
+    """The rows that are wider than all just above them, so that no row of data is among them.
+
+    A title such as `Survey, May 2020` does not count against a row with no space after its commas.
+    """
     reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
-    start = widest = 0
+    start = widest = widest_unspaced = 0
     for cells in reader:
         names = [cell.strip() for cell in cells]
         while names and not names[-1]:
             names.pop()
         is_comment = bool(re.match(r"\s*(#|//)[^,;\t]", head[start]))
-        if names and (len(names) > widest or widest == 1):
+        is_spaced = head[start].count(delimiter) == head[start].count(f"{delimiter} ")
+        above = widest if is_spaced else widest_unspaced
+        if names and (len(names) > above or above == 1):
             yield Header(start, reader.line_num, names, delimiter, is_comment)
-        if not is_comment:
-            gaps = names[1:].count("")  # As under a heading that spans several columns.
-            widest = max(widest, len(names) - gaps) if names else 0
+        if not names:
+            widest = widest_unspaced = 0
+        elif not is_comment:
+            width = len(names) - names[1:].count("")  # A heading may span several columns.
+            widest = max(widest, width)
+            widest_unspaced = max(widest_unspaced, 0 if is_spaced else width)
         start = reader.line_num

@@ -76,6 +76,13 @@ class Lexicon:
             self._spelling[:size] = old[:size]
 
 
+def distinct(spans: Spans) -> tuple[bytes, U32]:
+    """The special words and each distinct token, with LF after each; and every token's id."""
+    lexicon = Lexicon(min(len(spans), 1 << 14))
+    ids = lexicon.add(spans)
+    return lexicon.spelling, ids
+
+
 def _resized(table: U64, room: int) -> U64:
     """A table with the same entries that is half full when it holds `room` of them."""
     resized = np.zeros(4 * room, np.uint64)

@@ -46,6 +46,12 @@ class Spans:
         bounds = np.concatenate([[0], line_ends(text)]).astype(np.uint32)
         return cls(text + PADDING, bounds[:-1], bounds[1:] - 1)
 
+    @classmethod
+    def of_parts(cls, text: bytes, starts: I64, ends: I64) -> "Spans":
+        """Any parts of a text that are not empty, with spaces for the breaks and NULs in them."""
+        text = text.translate(bytes.maketrans(b"\0\r\n", b"   "))
+        return cls(text + PADDING, starts.astype(np.uint32), ends.astype(np.uint32))
+
     @cached_property
     def keys(self) -> U64:
         keys = np.empty(len(self), np.uint64)

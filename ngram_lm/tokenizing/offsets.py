@@ -12,14 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ngram_lm.kernels import I64, Bools, Out, kernel
-from ngram_lm.text.lexicon import Lexicon
-from ngram_lm.text.spans import PADDING, SEPARATORS, Spans
+from ngram_lm.text.lexicon import distinct
+from ngram_lm.text.spans import SEPARATORS, Spans
 from ngram_lm.tokenizing.rewriting import rewrite_unusual
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 from ngram_lm.tokenizing.unicode import UNSPACED, blank_spaces, table_of
 
 _COMPOSING = r"[\p{M}\p{Hangul_Syllable_Type=V}\p{Hangul_Syllable_Type=T}]"
-_AS_SPACES = bytes.maketrans(b"\0\r\n", b"   ")
 
 
 class Offsets(NamedTuple):
@@ -60,10 +59,8 @@ def _token_lengths(tokenizer: Tokenizer, tokens: Spans) -> I64:
 def _lengths(tokenizer: Tokenizer, text: bytes, starts: I64, ends: I64) -> I64:
     """The total length of the tokens that each part of the text gives, between two other words."""
     chosen = np.flatnonzero(starts < ends)
-    bounds = starts[chosen].astype(np.uint32), ends[chosen].astype(np.uint32)
-    lexicon = Lexicon(min(len(chosen), 1 << 14))
-    ids = lexicon.add(Spans(text.translate(_AS_SPACES) + PADDING, *bounds))
-    lines = b"a " + lexicon.spelling.replace(b"\n", b" a\na ") + b"a\n"  # The last has no part.
+    parts, ids = distinct(Spans.of_parts(text, starts[chosen], ends[chosen]))
+    lines = b"a " + parts.replace(b"\n", b" a\na ") + b"a\n"  # The last has no part.
     tokens = Spans.of(replace(tokenizer, split_sentences=False).split(lines))
     totals = np.diff(np.cumsum(_token_lengths(tokenizer, tokens))[tokens.row_ends - 1], prepend=0)
     lengths = np.zeros(len(starts), np.int64)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ngram_lm.text.lexicon import SENTENCE_END, Lexicon
+from ngram_lm.text.lexicon import SENTENCE_END, distinct
 from ngram_lm.text.spans import PADDING, Spans, concatenate, line_ends
 
 _SHORT_TEXT = 2000  # Bytes. Below this, finding the distinct words costs more than it saves.
@@ -23,9 +23,8 @@ def rewrite(
 ) -> bytes:
     """Replace the spans. `original` is their text, which saves a copy if nothing changes."""
     size = len(spans.text) - len(PADDING)
-    lexicon = Lexicon(min(len(spans), 1 << 14))
-    ids = lexicon.add(spans)
-    words = lexicon.spelling.decode().split("\n")[:-1]
+    spelling, ids = distinct(spans)
+    words = spelling.decode().split("\n")[:-1]
     changed = change(words)
     if changed == words:
         return original or spans.text[:size]

@@ -15,12 +15,12 @@ from ngram_lm.tokenizing.abbreviations import (
     WORD,
     is_abbreviation,
 )
-from ngram_lm.tokenizing.unicode import characters_of
+from ngram_lm.tokenizing.unicode import OTHER_SPACES, characters_of
 
 _STOP = characters_of(r"\p{Sentence_Terminal}")
 # `re` tests characters above U+FFFF one by one, so the search has one range for all of those.
 _MAYBE_STOP = re.sub("[\U00010000-\U0010ffff]+", "\U00010000-\U0010ffff", _STOP)
-_SPACE = r"\0\t\v\f\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
+_SPACE = rf"\0\t\v\f\x20{OTHER_SPACES}"
 _CLOSER = r"\"')\]}’”»›」』）》】"
 _GERMAN_CLOSER = r"‘“«‹"  # Elsewhere these open a quotation.
 _DASHES = ("--", "—", "\u2015")

@@ -3,7 +3,7 @@
 A tokenizer rewrites text so that splitting at ASCII white space gives the tokens.
 """
 
-import base64
+import binascii
 import os
 import re
 import unicodedata
@@ -56,7 +56,7 @@ class Tokenizer:
     def named(cls, name: str | os.PathLike[str]) -> "Tokenizer":
         """A built-in one, or else the one in a file."""
         name = os.fspath(name) if isinstance(name, os.PathLike) else str(name)
-        if name in TOKENIZERS or not os.path.exists(name):
+        if tokenizer_file(name) is None:
             return cls(name)
         with file_errors(f"read {name}"), open(name, "rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -85,7 +85,7 @@ class Tokenizer:
         """For a file's header."""
         fields = {"name": self.name, **self.switches}
         if self.file:
-            packed = base64.b64encode(zlib.compress(self.file)).decode()
+            packed = binascii.b2a_base64(zlib.compress(self.file), newline=False).decode()
             fields |= {"file_name": self.file_name, "file": packed}
         if self.lowercase or self.uses_nltk:  # The rest is as in the first revision.
             fields["revision"] = (self.revision or Revision.today(self.uses_nltk))._asdict()
@@ -94,7 +94,7 @@ class Tokenizer:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Tokenizer":
         try:
-            packed = base64.b64decode(fields.get("file", ""))
+            packed = binascii.a2b_base64(fields.get("file", ""))
             return cls(
                 fields["name"],
                 bool(fields["lowercase"]),
@@ -203,6 +203,11 @@ class Tokenizer:
         """The name, with whatever else tells two tokenizers of that name apart."""
         digest = f"-{xxhash.xxh3_64_hexdigest(self.file)}" * bool(self.file)
         return self.name + digest + f"+{self.normalize}" * bool(self.normalize)
+
+
+def tokenizer_file(name: str | None) -> Path | None:
+    """The file that `--tokenizer` names, if it names one."""
+    return Path(name) if name and name not in TOKENIZERS and os.path.exists(name) else None
 
 
 def _imported(name: str) -> Any:

@@ -6,7 +6,7 @@ import re
 import stat
 import sys
 import threading
-import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -63,7 +63,12 @@ def refuse_overwriting(
     outputs: Iterable[str | os.PathLike[str] | None], inputs: Iterable[Text | None]
 ) -> None:
     """Also finds missing inputs, before any work is done."""
-    targets = map(Path, filter(None, outputs))
+    targets = list(map(Path, filter(None, outputs)))
+    for name, uses in Counter(map(os.path.abspath, targets)).items():
+        if uses > 1 and Path(name).name != "-" and not _is_stream(Path(name)):
+            raise OptionError(
+                f"two outputs cannot both go to {name}; give one of them another name"
+            )
     written = {_identity(1 if path == STANDARD_STREAM else path): path for path in targets}
     written.pop(None, None)
     if not written:
@@ -76,6 +81,13 @@ def refuse_overwriting(
             target = written[identity]
             name = "the file behind standard output" if target == STANDARD_STREAM else target
             raise InputError(f"{name} is also an input; write to another file")
+
+
+def other_columns(source: str) -> InputError:
+    """For a table that cannot join the others in one output file."""
+    return InputError(
+        f"{source} has other columns than the input before it; give a folder as the output"
+    )
 
 
 def escape_controls(text: bytes) -> bytes:
@@ -128,7 +140,7 @@ def replacing(target: Path, stays_cached: bool = True) -> Iterator[Path]:
         old = real.stat() if real.exists() else None
         if old is not None:
             real.open("ab").close()  # Fails now, not after the work, for a folder or a locked file.
-        draft = real.with_name(f".{real.name[:40]}.{uuid.uuid4().hex[:8]}.part")
+        draft = real.with_name(f".{real.name[:40]}.{os.urandom(4).hex()}.part")
         try:
             draft.touch(0o666 if old is None else 0o600, exist_ok=False)
             if old is not None:

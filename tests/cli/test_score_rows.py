@@ -1,11 +1,13 @@
 """The columns and the kinds of row that `score` prints."""
 
 import json
+import os
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import write
+from conftest import cli, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -50,12 +52,48 @@ def test_words_are_those_of_word_scores(model):
     assert run(write("empty.txt", "\n"), "--words", "--entropy").count("\n") == 1
 
 
-def test_offsets_are_into_the_records_text(model):
-    text = "é go\r\nHe\n\ndid"
-    found = rows(
-        write("t.jsonl", json.dumps({"text": text})), "--field", "text", "--words", "--no-eos"
-    )
-    assert [text[row["start"] : row["end"]] for row in found] == text.split()
+@pytest.mark.parametrize("group", [[], ["--group", "item"]])
+@pytest.mark.parametrize("empty_lines", [[], ["--keep-empty-lines"]])
+def test_offsets_are_into_the_records_text(model, empty_lines, group):
+    def words(text):
+        path = write("t.jsonl", json.dumps({"text": text, "item": 1}))
+        return rows(path, "--field", "text", "--words", *empty_lines, *group)
+
+    text = "é go\r\nHe\n\ndid\r\n\r\nShe\r\n"
+    found = words(text)
+    assert [text[x["start"] : x["end"]] for x in found if x["word"] != "</s>"] == text.split()
+    assert column(found, "log10_prob") == column(words(text.replace("\r", "")), "log10_prob")
+
+
+def test_no_field_is_lost_to_a_column_of_the_same_name(model):
+    record = {"text": "He", "line": "a", "input_line": "b"}
+    (row,) = rows(write("t.jsonl", json.dumps(record)), "--field", "text")
+    assert (row["line"], row["input_input_line"], row["input_line"]) == (1, "a", "b")
+
+
+def test_times_that_python_cannot_hold_are_carried(model):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    late, exact = pa.array([2**48], pa.timestamp("ms")), pa.array([1], pa.timestamp("ns"))
+    pq.write_table(pa.table({"text": ["He"], "late": late, "exact": exact}), "t.parquet")
+    (row,) = rows("t.parquet", "--field", "text")
+    assert (row["late"][:5], row["exact"]) == ("10889", "1970-01-01 00:00:00.000000001")
+
+
+def test_the_report_and_the_table_cannot_share_a_file(model):
+    with pytest.raises(NgramError, match="two outputs"):
+        run(write("t.txt", "He"), "--report", "./out")
+
+
+def test_a_plain_run_imports_no_other_feature(tiny):
+    unused = ["orjson", "regex", "xopen", "pyarrow", "subprocess", "base64"]
+    unused += [f"reading.{name}" for name in ("frames", "json_lines", "delimited", "groups")]
+    unused += ["tokenizing.offsets", "tokenizing.subwords", "filtering", "reports"]
+    cli("score", "t.nglm", "t.txt")  # Compiling imports much more.
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    log = cli("score", "t.nglm", "t.txt", env=environment).stderr
+    imported = re.findall(r"\| +(?:ngram_lm\.)?(\S+)\n", log)
+    assert "reading.reader" in imported
+    assert set(imported).isdisjoint(unused)
 
 
 @pytest.mark.parametrize("unit", [[], ["--tokens"], ["--words"]])

@@ -62,7 +62,7 @@ def test_kept_input_is_unchanged(tiny, rule):
     good, bad = '{"text":  "a\\u00a0b", "n": 1.50}\r\n', '{"text": "c c a"}\n'
     done = cli("filter", "t.nglm", "--field", "text", *rule, stdin=bad + good)
     assert done.stdout == good
-    assert "kept 1 records (3 tokens); dropped 1 (4 tokens)" in done.stderr
+    assert "kept 1 record (3 tokens); dropped 1 (4 tokens)" in done.stderr
 
 
 def test_a_folder_of_tables(tiny):

@@ -118,3 +118,18 @@ def test_files_and_a_pipe_are_ranked_together(tiny):
     done = cli("filter", "t.nglm", "a.jsonl.gz", "-", *options, stdin="".join(records[2:]) + "{")
     assert done.stdout == "".join(records[3:])
     assert done.stderr.count("skipped 1 bad record") == 1
+
+
+def test_parquet_columns_of_any_type_are_kept(tiny):
+    pa, pq = pytest.importorskip("pyarrow", "21"), pytest.importorskip("pyarrow.parquet")
+    texts = ["a b", "b a", "a c", "a b", "c c"]
+    pq.write_table(pa.table({"text": pa.array(texts, pa.string_view())}), "a.parquet")
+    tiny.filter("a.parquet", field="text", keep=0.6).write("b.parquet")
+    assert pq.read_table("b.parquet")["text"].to_pylist() == ["a b", "a c", "a b"]
+
+
+def test_python_objects_that_cannot_be_used(tiny):
+    with pytest.raises(NgramError, match="cannot be pickled"):
+        list(tiny.filter([{"text": "a", "call": lambda: 1}], field="text", keep=1))
+    with pytest.raises(NgramError, match="a model or its path"):
+        tiny.filter(["a"], keep=1, against=3)

@@ -115,7 +115,7 @@ def test_small_files_share_a_passage_and_keep_their_places():
 
 
 @pytest.mark.parametrize(
-    "ids", [("utt1", "utt1"), ("1272-128104-0000", "1272-128104-0001"), ("s_01-a", "011c020a")]
+    "ids", [("utt1", "utt2"), ("1272-128104-0000", "1272-128104-0001"), ("s_01-a", "011c020a")]
 )
 def test_ids_are_left_out_or_else_refused(tiny, ids):
     with pytest.raises(NgramError, match="start with ids"):
@@ -139,9 +139,13 @@ def test_ids_are_left_out_or_else_refused(tiny, ids):
         "2024-01-31 it rained\n2024-02-01 it snowed",
         "w1 w2 w3\nw2 w3",
         "B12 is a vitamin\nso is C",
+        "H2O is water\nCO2 is a gas",
+        "COVID-19 is here\nCOVID-19 are here",
+        "iARPA funds research",
+        "Trie Language Model is its name",
     ],
 )
-def test_words_with_digits_are_not_taken_for_ids(text):
+def test_ordinary_first_words_are_taken_for_no_id_or_signature(text):
     assert text.split()[0] in ngram_lm.train(write("a.txt", text)).vocabulary
 
 
@@ -159,3 +163,15 @@ def test_what_is_no_text_is_refused(tiny, text):
     for call in (ngram_lm.train, tiny.score, tiny.score_batch, tiny.score_documents):
         with pytest.raises(NgramError):
             call(text)
+
+
+@pytest.mark.parametrize("ids", [["utt1"] * 10, [f"u{number}" for number in range(10)]])
+def test_many_lines_show_even_short_or_repeated_ids(tiny, ids):
+    with pytest.raises(NgramError, match="start with ids"):
+        tiny.evaluate(write("text", "".join(f"{each} a b\n" for each in ids)))
+
+
+@pytest.mark.parametrize("text", ['[{"text": "a"}]', '{\n "text": "a"\n}'])
+def test_a_json_file_is_no_plain_text(text):
+    with pytest.raises(NgramError, match="is JSON"):
+        ngram_lm.train(write("a.json", text))

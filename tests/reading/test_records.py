@@ -171,3 +171,9 @@ def test_a_loop_over_documents_warns_once(tiny):
         for length in range(2, 50):
             tiny.score_documents(["a" + " z" * length])
     assert [each.filename for each in caught] == [__file__]
+
+
+def test_a_missing_text_as_pandas_writes_it(tiny):
+    records = [{"text": float("nan")}, {"text": "a b"}]
+    path = write("a.jsonl", "\n".join(map(json.dumps, records)))
+    assert tiny.evaluate(path, field="text") == tiny.evaluate(["a b"])

@@ -126,3 +126,11 @@ def test_counts_and_tables_are_no_corpus(name, content, message):
     with pytest.raises(NgramError, match=message):
         ngram_lm.train(write(name, content))
     assert "a" in ngram_lm.train(name, tokenizer="whitespace").vocabulary
+
+
+def test_a_title_may_have_commas_but_no_row_of_data_is_the_header():
+    titled = write("a.csv", "Survey, May 2020, final\nid,text\n1,a\n")
+    assert list(ngram_lm.train(titled, field="text").vocabulary)[3:] == ["a"]
+    for table in ("id,kind\n1,text\n2,a\n", "id, kind\n1, text\n2, a\n"):
+        with pytest.raises(NgramError, match="no field 'text'"):
+            ngram_lm.train(write("a.csv", table), field="text")

@@ -12,7 +12,7 @@ import numpy as np
 from ngram_lm.errors import NgramError
 from ngram_lm.kernels import I64
 from ngram_lm.tasks.caching import cached_property
-from ngram_lm.text.lexicon import Lexicon
+from ngram_lm.text.lexicon import distinct
 from ngram_lm.text.spans import SEPARATORS, Spans
 from ngram_lm.tokenizing.segmenter import Segmenter
 from ngram_lm.tokenizing.subwords.cache import WordCache
@@ -115,9 +115,8 @@ class Subwords(Segmenter):
         return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), token) if "<U+" in token else token
 
     def lengths(self, tokens: Spans) -> I64:
-        lexicon = Lexicon(min(len(tokens), 1 << 14))
-        ids = lexicon.add(tokens)
-        pieces = map(self.written, lexicon.spelling.decode().split("\n")[:-1])
+        spelling, ids = distinct(tokens)
+        pieces = map(self.written, spelling.decode().split("\n")[:-1])
         spaces = dict.fromkeys(SEPARATORS)
         lengths = [self.length(piece.translate(spaces)) for piece in pieces]
         return np.array(lengths, np.int64).take(ids, mode="clip")

@@ -1,7 +1,6 @@
 """`score --group`: consecutive records with the same value in a field are scored as one text."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -21,19 +20,18 @@ class _Record(NamedTuple):
     other_fields: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Groups(Passage):
-    """A row is a group's joined text. `other_fields` and the fields below go by record."""
+class Members(NamedTuple):
+    """The records of a passage whose rows are groups. Its `other_fields` go by record too."""
 
-    record_lines: Sequence[int] = ()
-    record_starts: Sequence[int] = ()  # In the bytes of the text.
-    record_ends: Sequence[int] = ()
+    lines: list[int]
+    starts: list[int]  # In the bytes of the padded text.
+    ends: list[int]
 
 
 def grouped(
     passages: Iterable[Passage], field: str, tokenizer: Tokenizer, size: int
-) -> Iterator[Groups]:
-    """A group never goes on into the next file."""
+) -> Iterator[Passage]:
+    """Each row is the joined text of a group. A group never goes on into the next file."""
     # Chinese is joined without spaces, unless spaces are what the tokenizer finds words by.
     always_spaced = not (tokenizer.file or tokenizer.segmenter.tokens_are_words)
     for _, records in groupby(_records(passages, field), lambda record: record.source):
@@ -44,7 +42,7 @@ def grouped(
 
 def _records(passages: Iterable[Passage], field: str) -> Iterator[_Record]:
     for part in (part for passage in passages for part in passage.parts):
-        texts = part.text.decode().split("\n")
+        texts = part.padded_text.decode().split("\n")
         records = part.other_fields() if part.other_fields else []
         for line, text, others in zip(part.lines, texts, records):
             names = [field] if field in others else list(others)
@@ -53,7 +51,7 @@ def _records(passages: Iterable[Passage], field: str) -> Iterator[_Record]:
             yield _Record(part.source, others[names[found[0]]], line, text, others)
 
 
-def _joined(groups: list[list[_Record]], always_spaced: bool) -> Groups:
+def _joined(groups: list[list[_Record]], always_spaced: bool) -> Passage:
     text, starts, ends = bytearray(), [], []
     for group in groups:
         before = ""
@@ -67,16 +65,14 @@ def _joined(groups: list[list[_Record]], always_spaced: bool) -> Groups:
         text += b"\n"
     require_within(MAX_LINE_BYTES, len(text), "a group's length in bytes", "make smaller groups")
     records = [record for group in groups for record in group]
-    return Groups(
+    return Passage(
         bytes(text),
         [],
         records[0].source,
         [group[0].line for group in groups],
         document_starts=range(len(groups)),
         other_fields=lambda: [record.other_fields for record in records],
-        record_lines=[record.line for record in records],
-        record_starts=starts,
-        record_ends=ends,
+        members=Members([record.line for record in records], starts, ends),
     )
 
 
