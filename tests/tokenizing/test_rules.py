@@ -120,10 +120,10 @@ def test_convert_refuses_them_but_not_for_a_model_with_some_capitals():
 
 def as_released(words, name="whitespace", lowercase=False, split_sentences=False):
     stored = {"name": name, "lowercase": lowercase, "split_sentences": split_sentences}
-    vocabulary = ngram_lm.train([words.split()], 1, tokenizer="exact").vocabulary
+    lines = ngram_lm.train([words.split()], 1, tokenizer="exact").vocabulary.lines
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        warn_if_outdated(Tokenizer.from_dict(stored), vocabulary, "old.nglm")
+        warn_if_outdated(Tokenizer.from_dict(stored), lines, "old.nglm")
     return [str(warning.message) for warning in caught]
 
 

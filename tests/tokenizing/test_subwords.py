@@ -86,7 +86,7 @@ def sentencepiece_model(**options):
     file = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(PROSE),
-        saving=file,
+        model_writer=file,
         vocab_size=500,
         num_threads=1,
         minloglevel=2,
@@ -265,6 +265,18 @@ def test_the_command_line_takes_a_file(files):
     cli("train", write("t.txt", "\n".join(PROSE)), "-o", "m.nglm", *options)
     rows = cli("score", "m.nglm", "--tokens", stdin="The\n").stdout.splitlines()
     assert [row.split("\t")[2] for row in rows] == ["token", "▁the", "</s>"]
+
+
+def test_the_tokenizers_file_is_an_input(files, tiny):
+    own = write("own.model", files["bpe"].read_bytes())
+    done = cli("score", "t.nglm", "t.txt", "--tokenizer", own, "-o", own, status=1)
+    assert "also an input" in done.stderr
+
+
+def test_a_long_text_of_distinct_characters_by_word(files):
+    model = ngram_lm.train(PROSE, 1, tokenizer=files["llama"])
+    text = "".join(map(chr, range(0x4E00, 0x9000)))
+    assert [score.word for score in model.word_scores(text, eos=False)] == list(text)
 
 
 @pytest.mark.parametrize("content", [b"", b"some text\n", b'{"model": 3}', b'{"a'])
