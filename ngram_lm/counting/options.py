@@ -24,6 +24,7 @@ Thresholds = str | int | Sequence[int] | None
 # Peak memory for each token and order, if every n-gram is new; and more if the model stays there.
 _BYTES_TO_COUNT, _BYTES_TO_HOLD = 20, 24
 _BYTES_TO_SUM = 32  # For each token of a count file, and for each n-gram that its lines imply.
+_ORDER_OF_CLASSES = 5  # Class models take the memory of a word model of about this order.
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ class CountOptions:
         """The memory to allow for. `hold` leaves room to keep the model there."""
         if self.counts:
             return _BYTES_TO_SUM + hold * _BYTES_TO_HOLD // 2
-        return (_BYTES_TO_COUNT + hold * _BYTES_TO_HOLD) * self.order + _BYTES_TO_COUNT
+        order = max(self.order, _ORDER_OF_CLASSES * bool(self.classes))
+        return (_BYTES_TO_COUNT + hold * _BYTES_TO_HOLD) * order + _BYTES_TO_COUNT
 
     def gather(self, source: Text, workspace: Workspace) -> Statistics:
         """The statistics of a text, or of count files."""
