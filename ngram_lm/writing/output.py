@@ -62,12 +62,13 @@ def _identity(file: Path | int) -> tuple[int, int] | None:
 def refuse_overwriting(
     outputs: Iterable[str | os.PathLike[str] | None], inputs: Iterable[Text | None]
 ) -> None:
-    """Also finds missing inputs, before any work is done."""
+    """No output may be an input, or another output. Also finds missing inputs, before any work."""
     targets = list(map(Path, filter(None, outputs)))
-    for name, uses in Counter(map(os.path.abspath, targets)).items():
-        if uses > 1 and Path(name).name != "-" and not _is_stream(Path(name)):
+    files = Counter(os.path.abspath(path) for path in targets if path != STANDARD_STREAM)
+    for file, uses in files.items():
+        if uses > 1 and not _is_stream(Path(file)):
             raise OptionError(
-                f"two outputs cannot both go to {name}; give one of them another name"
+                f"two outputs cannot both go to {file}; give one of them another name"
             )
     written = {_identity(1 if path == STANDARD_STREAM else path): path for path in targets}
     written.pop(None, None)
