@@ -1,5 +1,6 @@
 """One suite for every storage. Each holds one model, and must answer as the naive twin does."""
 
+import json
 import math
 import pickle
 import random
@@ -11,11 +12,12 @@ from typing import NamedTuple
 import naive
 import numpy as np
 import pytest
-from conftest import entries, novel
+from conftest import entries, novel, write
 from pytest import approx
 
 import ngram_lm
 from ngram_lm import NgramError
+from ngram_lm.cli.scoring import score as score_command
 from ngram_lm.compat import kenlm
 from ngram_lm.information import entropy
 from ngram_lm.querying.entropy import Entropies
@@ -144,6 +146,17 @@ def test_the_distribution_is_every_words_probability(form, model):
         assert probs == approx([model.prob(word, context) for word in model.vocabulary], rel=1e-9)
         assert probs.sum() == approx(1, abs=3 * form.error)
         assert model.predict(context, k=1) == [(model.vocabulary[probs.argmax()], probs.max())]
+
+
+def test_a_lines_words_add_up_and_a_group_is_its_joined_text(model, path):
+    words = UNSEEN[3]
+    scores = [score.log10_prob for score in model.word_scores(" ".join(words))]
+    assert scores == approx([score.log10_prob for score in model.token_scores(words)])
+    write("a.tsv", "item\tword\n" + "".join(f"1\t{word}\n" for word in words))
+    options = "a.tsv --field word --group item --no-eos --format jsonl -q -o rows"
+    score_command.main([str(path), *options.split()], standalone_mode=False)
+    rows = map(json.loads, Path("rows").read_text().splitlines())
+    assert [row["log10_prob"] for row in rows] == approx(scores[:-1])
 
 
 def test_each_tokens_steps_add_up_to_its_score(model):
