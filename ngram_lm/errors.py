@@ -10,7 +10,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
@@ -33,6 +33,7 @@ _OPTION = r"""(?x)
 """
 
 shows_flags = False  # The `ngram-lm` process turns this on.
+show_notice: Callable[[str], object] | None = None  # It sets this too, in place of `logging`.
 # A task on a cluster's worker puts its warnings here, to be given where the user is.
 held_warnings: ContextVar[list[str]] = ContextVar("held_warnings")
 
@@ -100,6 +101,14 @@ def warn(message: str) -> None:
             outermost = depth
         frame = frame.f_back
     warnings.warn(NgramWarning(message), stacklevel=outermost + 1)
+
+
+def notice(message: str) -> None:
+    """Something worth knowing that is no fault. Python shows it through the logger `ngram_lm`."""
+    if show_notice is not None:
+        show_notice(message)
+    elif logging := sys.modules.get("logging"):  # If nobody has imported it, nobody listens.
+        logging.getLogger(__package__).info(message)
 
 
 def real_number(value: Any, name: str, least: float = -math.inf, most: float = math.inf) -> float:

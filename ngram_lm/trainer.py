@@ -1,6 +1,5 @@
 """From a corpus to a model: read, count, smooth, pack."""
 
-import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ngram_lm import smoothing as methods
 from ngram_lm.counting.options import CountOptions, Thresholds
-from ngram_lm.errors import NgramError, OptionError
+from ngram_lm.errors import NgramError, OptionError, notice
 from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.reader import Text
 from ngram_lm.smoothing.estimation import Estimator
@@ -177,7 +176,7 @@ def training(
             statistics = counting.gather(corpus, workspace)
             listed = statistics.corpus.word_list
             if listed and not listed.allows_unk and not counting.closed_vocabulary:
-                logging.getLogger("ngram_lm").info(_NO_UNKNOWN_WORD)
+                notice(_NO_UNKNOWN_WORD)
             estimator = Estimator(smoother, statistics, keep_suffixes=compact)
             del statistics  # So that each order's counts are freed once they are used.
             return estimator.tables()

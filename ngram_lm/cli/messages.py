@@ -1,9 +1,10 @@
 """What the commands say on standard error."""
 
-import logging
 import re
 import sys
 from contextlib import suppress
+
+from ngram_lm import errors
 
 _CONTROLS = re.compile(r"[\0-\x1f\x7f-\x9f]")
 
@@ -16,13 +17,6 @@ def tell(message: str) -> None:
         print(f"ngram-lm: {safe}", file=sys.stderr, flush=True)
 
 
-class _Notices(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        tell(record.getMessage())
-
-
 def show_notices() -> None:
-    """Pass on what the library logs, such as that it is compiling."""
-    logger = logging.getLogger("ngram_lm")
-    logger.setLevel(logging.INFO)
-    logger.addHandler(_Notices())
+    """Pass on what the library has to say, such as that it is compiling."""
+    errors.show_notice = tell

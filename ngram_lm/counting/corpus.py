@@ -11,13 +11,13 @@ import numpy as np
 from ngram_lm.arrays.indexing import take
 from ngram_lm.arrays.limits import MAX_COUNT, require_within
 from ngram_lm.counting.numbering import Shard, combine, read_shard
+from ngram_lm.counting.segmentation import hint_at_raw_prose, refuse_unsegmented
 from ngram_lm.counting.word_list import WordList, read_word_list
 from ngram_lm.errors import InputError, warn
 from ngram_lm.kernels import I64, U32, Bools
 from ngram_lm.reading.files import name_of
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.reader import PASSAGE_BYTES, Text, given_paths, paths_in
-from ngram_lm.reading.refusals import hint_at_raw_prose, refuse_unsegmented
 from ngram_lm.reading.shards import remote_files
 from ngram_lm.tasks.columns import Allocator, Column, whole
 from ngram_lm.tasks.workspace import Workspace

@@ -8,11 +8,11 @@ import numpy as np
 
 from ngram_lm.arrays.indexing import count_into, take
 from ngram_lm.arrays.limits import MAX_TOKEN_BYTES, require_within
+from ngram_lm.counting.segmentation import measure_scripts
 from ngram_lm.kernels import I64, U32
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import Passage
 from ngram_lm.reading.reader import Text, read
-from ngram_lm.reading.refusals import measure_scripts
 from ngram_lm.tasks.columns import Column
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.framing import Framed, warn_of_inner_markers

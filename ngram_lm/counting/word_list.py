@@ -1,6 +1,5 @@
 """Reads a `--vocab` file: a word list, a symbol table, a pronunciation lexicon or running text."""
 
-import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,7 +9,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, notice
 from ngram_lm.kernels import Bools
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import Passage, encode_lines
@@ -107,8 +106,7 @@ def _words_only(passages: Iterator[Passage]) -> tuple[Iterable[Passage], bool]:
     else:
         return passages, False
     if max(map(len, rows)) > 1:
-        notice = "reading %s as a %s, with one word on each line"
-        logging.getLogger("ngram_lm").info(notice, first.source, kind)
+        notice(f"reading {first.source} as a {kind}, with one word on each line")
     words = [_FIELD.findall(line)[column] for passage in passages for line in _lines(passage)]
     if is_lexicon:
         words = [_VARIANT.sub("", word) for word in words]

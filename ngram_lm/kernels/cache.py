@@ -1,6 +1,5 @@
 """Keeps the kernels' object code between runs."""
 
-import logging
 import os
 import re
 import shutil
@@ -18,6 +17,7 @@ import numpy as np
 import platformdirs
 import xxhash
 
+from ngram_lm.errors import notice
 from ngram_lm.kernels.fingerprint import fingerprint
 
 _CHECKSUM_BYTES = 8
@@ -95,12 +95,12 @@ def prepare() -> bool:
             path.mkdir(parents=True, exist_ok=True)
             _remove_unused(path.parent)
     is_writable = path is not None and os.access(path, os.W_OK)
-    logging.getLogger("ngram_lm").info(
-        "compiling for this machine (%s)",
+    remark = (
         "this takes a few seconds, once"
         if is_writable
-        else "no cache folder can be written, so every run does this; set NUMBA_CACHE_DIR",
+        else "no cache folder can be written, so every run does this; set NUMBA_CACHE_DIR"
     )
+    notice(f"compiling for this machine ({remark})")
     return is_writable
 
 

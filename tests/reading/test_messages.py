@@ -6,6 +6,7 @@ import pytest
 from conftest import cli, write
 
 import ngram_lm
+from ngram_lm import errors
 from ngram_lm.cli.commands import main
 from ngram_lm.errors import FileError, OptionError, real_number, whole_number
 
@@ -58,3 +59,10 @@ def test_any_type_of_number_is_an_option(value):
 def test_other_values_are_refused(value):
     with pytest.raises(OptionError, match=r"^top_k= must be"):
         whole_number(value, "--top-k", 1)
+
+
+def test_a_notice_goes_to_the_logger(caplog, monkeypatch):
+    monkeypatch.setattr(errors, "show_notice", None)
+    with caplog.at_level("INFO", "ngram_lm"):
+        errors.notice("50% done")
+    assert caplog.messages == ["50% done"]
