@@ -1,33 +1,29 @@
 """A model as users hold it."""
 
 import os
-import random
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
-from ngram_lm.errors import InputError, whole_number
-from ngram_lm.evaluating.evaluation import Evaluation
-from ngram_lm.evaluator import evaluate
+from ngram_lm.errors import InputError
 from ngram_lm.kernels import F64
 from ngram_lm.kernels.shortcuts import shortcut
-from ngram_lm.querying.characters import row_reader
-from ngram_lm.querying.generator import Generator, Sampling
-from ngram_lm.querying.predictor import Predictor
-from ngram_lm.querying.scoring import Scored, Scorer
-from ngram_lm.querying.sentence import Conventions, SentenceScorer, TokenScore
-from ngram_lm.querying.states import States
+from ngram_lm.querying.sentence import TokenScore
 from ngram_lm.reading.options import TextKeywords, TextOptions
-from ngram_lm.reading.reader import Sentence, Text, batches, one_sentence
-from ngram_lm.scorer import score_documents, score_sentences, scorer_for
+from ngram_lm.reading.reader import Sentence, Text
+from ngram_lm.scorer import (
+    SentenceScorer,
+    generator_for,
+    predictor_for,
+    score_documents,
+    score_sentences,
+    scorer_for,
+)
 from ngram_lm.storage.base import Storage
-from ngram_lm.storage.ensemble.storage import EnsembleStorage
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import detached, in_memory
 from ngram_lm.storage.saving import holders, saving
 from ngram_lm.tasks.caching import cached_property
-from ngram_lm.tasks.cluster import connect
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing.tokenizer import Tokenizer
@@ -37,9 +33,12 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from ngram_lm.counts import Counts
-    from ngram_lm.ensemble.predictor import EnsemblePredictor
+    from ngram_lm.evaluating.evaluation import Evaluation
     from ngram_lm.explaining.explanation import Explanation
     from ngram_lm.filtering.selection import Selection
+    from ngram_lm.querying.generator import Generator
+    from ngram_lm.querying.predictor import Predictor
+    from ngram_lm.querying.states import States
     from ngram_lm.querying.words import WordScore
 
 
@@ -79,37 +78,28 @@ class Model:
         method = self.smoothing or "method not stated"
         return f"<Model: order {self.order}, {method}, {sum(self.ngrams):,} n-grams>"
 
-    @shortcut(lambda model: None if model._ensemble else model._sentence_scorer.total)
+    @cached_property
+    def _sentences(self) -> SentenceScorer:
+        return SentenceScorer(self.storage)
+
+    @shortcut(lambda model: model._sentences.kernels and model._sentences.kernels.total)
     def score(
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
     ) -> float:
         """log10 P(sentence)."""
-        if spell_oov or self._ensemble:
-            return self._scored(sentence, bos, eos, spell_oov).totals().log10_prob.item()
-        return self._sentence_scorer.total.call(sentence, bos, eos)
+        return self._sentences.total(sentence, bos, eos, spell_oov)
 
     def token_scores(
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
     ) -> list[TokenScore]:
         """The terms of `score`, one for each predicted token."""
-        if spell_oov or self._ensemble:
-            scores = self._scored(sentence, bos, eos, spell_oov).token_scores()[0]
-        else:
-            scores = self._sentence_scorer.token_scores(sentence, bos, eos)
-        if not self.tokenizer.file:
-            return scores
-        written = self.tokenizer.segmenter.written
-        return [TokenScore(written(score.token), *score[1:]) for score in scores]
+        return self._sentences.by_token(sentence, bos, eos, spell_oov)
 
     def word_scores(
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
     ) -> "list[WordScore]":
         """The terms of `score`, summed for each written word."""
-        from ngram_lm.querying.words import word_scores
-
-        passage = next(batches([sentence]))
-        scored = self._scorer_of_sentences(bos, eos, spell_oov)(passage)
-        return word_scores(passage, scored, self.tokenizer)
+        return self._sentences.by_word(sentence, bos, eos, spell_oov)
 
     def score_batch(
         self,
@@ -124,7 +114,7 @@ class Model:
         """`score` for each sentence, on all cores."""
         if isinstance(sentences, str | os.PathLike):
             raise InputError("score_batch takes a list of sentences; for one sentence use score")
-        scorer = self._scorer_of_sentences(bos, eos, spell_oov)
+        scorer = self._sentences.scorer(bos, eos, spell_oov)
         return score_sentences(scorer, sentences, Workspace.local(threads, progress))
 
     def score_documents(
@@ -144,17 +134,6 @@ class Model:
         scorer = scorer_for(self.storage, TextOptions(), bos, eos, spell_oov)
         return score_documents(scorer, texts, Workspace.local(threads, progress))
 
-    @cached_property
-    def _sentence_scorer(self) -> SentenceScorer:
-        conventions = Conventions(self.storage.description.has_eos)
-        return SentenceScorer(self.storage, conventions, row_reader(one_sentence, self.tokenizer))
-
-    def _scorer_of_sentences(self, bos: bool, eos: bool, spell_oov: bool) -> Scorer:
-        return scorer_for(self.storage, TextOptions(keep_empty_lines=True), bos, eos, spell_oov)
-
-    def _scored(self, sentence: Sentence, bos: bool, eos: bool, spell_oov: bool) -> Scored:
-        return self._scorer_of_sentences(bos, eos, spell_oov)(next(batches([sentence])))
-
     def evaluate(
         self,
         text: Text,
@@ -166,8 +145,11 @@ class Model:
         scheduler: Any = None,
         progress: bool = False,
         **text_options: "Unpack[TextKeywords]",
-    ) -> Evaluation:
+    ) -> "Evaluation":
         """Entropy and perplexity of a file, a folder or an iterable of sentences."""
+        from ngram_lm.evaluator import evaluate
+        from ngram_lm.tasks.cluster import connect
+
         options = TextOptions(**text_options)
         scorer = scorer_for(self.storage, options, bos, eos, spell_oov)
         with connect(scheduler, threads, progress) as workspace:
@@ -199,27 +181,17 @@ class Model:
         )
 
     @cached_property
-    def _ensemble(self) -> "EnsemblePredictor | None":
-        if not isinstance(self.storage, EnsembleStorage):
-            return None
-        from ngram_lm.ensemble.predictor import EnsemblePredictor
-
-        return EnsemblePredictor(self.storage)
+    def _predictor(self) -> "Predictor":
+        return predictor_for(self.storage)
 
     @cached_property
-    def _predictor(self) -> Predictor:
-        return self._ensemble or Predictor(self.storage)
+    def _generator(self) -> "Generator":
+        return generator_for(self.storage)
 
-    @cached_property
-    def _generator(self) -> Generator:
-        return self._ensemble.generator() if self._ensemble else Generator(self._predictor)
-
-    @shortcut(lambda model: None if model._ensemble else model._predictor.prob)
+    @shortcut(lambda model: model._predictor.prob_kernel)
     def prob(self, word: str, context: Sentence = "") -> float:
         """P(word | context). Start the context with `<s>` for the start of a sentence."""
-        if self._ensemble:
-            return self._ensemble.probability(word, context)
-        return self._predictor.prob.call(word, context)
+        return self._predictor.prob(word, context)
 
     def distribution(self, context: Sentence = "") -> F64:
         """P(w | context) for every word, in the vocabulary's order."""
@@ -231,11 +203,11 @@ class Model:
         """The k likeliest next words that start with `prefix`, with their probabilities."""
         return self._predictor.predict(context, k, prefix)
 
-    def start(self, count: int = 1, bos: bool = True) -> States:
+    def start(self, count: int = 1, bos: bool = True) -> "States":
         """That many states for `advance`: after `<s>`, or with no context at all."""
         return self._predictor.start(count, bos)
 
-    def advance(self, states: States, words: Any) -> tuple[F64, States]:
+    def advance(self, states: "States", words: Any) -> "tuple[F64, States]":
         """log10 P(word | state) for each state, and the states after those words.
 
         The words are tokens, or ids in the vocabulary's order. A single one goes to every state.
@@ -258,12 +230,12 @@ class Model:
         max_tokens: int = 1000,
     ) -> str | list[str]:
         """A sampled sentence that starts with the prompt; or a list of so many `sentences`."""
-        rng = random.Random(None if seed is None else whole_number(seed, "--seed"))
-        max_tokens = whole_number(max_tokens, "--max-tokens", 0)
-        count = 1 if sentences is None else whole_number(sentences, "--sentences", 0)
+        from ngram_lm.querying.generator import Sampling
+
+        count = 1 if sentences is None else sentences
         sampling = Sampling(temperature, top_k, top_p)
-        draw = partial(self._generator.generate, prompt, sampling, max_tokens, rng)
-        return draw() if sentences is None else [draw() for _ in range(count)]
+        drawn = self._generator.sample(prompt, sampling, count, max_tokens, seed)
+        return drawn[0] if sentences is None else drawn
 
     def filter(self, text: Text, *, against: Any = None, **options: Any) -> "Selection":
         """The lines, records or sentences that fit the model best. `Selection` has the options."""
@@ -293,29 +265,12 @@ class Model:
         self, check: bool = False, *, class_of: str | None = None, threads: int | None = None
     ) -> dict[str, Any]:
         """The fields of `info --json`."""
-        storage, tokenizer = self.storage, self.tokenizer
-        arpa_bytes = storage.origin.arpa_bytes
-        info = {
-            "order": self.order,
-            "ngrams": self.ngrams,
-            "smoothing": self.smoothing,
-            "parameters": storage.description.parameters,
-            "tokenizer": tokenizer.name,
-            **tokenizer.switches,
-            "bos": storage.description.has_bos,
-            "eos": storage.description.has_eos,
-            "layout": storage.layout if arpa_bytes is None else "arpa",
-            "bytes": arpa_bytes or storage.data.nbytes,
-        }
-        if isinstance(storage, EnsembleStorage):
-            info |= storage.info(class_of)
-        if class_of is not None and not info.get("class_models"):
-            raise InputError("--class-of needs a model that was trained with --classes")
+        info = self.storage.info(class_of)
         if check:
             from ngram_lm.editing.normalization import max_normalization_error
 
             workspace = Workspace.local(threads)
-            error = max_normalization_error(storage.tables(workspace), workspace)
+            error = max_normalization_error(self.storage.tables(workspace), workspace)
             info["max_normalization_error"] = error
         return info
 

@@ -1,22 +1,28 @@
 """Scores text by the chain rule in log space: a probability for each token, and their sums."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ngram_lm.errors import warn
 from ngram_lm.kernels import F64
-from ngram_lm.querying.predictor import Predictor
+from ngram_lm.querying.characters import row_reader
 from ngram_lm.querying.scoring import BackoffScorer, Scorer, Settings, Totals
+from ngram_lm.querying.sentence import Conventions, SentenceKernels, TokenScore
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import Passage
-from ngram_lm.reading.reader import Sentence, batches, documents
+from ngram_lm.reading.reader import Sentence, batches, documents, one_sentence
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.ensemble.storage import EnsembleStorage
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import EOS, UNK
+
+if TYPE_CHECKING:
+    from ngram_lm.querying.generator import Generator
+    from ngram_lm.querying.predictor import Predictor
+    from ngram_lm.querying.words import WordScore
 
 _CLEARLY_LIKELIER = 2
 
@@ -45,11 +51,75 @@ def scorer_for(
     return SpellingScorer.around(scorer)
 
 
+def predictor_for(storage: Storage) -> "Predictor":
+    if isinstance(storage, EnsembleStorage):
+        from ngram_lm.ensemble.predictor import EnsemblePredictor
+
+        return EnsemblePredictor(storage)
+    from ngram_lm.querying.predictor import Predictor
+
+    return Predictor(storage)
+
+
+def generator_for(storage: Storage) -> "Generator":
+    if isinstance(storage, EnsembleStorage):
+        from ngram_lm.ensemble.predictor import EnsembleGenerator
+
+        return EnsembleGenerator(predictor_for(storage))
+    from ngram_lm.querying.generator import Generator
+
+    return Generator(predictor_for(storage))
+
+
+class SentenceScorer:
+    """Scores one sentence: in one compiled call, or as a tiny batch where scorers are wrapped."""
+
+    def __init__(self, storage: Storage) -> None:
+        self.storage, self.tokenizer = storage, storage.description.tokenizer
+        self.kernels = None
+        if not isinstance(storage, EnsembleStorage):
+            conventions = Conventions(storage.description.has_eos)
+            reader = row_reader(one_sentence, self.tokenizer)
+            self.kernels = SentenceKernels(storage, conventions, reader)
+
+    def scorer(self, bos: bool, eos: bool, spell_oov: bool) -> Scorer:
+        return scorer_for(self.storage, TextOptions(keep_empty_lines=True), bos, eos, spell_oov)
+
+    def total(self, sentence: Sentence, bos: bool, eos: bool, spell_oov: bool) -> float:
+        if self.kernels and not spell_oov:
+            return self.kernels.total.call(sentence, bos, eos)
+        return self.scorer(bos, eos, spell_oov)(_passage(sentence)).totals().log10_prob.item()
+
+    def by_token(
+        self, sentence: Sentence, bos: bool, eos: bool, spell_oov: bool
+    ) -> list[TokenScore]:
+        if self.kernels and not spell_oov:
+            scores = self.kernels.token_scores(sentence, bos, eos)
+        else:
+            [scores] = self.scorer(bos, eos, spell_oov)(_passage(sentence)).token_scores()
+        if not self.tokenizer.file:
+            return scores
+        written = self.tokenizer.segmenter.written
+        return [TokenScore(written(score.token), *score[1:]) for score in scores]
+
+    def by_word(
+        self, sentence: Sentence, bos: bool, eos: bool, spell_oov: bool
+    ) -> "list[WordScore]":
+        from ngram_lm.querying.words import word_scores
+
+        passage = _passage(sentence)
+        return word_scores(passage, self.scorer(bos, eos, spell_oov)(passage), self.tokenizer)
+
+
+def _passage(sentence: Sentence) -> Passage:
+    return next(batches([sentence]))
+
+
 def has_trained_unk(storage: Storage) -> bool:
     """Whether `<unk>` stood for words in training, which makes junk look likelier than prose."""
     if not storage.has_vocabulary:
         return False
-    probs = Predictor(storage.word_model).unigrams.probs
+    probs = predictor_for(storage.word_model).unigrams.probs
     words = probs[EOS + 1 :]
     return bool(probs[UNK] > _CLEARLY_LIKELIER * words.min(where=words > 0, initial=1))
 

@@ -14,7 +14,7 @@ from ngram_lm.errors import FileError, NgramError
 from ngram_lm.kernels import Binding
 from ngram_lm.kernels.shortcuts import shortcut
 from ngram_lm.querying.characters import RowReader
-from ngram_lm.querying.sentence import Conventions, SentenceScorer
+from ngram_lm.querying.sentence import Conventions, SentenceKernels
 from ngram_lm.storage.arpa.writer import LOG10_ZERO
 from ngram_lm.storage.loading import ModelFile
 from ngram_lm.tasks.workspace import Workspace
@@ -84,7 +84,7 @@ class Model:
         self.order = storage.order
         unk_penalty = 0.0 if description.lists_unk else _UNLISTED_UNK - _FLOOR
         conventions = Conventions(description.has_eos, True, _FLOOR, unk_penalty)
-        self._sentences = SentenceScorer(storage, conventions, RowReader.of(_as_row, True))
+        self._sentences = SentenceKernels(storage, conventions, RowReader.of(_as_row, True))
         decoding = Decoding.of(storage, conventions)
         self._base_score = Binding(base_score, lookups, decoding)
         self._full_score = Binding(full_score, lookups, decoding)

@@ -84,16 +84,17 @@ class EnsemblePredictor(Predictor):
         probs[BOS] = 0
         return probs
 
-    def probability(self, word: str, context: Sentence) -> float:
+    @property
+    def prob_kernel(self) -> None:
+        return None
+
+    def prob(self, word: str, context: Sentence) -> float:
         id_of = self.storage.vocabulary.id_of
         token = word if word in id_of else one_token(self.tokenizer, word)
         recent, cache = self._read(self.state_after(context))
         predictions = self._predict(recent, id_of.get(token, UNK))
         recalled = cache.peek(recent, predictions.words) if cache else None
         return mixed(*self.ensemble.weigh(predictions, recalled)).item()
-
-    def generator(self) -> Generator:
-        return _Generator(self)
 
     def start(self, count: int, bos: bool) -> States:
         """These states are just the last few tokens, with `</s>` for those before the sentence."""
@@ -126,7 +127,7 @@ def _distribution_after(predictor: Predictor, tokens: U32) -> F64:
     return np.fmin(predictor.distribution(state), 1)
 
 
-class _Generator(Generator):
+class EnsembleGenerator(Generator):
     def _words_after(self, state: I64, sampling: Sampling, rng: random.Random) -> Iterator[int]:
         while True:
             yield (word := self._draw(state, sampling, rng))

@@ -60,7 +60,19 @@ class Generator:
         self._running_sums = lru_cache(1 << 13)(partial(_running_sums, predictor))
         self._nucleus = Nucleus(predictor)
 
-    def generate(self, prompt: Sentence, sampling: Sampling, limit: int, rng: random.Random) -> str:
+    def sample(
+        self, prompt: Sentence, sampling: Sampling, count: int, max_tokens: int, seed: int | None
+    ) -> list[str]:
+        rng = random.Random(None if seed is None else whole_number(seed, "--seed"))
+        limit, count = (
+            whole_number(max_tokens, "--max-tokens", 0),
+            whole_number(count, "--sentences", 0),
+        )
+        return [self._sentence(prompt, sampling, limit, rng) for _ in range(count)]
+
+    def _sentence(
+        self, prompt: Sentence, sampling: Sampling, limit: int, rng: random.Random
+    ) -> str:
         if isinstance(prompt, str):
             prompt = "<s> " + prompt.lstrip().removeprefix("<s>")
         elif not len(prompt) or prompt[0] != "<s>":

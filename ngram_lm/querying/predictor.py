@@ -49,13 +49,20 @@ class Predictor:
     def __init__(self, storage: Storage) -> None:
         self.storage, self.tokenizer = storage, storage.description.tokenizer
         self.step = Binding(_step, storage.lookups)  # Takes a state, a word and the next state.
-        reader, as_token = (
-            row_reader(context_row, self.tokenizer),
-            partial(one_token, self.tokenizer),
-        )
+        reader = row_reader(context_row, self.tokenizer)
         self._follow = Binding(follow_phrase, storage.lookups, reader)
-        self.prob = Binding(phrase_prob, storage.lookups, reader, as_token)
+        self._prob = Binding(
+            phrase_prob, storage.lookups, reader, partial(one_token, self.tokenizer)
+        )
         self._advance = Binding(advance_within, storage.lookups)
+
+    @property
+    def prob_kernel(self) -> Binding | None:
+        """The kernel that does all the work of `prob`, if there is one."""
+        return self._prob
+
+    def prob(self, word: str, context: Sentence) -> float:
+        return self._prob.call(word, context)
 
     def empty_state(self) -> I64:
         return np.zeros(self.storage.order - 1, np.int64)

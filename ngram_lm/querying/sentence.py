@@ -46,7 +46,7 @@ class Words(NamedTuple):
     ends: U32
 
 
-class SentenceScorer:
+class SentenceKernels:
     """Its kernels take a sentence, `bos` and `eos`."""
 
     def __init__(self, storage: Storage, conventions: Conventions, reader: RowReader) -> None:

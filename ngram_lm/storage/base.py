@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -90,6 +90,24 @@ class Storage(ABC):
     @abstractmethod
     def _list(self, workspace: Workspace) -> Tables:
         """Raises an error, with the reason, if the n-grams cannot be listed."""
+
+    def info(self, class_of: str | None = None) -> dict[str, Any]:
+        """The fields of `info --json`. `class_of` asks for a word's classes too."""
+        if class_of is not None:
+            raise InputError("--class-of needs a model that was trained with --classes")
+        description, arpa_bytes = self.description, self.origin.arpa_bytes
+        return {
+            "order": self.order,
+            "ngrams": list(self.ngrams),
+            "smoothing": description.smoothing,
+            "parameters": deepcopy(description.parameters),
+            "tokenizer": description.tokenizer.name,
+            **description.tokenizer.switches,
+            "bos": description.has_bos,
+            "eos": description.has_eos,
+            "layout": self.layout if arpa_bytes is None else "arpa",
+            "bytes": arpa_bytes or self.data.nbytes,
+        }
 
     def damaged(self, how: str) -> InputError:
         return InputError(f"{self.origin.name} is damaged: {how}; copy or train it again")

@@ -104,20 +104,21 @@ class EnsembleStorage(Storage):
         parts = self.parts.converted(lambda model: model.tables(workspace))
         return EnsembleTables(parts, self.gate, self.description)
 
-    def info(self, word: str | None) -> dict[str, Any]:
+    def info(self, class_of: str | None = None) -> dict[str, Any]:
         """Describes the parts, and lists the word's class in each, the commonest words first."""
         class_models: list[dict[str, Any]] = [
             {"classes": len(model.vocabulary), "order": model.order, "ngrams": sum(model.ngrams)}
             for model in self.parts.class_models
         ]
-        if word is not None:
+        info = super().info(None if class_models else class_of)
+        if (word := class_of) is not None:
             if word not in self.vocabulary:
                 raise InputError(f"{word[:40]!r} is not in the vocabulary, so it has no class")
             by_count = np.argsort(-self.parts.frequencies, kind="stable")
             for fields, classes in zip(class_models, self.parts.classes):
                 members = by_count[classes[by_count] == classes[self.vocabulary.index(word)]]
                 fields["words"] = [self.vocabulary[member] for member in members.tolist()]
-        return {"class_models": class_models, "cache": self.has_cache}
+        return info | {"class_models": class_models, "cache": self.has_cache}
 
 
 def _size(value: Any) -> int:
