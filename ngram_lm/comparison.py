@@ -3,24 +3,21 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from ngram_lm.comparing.methods import Choices, compare_methods
 from ngram_lm.comparing.models import compare_models
 from ngram_lm.comparing.ranking import Comparison
-from ngram_lm.counting.options import CountOptions
+from ngram_lm.counting.options import CountOptions, take_text_options
 from ngram_lm.errors import OptionError
-from ngram_lm.loader import load
+from ngram_lm.loader import ModelOrPath, list_of_models, opened
 from ngram_lm.model import Model
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.reader import Text, paths_in
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.writing.output import refuse_overwriting, writing
-
-_Model: TypeAlias = Model | str | os.PathLike[str]
 
 
 def compare(
@@ -30,7 +27,7 @@ def compare(
     orders: Iterable[int] | int | None = None,
     smoothing: Iterable[str] | str | None = None,
     sizes: Iterable[float] | float | None = None,
-    models: Iterable[_Model] | Mapping[str, _Model] | None = None,
+    models: Iterable[ModelOrPath] | Mapping[str, ModelOrPath] | None = None,
     report: str | os.PathLike[str] | None = None,
     threads: int | None = None,
     progress: bool = False,
@@ -69,32 +66,33 @@ def compare(
 
 def _text_options(options: dict[str, Any]) -> TextOptions:
     """All other options are for training."""
-    text = {x.name: options.pop(x.name) for x in fields(TextOptions) if x.name in options}
+    text = take_text_options(options)
     for name, value in options.items():
         if value is not None and value is not getattr(CountOptions, name, None):
-            flag = "--" + name.replace("_", "-")
+            flag = ("--no-" if value is False else "--") + name.replace("_", "-")
             raise OptionError(f"{flag} has no meaning for --models, which are already trained")
-    return TextOptions(**text)
+    return text
 
 
-def _named(models: Iterable[_Model] | Mapping[str, _Model]) -> list[tuple[str, _Model]]:
+def _named(
+    models: Iterable[ModelOrPath] | Mapping[str, ModelOrPath],
+) -> list[tuple[str, ModelOrPath]]:
     if isinstance(models, Mapping):
-        named = [(str(name), model) for name, model in models.items()]
+        named = [(str(name), model) for name, model in zip(models, list_of_models(models.values()))]
     else:
-        listed = [models] if isinstance(models, Model | str | os.PathLike) else models
+        listed = list_of_models(models)
         named = [(_name(model) or f"model {i}", model) for i, model in enumerate(listed, 1)]
     if not named:
         raise OptionError("--models is empty")
     return named
 
 
-def _name(model: _Model) -> str:
+def _name(model: ModelOrPath) -> str:
     return os.fspath(model.storage.origin.path or "" if isinstance(model, Model) else model)
 
 
 def _load_and_rank(
-    named: list[tuple[str, _Model]], test: Text, options: TextOptions, workspace: Workspace
+    named: list[tuple[str, ModelOrPath]], test: Text, options: TextOptions, workspace: Workspace
 ) -> Comparison:
-    opened = partial(load, threads=workspace.threads, progress=workspace.progress)
-    storages = [(name, (x if isinstance(x, Model) else opened(x)).storage) for name, x in named]
+    storages = [(name, opened(model, workspace).storage) for name, model in named]
     return compare_models(storages, test, options, workspace)

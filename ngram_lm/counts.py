@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ngram_lm import smoothing as methods
@@ -163,7 +162,6 @@ def load_counts(
     counting = CountOptions(
         1 if order is None else order, None, None, vocab, min_count, max_vocab, text, counts=True
     )
-    files = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     highest = None if order is None else counting.order
-    corpus, levels = read_counts(files, highest, text, counting.choice, workspace)
+    corpus, levels = read_counts(paths, highest, text, counting.choice, workspace)
     return Counts(Statistics(corpus, levels, len(levels), workspace), text)

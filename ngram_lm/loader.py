@@ -1,12 +1,17 @@
 """Opens a saved model."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, TypeAlias
 
+from ngram_lm.errors import OptionError
 from ngram_lm.model import Model
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.storage.loading import ModelFile
 from ngram_lm.tasks.workspace import Workspace
+
+ModelOrPath: TypeAlias = Model | str | os.PathLike[str]
 
 
 def load(
@@ -32,3 +37,19 @@ def load(
     )
     storage = ModelFile(Path(path), encoding, verify, copy).open(Workspace.local(threads, progress))
     return Model(storage.described(tokenizer=options.for_model(storage)))
+
+
+def list_of_models(models: Any) -> list[ModelOrPath]:
+    """One model or path, or any iterable of them."""
+    is_several = isinstance(models, Iterable) and not isinstance(models, str)
+    listed = list(models) if is_several else [models]
+    for each in listed:
+        if not isinstance(each, Model | str | os.PathLike):
+            raise OptionError(f"a model must be a Model or the path of one, not {each!r:.40}")
+    return listed
+
+
+def opened(model: ModelOrPath, workspace: Workspace) -> Model:
+    if isinstance(model, Model):
+        return model
+    return load(model, threads=workspace.threads, progress=workspace.progress)

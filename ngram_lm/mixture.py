@@ -1,20 +1,19 @@
 """Mixes models, with weights that are given or fitted on held-out text."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ngram_lm.editing.mixing import fit_weights, mix_tables, tokenizing_alike
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import OptionError, real_number
 from ngram_lm.kernels import F64
-from ngram_lm.loader import load
+from ngram_lm.loader import ModelOrPath, list_of_models, opened
 from ngram_lm.model import Model
 from ngram_lm.querying.scoring import Scored
 from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.passage import Passage
-from ngram_lm.reading.reader import Text, read
+from ngram_lm.reading.reader import Text, paths_in, read
 from ngram_lm.scorer import scorer_for
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import in_memory
@@ -26,8 +25,8 @@ if TYPE_CHECKING:
 
 
 def mix(
-    models: Sequence[Model | str | os.PathLike[str]],
-    weights: Sequence[float] | None = None,
+    models: Iterable[ModelOrPath],
+    weights: Iterable[float] | None = None,
     *,
     dev: Text | None = None,
     compact: bool = False,
@@ -42,21 +41,20 @@ def mix(
 
 
 def mixed_tables(
-    models: Sequence[Model | str | os.PathLike[str]],
-    weights: Sequence[float] | None,
+    models: Iterable[ModelOrPath],
+    weights: Iterable[float] | None,
     dev: Text | None,
     options: TextOptions,
     workspace: Workspace,
 ) -> Tables:
+    models = list_of_models(models)
     if len(models) < 2:
         raise OptionError("mixing takes at least two models")
     if (weights is None) == (dev is None):
         raise OptionError("give either --weights, or --dev with a text to fit the weights on")
     shares = None if weights is None else _checked(weights, len(models))
-    loaded = [
-        model if isinstance(model, Model) else load(model, threads=workspace.threads)
-        for model in models
-    ]
+    paths_in(dev)  # A missing file is found before the work.
+    loaded = [opened(model, workspace) for model in models]
     storages, joint = tokenizing_alike([model.storage for model in loaded], options, workspace)
     tables = [storage.tables(workspace) for storage in storages]
     scorers = [scorer_for(storage, options) for storage in storages]
@@ -70,13 +68,15 @@ def mixed_tables(
         return np.array([each.log10_probs[predicted] for each in shared])
 
     if shares is None:
-        scores = workspace.run(score, read(dev or [], options), "scoring")
+        assert dev is not None
+        scores = workspace.run(score, read(dev, options), "scoring")
         shares = fit_weights(np.concatenate([np.empty((len(loaded), 0)), *scores], axis=1))
     return mix_tables(tables, shares, joint, workspace)
 
 
-def _checked(weights: Sequence[float], count: int) -> F64:
-    shares = np.array(weights, np.float64)
+def _checked(weights: Iterable[float], count: int) -> F64:
+    listed = weights if isinstance(weights, Iterable) else [weights]
+    shares = np.array([real_number(each, "each of --weights") for each in listed])
     if shares.shape != (count,) or not (shares >= 0).all() or not abs(shares.sum() - 1) <= 0.011:
         raise OptionError(
             f"--weights takes {count} numbers, one for each model, from 0 to 1 and with a sum of 1"

@@ -19,6 +19,14 @@ _markers = shared.together(
     click.option("--bos/--no-bos", default=True, help="Start each sentence with <s> (default)."),
     click.option("--eos/--no-eos", default=True, help="End each sentence with </s> (default)."),
 )
+special_words = shared.together(
+    click.option(
+        "--closed-vocabulary",
+        is_flag=True,
+        help="Make a model without <unk>. N-grams with an unlisted word are left out.",
+    ),
+    _markers,
+)
 _resources = shared.together(
     click.option(
         "--memory", metavar="2G", help="Use this much, then the disk. Default: what is free."
@@ -43,10 +51,7 @@ _RESOURCES = "memory", "temp_dir", "scheduler", "threads", "progress"
 )
 @shared.estimating
 @shared.ensemble
-@click.option(
-    "--closed-vocabulary", is_flag=True, help="No <unk>: leave out n-grams with unlisted words."
-)
-@_markers
+@special_words
 @_counts
 @shared.reading
 @_resources

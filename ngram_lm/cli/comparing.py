@@ -8,6 +8,7 @@ import click
 
 import ngram_lm
 from ngram_lm.cli import options as shared
+from ngram_lm.cli.building import special_words
 from ngram_lm.cli.messages import tell
 from ngram_lm.smoothing import METHODS
 
@@ -48,6 +49,7 @@ _NAMES = ", ".join(METHODS)
 @click.option("-o", "--output", type=shared.PATH, metavar="FILE.csv", help="Also write the table.")
 @shared.estimating
 @shared.ensemble
+@special_words
 @shared.reading
 @shared.running
 def compare(

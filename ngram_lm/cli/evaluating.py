@@ -46,7 +46,7 @@ def _describe(result: "Evaluation") -> dict[str, str]:
 
     too_low = f" (too low: it ignores {in_words(result.ignored)})"
     is_too_low = bool(result.ignored) and math.isfinite(result.bits_per_byte)
-    parts = f"{result.words:,} {result.unit}s, {result.sentences:,} sentences"
+    parts = f"{_so_many(result.words, result.unit)}, {_so_many(result.sentences, 'sentence')}"
     lines = {
         "perplexity": _perplexity(result),
         "perplexity excluding OOV": f"{result.perplexity_excluding_oov:.3f}",
@@ -61,6 +61,10 @@ def _describe(result: "Evaluation") -> dict[str, str]:
         lines["perplexity"] += f", since the model has no <unk> to give to OOV {result.unit}s"
         return {"perplexity excluding OOV": "", **lines}
     return lines
+
+
+def _so_many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
 
 
 def _perplexity(result: "Evaluation") -> str:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ngram_lm.arrays.limits import MAX_ORDER
 from ngram_lm.comparing.command import train_command
@@ -14,7 +14,6 @@ from ngram_lm.comparing.result import Measures, Result, add_up
 from ngram_lm.comparing.texts import Texts, beginning, hold_out, overlap, read_both
 from ngram_lm.counting.options import CountOptions
 from ngram_lm.counting.statistics import Statistics
-from ngram_lm.ensemble.training import EnsembleTrainer
 from ngram_lm.errors import OptionError, real_number, warn, whole_number
 from ngram_lm.evaluating.bootstrap import FEWEST_SENTENCES, p_value
 from ngram_lm.evaluating.tally import Tally
@@ -28,6 +27,9 @@ from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import in_memory
 from ngram_lm.tasks.columns import Column
 from ngram_lm.tasks.workspace import Workspace
+
+if TYPE_CHECKING:
+    from ngram_lm.ensemble.training import EnsembleTrainer
 
 _DEFAULT_ORDERS = range(1, 6)
 _MUCH_OVERLAP = 0.2
@@ -108,7 +110,11 @@ def _trials(
 ) -> Iterator[tuple[Result, Tally]]:
     pairs = [(name, order) for order in choices.orders for name in choices.methods]
     dev: Column | None = None
-    trainer = EnsembleTrainer(texts.corpus, counting, workspace) if counting.ensemble_flag else None
+    trainer = None
+    if counting.ensemble_flag:
+        from ngram_lm.ensemble.training import EnsembleTrainer
+
+        trainer = EnsembleTrainer(texts.corpus, counting, workspace)
     if trainer and trainer.dev:
         counting, dev = replace(counting, dev=None), trainer.dev.tokens
     for size in choices.sizes or [1]:
@@ -145,7 +151,7 @@ def _try(
 
 
 def _try_ensemble(
-    trainer: EnsembleTrainer,
+    trainer: "EnsembleTrainer",
     texts: Texts,
     plain: Result,
     counting: CountOptions,

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.counting.corpus import Corpus, WordChoice, set_aside
+from ngram_lm.counting.corpus import Corpus, set_aside
 from ngram_lm.counting.held_out import blocks_to_set_aside
 from ngram_lm.counting.options import CountOptions
+from ngram_lm.counting.word_choice import WordChoice
 from ngram_lm.errors import InputError
 from ngram_lm.evaluating.tally import hash_sentences
 from ngram_lm.reading.passage import Passage

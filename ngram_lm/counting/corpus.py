@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,20 +12,23 @@ from ngram_lm.arrays.indexing import take
 from ngram_lm.arrays.limits import MAX_COUNT, require_within
 from ngram_lm.counting.numbering import Shard, combine, read_shard
 from ngram_lm.counting.segmentation import hint_at_raw_prose, refuse_unsegmented
-from ngram_lm.counting.word_list import WordList, read_word_list
-from ngram_lm.errors import InputError, warn
-from ngram_lm.kernels import I64, U32, Bools
+from ngram_lm.counting.word_choice import WordChoice
+from ngram_lm.errors import InputError
+from ngram_lm.kernels import I64, U32
 from ngram_lm.reading.files import name_of
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.reader import PASSAGE_BYTES, Text, given_paths, paths_in
 from ngram_lm.reading.shards import remote_files
 from ngram_lm.tasks.columns import Allocator, Column, whole
 from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
-from ngram_lm.text.spans import Spans, concatenate
+from ngram_lm.text.lexicon import BOS, EOS, UNK
+from ngram_lm.text.spans import concatenate
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 from ngram_lm.trie.description import Description
+
+if TYPE_CHECKING:
+    from ngram_lm.counting.word_list import WordList
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Corpus:
     tokenizer: Tokenizer
     tokens: Column  # <s> w1 ... wm </s> <s> ...; nothing if only counts were given.
     occurrences: I64  # Of each word.
-    word_list: WordList | None = None
+    word_list: "WordList | None" = None
     absent: tuple[int, ...] = ()  # The special words that the counts and the model leave out.
     is_cut_off: bool = False  # Whether count files left out some of a context's followers.
 
@@ -49,26 +52,6 @@ class Corpus:
             unk_spelling=(self.word_list and self.word_list.unk_spelling) or "<unk>",
             parameters=parameters,
         )
-
-
-@dataclass(frozen=True)
-class WordChoice:
-    """A limited vocabulary. The words left out become `<unk>` before counting."""
-
-    listed: Text | None = None
-    min_count: int | None = None
-    max_size: int | None = None
-
-    def read_list(self, options: TextOptions) -> WordList | None:
-        """Unless something else is chosen, the list is all the pieces of a subword tokenizer."""
-        tokenizer = options.applied_to(Tokenizer())
-        if self.listed is not None:
-            return read_word_list(self.listed, tokenizer, options.encoding)
-        if not tokenizer.segmenter.vocabulary or self != WordChoice():
-            return None
-        lexicon = Lexicon.for_corpus()
-        lexicon.add(Spans.of_lines(tokenizer.segmenter.vocabulary))
-        return WordList(lexicon.spelling, None, allows_unk=True)
 
 
 def read_corpus(
@@ -91,7 +74,7 @@ def read_corpus(
     occurrences = _recount(whole_text.occurrences, sorted_ids, len(vocabulary))
     if options.tokenizer is None and given_paths(text):
         hint_at_raw_prose(vocabulary, occurrences)
-    vocabulary, kept_ids = vocabulary.subset(choose_words(vocabulary, occurrences, choice, listed))
+    vocabulary, kept_ids = vocabulary.subset(choice.kept(vocabulary, occurrences, listed))
     occurrences = _recount(occurrences, kept_ids, len(vocabulary))
     require_within(MAX_COUNT, int(occurrences.max()), "the count of one word", "use less text")
 
@@ -113,7 +96,7 @@ def set_aside(corpus: Corpus, blocks: list[slice], choice: WordChoice) -> tuple[
     words = concatenate(corpus.vocabulary.spelling, bounds[held], bounds[held + 1])
     text = words.replace(b"\n", b" ").replace(b" </s> ", b"\n")
     occurrences = corpus.occurrences - np.bincount(held, minlength=len(corpus.vocabulary))
-    vocabulary, ids = corpus.vocabulary.subset(choose_words(corpus.vocabulary, occurrences, choice))
+    vocabulary, ids = corpus.vocabulary.subset(choice.kept(corpus.vocabulary, occurrences))
     rest, occurrences = ids.take(tokens[~is_held]), _recount(occurrences, ids, len(vocabulary))
     return replace(corpus, vocabulary=vocabulary, tokens=rest, occurrences=occurrences), text
 
@@ -130,35 +113,6 @@ def _describe(text: Text, paths: list[Path] | None) -> str:
 
 def _read_file(options: TextOptions, allocator: Allocator, size: int, path: Path) -> Shard:
     return read_shard(path, options, Workspace(allocator=allocator), size)
-
-
-def choose_words(
-    vocabulary: Vocabulary, occurrences: I64, choice: WordChoice, listed: WordList | None = None
-) -> Bools:
-    kept = occurrences >= (1 if choice.min_count is None else choice.min_count)
-    if listed:
-        kept = listed.among(vocabulary)
-        _check_coverage(vocabulary, occurrences, listed, kept)
-    if choice.max_size is not None:
-        by_frequency = np.argsort(-occurrences[EOS + 1 :], kind="stable") + EOS + 1
-        kept[by_frequency[choice.max_size :]] = False
-    kept[[UNK, BOS, EOS]] = True
-    if not kept[EOS + 1 :].any() and len(kept) > EOS + 1:
-        raise InputError(f"no word occurs {choice.min_count} times; lower --min-count")
-    return kept
-
-
-def _check_coverage(
-    vocabulary: Vocabulary, occurrences: I64, listed: WordList, kept: Bools
-) -> None:
-    unlisted = occurrences[~kept].sum() / max(occurrences[EOS + 1 :].sum(), 1)
-    if unlisted > 0.5:
-        starts, ends = (
-            vocabulary.bounds[:-1][occurrences > 0],
-            vocabulary.bounds[1:][occurrences > 0],
-        )
-        listed.require_some_of(concatenate(vocabulary.spelling, starts, ends), "the corpus")
-        warn(f"{unlisted:.0%} of the corpus is words that the vocabulary does not have")
 
 
 def _recount(occurrences: I64, new_ids: U32, size: int) -> I64:

@@ -1,28 +1,32 @@
 """Reads count files, as SRILM, Web 1T and `count -o` write them, and sums them."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ngram_lm.arrays.limits import MAX_COUNT, require_within
-from ngram_lm.counting.corpus import Corpus, WordChoice, choose_words
+from ngram_lm.counting.corpus import Corpus
 from ngram_lm.counting.count_lines import MAX_TOTAL, parse_counts
 from ngram_lm.counting.counter import CountLevel
 from ngram_lm.counting.reconciling import of_order, reconcile
 from ngram_lm.counting.summing import Piece, sum_rows
+from ngram_lm.counting.word_choice import WordChoice
 from ngram_lm.errors import InputError, warn
 from ngram_lm.kernels import I64, U32
 from ngram_lm.reading.files import Lines, name_of
 from ngram_lm.reading.inputs import read_lines
 from ngram_lm.reading.options import TextOptions
-from ngram_lm.reading.reader import PASSAGE_BYTES, Text, paths_in
+from ngram_lm.reading.reader import PASSAGE_BYTES, paths_in
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, Lexicon
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.vocabulary import Vocabulary
+from ngram_lm.tokenizing.checks import refuse_unreachable
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 
 _UPPER_SPECIAL = re.compile(rb"\n<(?:/?S|UNK)>(?=\n)")
@@ -42,15 +46,14 @@ class _Reading:
 
 
 def read_counts(
-    files: Text,
+    files: Any,
     order: int | None,
     options: TextOptions,
     choice: WordChoice,
     workspace: Workspace,
 ) -> tuple[Corpus, list[CountLevel]]:
     """The counts up to an order, by default the files' highest. The corpus has no text."""
-    if not (paths := paths_in(files)):
-        raise InputError("counts are read from files: give a path, or a list of pathlib.Path")
+    paths = _paths(files)
     listed, read = choice.read_list(options), _read(paths, options, workspace)
     name = name_of(paths[0]) if len(paths) == 1 else "the count files"
     if not read.pieces:
@@ -67,12 +70,14 @@ def read_counts(
     lexicon.add(Spans.of_lines(listed.spelling if listed else b""))
     vocabulary, sorted_ids = Vocabulary.sorted(lexicon.spelling, workspace.at_home())
     ids, pieces = sorted_ids[folded_ids], read.pieces
+    fitting = Tokenizer.fitting(vocabulary.lines)
+    if (tokenizer := options.applied_to(fitting)) != fitting:
+        is_counted = np.bincount(ids, minlength=len(vocabulary)) > 0
+        refuse_unreachable(tokenizer, vocabulary.subset(is_counted)[0])
     if listed or choice != WordChoice():
         occurrences = _occurrences(pieces, ids, len(vocabulary), every_order=not listed)
         occurrences[sorted_ids[:seen]] = occurrences[sorted_ids[:seen]].clip(1)
-        vocabulary, kept_ids = vocabulary.subset(
-            choose_words(vocabulary, occurrences, choice, listed)
-        )
+        vocabulary, kept_ids = vocabulary.subset(choice.kept(vocabulary, occurrences, listed))
         ids = kept_ids[ids]
     for index, piece in enumerate(pieces):
         final_ids = np.append(ids[piece.ids[:]], np.uint32(len(vocabulary)))
@@ -85,9 +90,11 @@ def read_counts(
     levels = of_order(levels, max(order, len(levels)), name, workspace)
     is_cut_off = reconcile(levels, order, name, workspace)
     counts = levels[0].counts[:]
+    if not np.delete(counts, [BOS, EOS]).any():
+        raise InputError(f"there are only markers in {name}, and no words")
     corpus = Corpus(
         vocabulary,
-        options.applied_to(Tokenizer.fitting(vocabulary.lines)),
+        tokenizer,
         tokens=np.empty(0, np.uint32),
         occurrences=counts.astype(np.int64),
         word_list=listed,
@@ -95,6 +102,14 @@ def read_counts(
         is_cut_off=is_cut_off,
     )
     return corpus, levels[:order]
+
+
+def _paths(files: Any) -> list[Path]:
+    """Unlike in a corpus, a `str` in a list is a path too."""
+    listed = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
+    if not listed or not all(isinstance(each, str | os.PathLike) for each in listed):
+        raise InputError("counts are read from files: give a path, or a list of paths")
+    return paths_in(list(map(Path, listed))) or []
 
 
 def _read(paths: list[Path], options: TextOptions, workspace: Workspace) -> _Reading:

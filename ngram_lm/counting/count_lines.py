@@ -1,5 +1,6 @@
 """Parses the lines of a count file, in a compiled loop: some words, then how often they occur."""
 
+import re
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -17,6 +18,8 @@ from ngram_lm.text.spans import LF, Spans, leading_bytes
 MAX_TOTAL = 2**53  # Up to here, float64 holds every whole number.
 
 _HEADER = b"ngram\tcount\n"  # Of the table that `count` prints.
+# Google Books gives an n-gram, a year, its occurrences and the number of books that have it.
+_BY_YEAR = re.compile(rb"(?:[^\t\n]+\t[12]\d{3}\t\d+\t\d+\n){2}")
 _ZERO, _LESS_THAN = b"0<"
 _BOS, _UPPER_BOS, _EOS, _UPPER_EOS = (
     np.uint64(int.from_bytes(marker, "little")) for marker in (b"<s>", b"<S>", b"</s>", b"</S>")
@@ -57,6 +60,11 @@ class Parsed:
 
 def parse_counts(name: str, lines: Lines) -> Parsed:
     """Lines with a count of 0 are left out."""
+    if lines.numbers[0] == 1 and _BY_YEAR.match(lines.text):
+        raise InputError(
+            f"{name} has a year and two counts on each line, as Google Books n-grams do; keep only"
+            " the n-gram and its count, as `cut -f 1,3` does"
+        )
     has_header = lines.numbers[0] == 1 and lines.text.startswith(_HEADER)
     spans = Spans.of(lines.text[len(_HEADER) - 1 :] if has_header else lines.text)
     counts, orders = np.empty(len(lines.numbers), np.int64), np.empty(len(lines.numbers), np.uint8)

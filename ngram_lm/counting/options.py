@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ngram_lm.arrays.limits import MAX_ORDER
-from ngram_lm.counting.corpus import Corpus, WordChoice, read_corpus
+from ngram_lm.counting.corpus import Corpus, read_corpus
 from ngram_lm.counting.counter import CountLevel, count_corpus
-from ngram_lm.counting.exclusion import without_words
 from ngram_lm.counting.held_out import read_held_out
 from ngram_lm.counting.statistics import Statistics
+from ngram_lm.counting.word_choice import WordChoice
 from ngram_lm.errors import InputError, OptionError, warn, whole_number
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.reader import Text, paths_in
@@ -76,8 +76,8 @@ class CountOptions:
     @classmethod
     def of(cls, **options: Any) -> "CountOptions":
         """From keywords, among which are the text options."""
-        text = {x.name: options.pop(x.name) for x in fields(TextOptions) if x.name in options}
-        return cls(**options, text=TextOptions(**text))
+        text = take_text_options(options)
+        return cls(**options, text=text)
 
     @property
     def thresholds(self) -> tuple[int, ...]:
@@ -131,6 +131,8 @@ class CountOptions:
         if not np.delete(corpus.occurrences, [BOS, *self.absent]).any():
             raise InputError("the input has only markers or <unk>, and the model leaves those out")
         if leaving := [word for word in self.absent if word not in corpus.absent]:
+            from ngram_lm.counting.exclusion import without_words
+
             levels = without_words(levels, leaving, workspace)
             corpus = replace(corpus, absent=tuple(sorted([*corpus.absent, *leaving])))
         dev = None if self.dev is None else read_held_out(self.dev, self.text, corpus, workspace)
@@ -141,6 +143,12 @@ class CountOptions:
                 raise OptionError(f"{message}; give a threshold for each order, with commas: 0,0,1")
             warn(message)
         return statistics
+
+
+def take_text_options(keywords: dict[str, Any]) -> TextOptions:
+    """Removes them from among the other keywords."""
+    names = [x.name for x in fields(TextOptions) if x.name in keywords]
+    return TextOptions(**{name: keywords.pop(name) for name in names})
 
 
 def _parse_thresholds(text: str, order: int) -> list[int]:

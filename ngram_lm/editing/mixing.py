@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ngram_lm.arrays.logarithms import from_log10
-from ngram_lm.editing.normalization import Linked, normalized
+from ngram_lm.editing.normalization import Linked, normalized, require_usable_backoffs
 from ngram_lm.editing.union import Part, Union
 from ngram_lm.errors import InputError, warn
 from ngram_lm.kernels import F64
@@ -96,6 +96,8 @@ def mix_tables(
     models: Sequence[Tables], weights: F64, joint: JointVocabulary, workspace: Workspace
 ) -> Tables:
     """The union of the n-grams, each with the weighted sum of the models' full probabilities."""
+    for model in models:
+        require_usable_backoffs(model)
     models = [with_suffixes(model, workspace).contiguous(workspace) for model in models]
     parts = list(map(Part, models, weights, joint.log10_unk_shares))
     union = Union(parts, joint.vocabulary, workspace)

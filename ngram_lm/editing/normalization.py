@@ -18,6 +18,7 @@ from ngram_lm.trie.completion import suffix_links, with_suffixes
 from ngram_lm.trie.level import ABSENT, Level, Run
 from ngram_lm.trie.tables import TableLevel, Tables
 
+_LARGEST_LOG10_BACKOFF = 100
 _ROUNDING = 1e-6  # A sum of stored probabilities is no more exact than this.
 
 
@@ -29,6 +30,16 @@ class FollowerMasses(NamedTuple):
     lower: F64  # p(w|h')
     listed_mass: F64  # For each context, the sum of `probs`,
     lower_mass: F64  # and of `lower`.
+
+
+def require_usable_backoffs(tables: Tables) -> None:
+    """No model has such a weight unless it is damaged, and sums with it would overflow."""
+    highest = max(level.log10_backoffs[:].max(initial=0) for level in tables.levels)
+    if not highest <= _LARGEST_LOG10_BACKOFF:
+        raise InputError(
+            f"the model is damaged: a context has a back-off weight of 10^{highest:.0f}; copy or"
+            " train it again"
+        )
 
 
 def checked_suffix_links(levels: Sequence[Level], workspace: Workspace) -> list[U32]:

@@ -9,10 +9,10 @@ from ngram_lm.arrays.largest import is_among_largest
 from ngram_lm.arrays.logarithms import from_log10
 from ngram_lm.counting.word_list import read_word_list
 from ngram_lm.editing.limiting import limited_to
-from ngram_lm.editing.normalization import Linked, normalized
+from ngram_lm.editing.normalization import Linked, normalized, require_usable_backoffs
 from ngram_lm.errors import OptionError, real_number, whole_number
 from ngram_lm.kernels import F32, F64, Bools
-from ngram_lm.reading.reader import Text
+from ngram_lm.reading.reader import Text, paths_in
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.trie.level import Run
@@ -39,8 +39,10 @@ class Pruning:
             whole_number(self.max_ngrams, "--max-ngrams", least=1)
         elif self.vocab is None:
             raise OptionError("say what to drop, with --threshold, --max-ngrams or --vocab")
+        paths_in(self.vocab)  # A missing file is found before the work.
 
     def __call__(self, tables: Tables, workspace: Workspace) -> Tables:
+        require_usable_backoffs(tables)
         if self.vocab is not None:
             words = read_word_list(self.vocab, tables.description.tokenizer, self.encoding)
             tables = limited_to(words, tables, workspace)

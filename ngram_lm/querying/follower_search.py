@@ -49,7 +49,7 @@ class FollowerSearch:
         words, suffixes, _ = self(context[:-1])
         room = Found.empty(len(words))
         count = self._keep_listed.call(len(context) + 1, context[-1], words, suffixes, *room)
-        found = Found(*(column[:count].copy() for column in room))
+        found = Found._make(column[:count].copy() for column in room)
         if len(words) >= _FEW:
             if self._size > _MOST_REMEMBERED:
                 self._remembered, self._size = {}, 0

@@ -65,7 +65,7 @@ def _back_off(
 
 
 def fill_gaps(levels: Sequence[TableLevel], workspace: Workspace) -> int:
-    """Back off for each n-gram that `graft` added. Returns how many there were."""
+    """Back off for each n-gram that `with_ngrams` added. Returns how many there were."""
     gaps = sum(int(np.isnan(level.log10_probs[:]).sum()) for level in levels)
     for below, level, suffixes in zip(levels, levels[1:], suffix_links(levels, workspace)[1:]):
         fill = partial(back_off, level, suffixes, below.log10_probs[:])
@@ -90,12 +90,12 @@ def with_suffixes(tables: Tables, workspace: Workspace) -> Tables:
     if not any(places.size for places in needy):
         return tables
     suffixes = [suffix for places in needy for suffix in suffixes_of(places)]
-    levels = graft(tables.levels, suffixes, workspace)
+    levels = with_ngrams(tables.levels, suffixes, workspace)
     fill_gaps(levels, workspace)
     return replace(tables, levels=levels)
 
 
-def graft(
+def with_ngrams(
     levels: Sequence[TableLevel], ngrams: list[U32], workspace: Workspace
 ) -> list[TableLevel]:
     """Add n-grams, given as `spell` gives them, and their prefixes. New probabilities are NaN."""
@@ -105,12 +105,12 @@ def graft(
     starts = np.flatnonzero(tokens == stop).astype(np.uint32) + np.uint32(1)
     windows = sort_windows(tokens, starts, len(levels), stop, stop, workspace)
 
-    grafted: list[TableLevel] = []
+    extended: list[TableLevel] = []
     places_below = [np.zeros(1, np.uint32)] * 2
     grown_levels = grow_levels(windows, window_lengths(windows, workspace), workspace)
     for place, (own, grown) in enumerate(zip(levels, grown_levels)):
         added = Level(grown.starts, tokens[windows.positions[grown.first_slots] + place])
-        contexts = len(grafted[-1]) if grafted else 1
+        contexts = len(extended[-1]) if extended else 1
         union = merge_level(list(map(Source, (own, added), places_below)), contexts, workspace)
         probs, backoffs = (
             np.full(len(union.level), np.nan, np.float32),
@@ -118,6 +118,6 @@ def graft(
         )
         probs[union.places[0][:]] = own.log10_probs[:]
         backoffs[places_below[0]] = own.log10_backoffs[:]
-        grafted.append(TableLevel(union.level.starts, union.level.words, probs, backoffs))
+        extended.append(TableLevel(union.level.starts, union.level.words, probs, backoffs))
         places_below = [places[:] for places in union.places]
-    return grafted
+    return extended

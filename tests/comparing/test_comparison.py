@@ -136,6 +136,8 @@ def test_models_that_split_sentences_differently_are_paired_by_line(emma, persua
         ({"models": ["t.nglm"], "test": "t.txt", "sizes": 1}, "sizes= has no meaning"),
         ({"models": ["t.nglm"], "test": "t.txt", "report": "t.nglm"}, "also an input"),
         ({"models": ["t.nglm"], "test": [""]}, "no words"),
+        ({"models": ["t.nglm"], "test": "t.txt", "bos": False}, "bos=False has no meaning"),
+        ({"models": {"a": 3}, "test": "t.txt"}, "must be a Model"),
         ({"models": [], "test": "t.txt"}, "empty"),
         ({"models": ["t.nglm"], "corpus": "t.txt"}, "either"),
         ({"corpus": "t.txt", "sizes": [10, 100]}, "shares"),
@@ -145,3 +147,19 @@ def test_models_that_split_sentences_differently_are_paired_by_line(emma, persua
 def test_refusals(tiny, options, message):
     with pytest.raises(ngram_lm.NgramError, match=message):
         ngram_lm.compare(**options)
+
+
+def test_the_command_takes_the_options_of_textbook_examples():
+    digits = write("digits.txt", "0 1 2 3 4 5 6 7 8 9\n")
+    flags = [
+        "--orders",
+        "1",
+        "--smoothing",
+        "add-one",
+        "--closed-vocabulary",
+        "--no-bos",
+        "--no-eos",
+    ]
+    done = cli("compare", digits, "--test", write("pi.txt", "3 1 4\n"), *flags)
+    assert done.stdout.split("\n")[1].split()[:4] == ["laplace", "1", "10.00", "10.00"]
+    assert done.stdout.rstrip().endswith("--closed-vocabulary --no-bos --no-eos")

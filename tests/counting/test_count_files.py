@@ -210,8 +210,14 @@ def test_what_counts_cannot_give_is_refused(emma):
             ngram_lm.train("a.counts", counts=True, **keywords)
     with pytest.raises(NgramError, match="no counts"):
         load_counts(write("empty.counts", "\n"))
-    with pytest.raises(NgramError, match="only markers"):
-        ngram_lm.train(write("bos.counts", "<s>\t5\n"), 1, counts=True)
+    for content, keywords, cause in [
+        ("<s>\t5\n</s>\t5\n", {}, "only markers"),
+        ("<unk>\t5\n", {"closed_vocabulary": True}, "only markers or <unk>"),
+        ("cat\t5\n", {"tokenizer": "chars"}, "no text gives the model's words"),
+        ("cat\t1990\t12\t3\ncat\t1991\t7\t2\n", {}, "Google Books"),
+    ]:
+        with pytest.raises(NgramError, match=cause):
+            ngram_lm.train([str(write("odd.counts", content))], 1, counts=True, **keywords)
     fitted = load_counts("a.counts").estimate("jelinek-mercer", dev=emma[300:400])
     expected = ngram_lm.train(emma[:300], 2, "jelinek-mercer", dev=emma[300:400])
     assert checksum(fitted) == checksum(expected)

@@ -78,6 +78,24 @@ def test_words_that_look_like_notation_stay():
     assert words_of("你好 n i3 h ao3\n世界 sh i4 j ie4\n") == ["世界", "你好"]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<eps> 0\ngo 1\nnew york 2\n",
+        "".join(f"w{i} {i}\n" for i in range(20)) + "new york 2\n",
+    ],
+)
+def test_a_table_with_a_broken_line_is_not_read_as_text(content):
+    with pytest.raises(ngram_lm.NgramError, match="has the line 'new york 2'"):
+        words_of(content)
+
+
+@pytest.mark.parametrize(("name", "kept"), [("chars", ["a", "茶"]), ("words", ["a", "go", "茶"])])
+def test_the_parts_of_a_symbol_do_not_become_words(name, kept):
+    with pytest.warns(ngram_lm.NgramWarning, match="such as '<blk>'"):
+        assert words_of("<blk> 0\n<unk> 1\na 2\n茶 3\ngo 4\n#0 5\n", name=name) == kept
+
+
 def test_the_words_are_tokenised_like_the_corpus():
     assert words_of("GO G OW\nSTOP S T AA P\n", lowercase=True) == ["go", "stop"]
 

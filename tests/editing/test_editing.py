@@ -1,6 +1,7 @@
 import math
 import re
 import tracemalloc
+from pathlib import Path
 
 import naive
 import numpy as np
@@ -126,13 +127,30 @@ def test_fitted_weights_are_best_and_the_mixture_is_close_to_exact(austen, persu
 def test_what_may_be_mixed(tiny):
     with pytest.raises(ngram_lm.NgramError, match="tokenise differently"):
         ngram_lm.mix([tiny, ngram_lm.train(["a"], lowercase=True)], [0.5, 0.5])
-    for weights in ([1], [0.7, 0.7], [2, -1], [math.nan, 1], None):
+    for weights in ([1], [0.7, 0.7], [2, -1], [math.nan, 1], ["a", "b"], 1, None):
         with pytest.raises(ngram_lm.NgramError, match="weights="):
             ngram_lm.mix([tiny, tiny], weights)
     with pytest.warns(ngram_lm.NgramWarning, match="barely overlap"):
         assert (
             ngram_lm.mix([tiny, ngram_lm.train(["x y"], tokenizer="exact")], [0.5, 0.5]).order == 3
         )
+
+
+def test_models_and_the_dev_text_may_be_any_iterable(tiny):
+    expected = ngram_lm.mix([tiny, "t.nglm"], dev=["a b", "c"]).smoothing
+    assert ngram_lm.mix(iter([tiny, "t.nglm"]), dev=np.array(["a b", "c"])).smoothing == expected
+    for models, cause in [(tiny, "two models"), ("t.nglm", "two models"), ([tiny, 3], "not 3")]:
+        with pytest.raises(ngram_lm.NgramError, match=cause):
+            ngram_lm.mix(models, [0.5, 0.5])
+
+
+def test_an_absurd_back_off_weight_is_refused(tiny):
+    tiny.save("t.arpa")
+    text = re.sub(r"\ta\t.*", r"\ta\t400", Path("t.arpa").read_text())
+    Path("t.arpa").write_text(text)
+    for edit in (lambda x: x.prune(1e-3), lambda x: ngram_lm.mix([x, tiny], [0.5, 0.5])):
+        with pytest.raises(ngram_lm.NgramError, match=r"weight of 10\^400"):
+            edit(ngram_lm.load("t.arpa"))
 
 
 @given(models, st.integers(0, 40))

@@ -29,7 +29,7 @@ class Heading(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Section:
+class SectionText:
     """Some consecutive lines of n-grams of one order."""
 
     order: int
@@ -56,7 +56,7 @@ def _fields(text: bytes) -> Spans:
     return Spans(text + PADDING, spans.starts, spans.ends)
 
 
-def parse_section(section: Section) -> Entries:
+def parse_section(section: SectionText) -> Entries:
     spans, heading = _fields(section.text), section.heading
     most = len(spans) // (section.order + 2) + 1
     values, lines = np.empty(2 * most, np.float32), np.empty(most, np.uint32)

@@ -1,7 +1,7 @@
 """Reads ARPA files as any toolkit wrote them.
 
 Threads parse a section's lines, and then sort them a share at a time. The few lines whose context
-is not listed are set aside, and grafted on at the end.
+is not listed are set aside, and added at the end.
 """
 
 from collections import Counter
@@ -16,7 +16,7 @@ from ngram_lm.arrays.indexing import count_into
 from ngram_lm.errors import InputError, warn
 from ngram_lm.kernels import F32, U32
 from ngram_lm.reading.files import Lines
-from ngram_lm.storage.arpa.lines import Entries, Heading, Section, parse_section
+from ngram_lm.storage.arpa.lines import Entries, Heading, SectionText, parse_section
 from ngram_lm.storage.arpa.rows import (
     BACKOFF,
     PROB,
@@ -31,7 +31,7 @@ from ngram_lm.storage.arpa.words import FileWords
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.tokenizing.tokenizer import Tokenizer
-from ngram_lm.trie.completion import fill_gaps, graft, suffixes_of
+from ngram_lm.trie.completion import fill_gaps, suffixes_of, with_ngrams
 from ngram_lm.trie.description import Description
 from ngram_lm.trie.search import Index, locate
 from ngram_lm.trie.tables import TableLevel, Tables
@@ -70,14 +70,14 @@ class _Reader:
     positive: int = 0
     has_backoffs: bool = False  # Whether the last level has any.
 
-    def add_level(self, parts: Iterable[Section | Entries]) -> None:
+    def add_level(self, parts: Iterable[SectionText | Entries]) -> None:
         order = len(self.levels) + 1
         if order > 2:
             self.indexes.append(Index(self.levels[-1], self.workspace))
         shares = shares_of_words(self.levels, len(self.words.vocabulary))
-        deal = partial(self._deal, order, shares)
-        pieces = list(self.workspace.stream(deal, parts, f"reading order {order}"))
-        self._take_note(order, pieces)
+        partition = partial(self._partition, order, shares)
+        pieces = list(self.workspace.stream(partition, parts, f"reading order {order}"))
+        self._count_lines(order, pieces)
 
         counts = np.zeros(len(self.backoffs) + 1, np.uint32)
         columns, kept = [np.empty(self.lines[order], np.uint32) for _ in range(3)], 0
@@ -105,8 +105,8 @@ class _Reader:
         self.levels.append(TableLevel(np.cumsum(counts, out=counts), words, probs, self.backoffs))
         self.backoffs = backoffs
 
-    def _deal(self, order: int, shares: U32, part: Section | Entries) -> Partitioned:
-        entries = parse_section(part) if isinstance(part, Section) else part
+    def _partition(self, order: int, shares: U32, part: SectionText | Entries) -> Partitioned:
+        entries = parse_section(part) if isinstance(part, SectionText) else part
         ids, is_unlisted = self.words.ids(entries.words)
         if len(unlisted := np.flatnonzero(is_unlisted)):
             line = entries.heading.line + int(entries.lines[unlisted[0] // order])
@@ -114,7 +114,7 @@ class _Reader:
             raise InputError(f"{self.name}, line {line}: the word {word[:80]!r} has no unigram")
         return Partitioned.of(entries, ids, order, shares)
 
-    def _take_note(self, order: int, pieces: list[Partitioned]) -> None:
+    def _count_lines(self, order: int, pieces: list[Partitioned]) -> None:
         self.headings[order] = pieces[0].heading if pieces else Heading(self.name, 0)
         self.lines[order] = sum(piece.bounds[-1] for piece in pieces)
         self.positive += sum(piece.positive for piece in pieces)
@@ -144,6 +144,7 @@ class _Reader:
             lists_suffixes=False,
             has_bos=BOS in special or is_bos_used,
             has_eos=EOS in special,
+            unk_spelling=self.words.unk_spelling,
         )
         return Tables(vocabulary, self.levels, description)
 
@@ -151,7 +152,7 @@ class _Reader:
         """With their contexts, and the suffixes of those, which they back off to."""
         spelled = [table[WORDS:] for table in self.orphans]
         prefixes = [suffix for places in spelled for suffix in suffixes_of(places[:-1])]
-        self.levels = levels = graft(self.levels, spelled + prefixes, self.workspace)
+        self.levels = levels = with_ngrams(self.levels, spelled + prefixes, self.workspace)
         indexes = list(map(Index, levels[1:]))
         for index, table in enumerate(self.orphans):
             ngrams = locate(indexes, table[WORDS:])

@@ -1,7 +1,7 @@
 """Puts an ARPA section's lines, which may come in any order, in the order of the trie.
 
-The lines are first dealt into shares by their first word. A share's contexts lie together in every
-lower order, so finding and sorting them stays within the cache.
+The lines are first partitioned into shares by their first word. A share's contexts lie together in
+every lower order, so finding and sorting them stays within the cache.
 """
 
 from collections.abc import Sequence
@@ -47,12 +47,12 @@ class Partitioned:
         places, bounds = place_in_groups(take(shares, ids[::order].copy()), int(shares[-1]) + 1)
         table = np.empty((WORDS + order, len(places)), np.uint32)
         values = entries.lines, entries.log10_probs, entries.log10_backoffs
-        positive, weighted = _deal(*values, ids, places, table.ravel())
+        positive, weighted = _fill_table(*values, ids, places, table.ravel())
         return cls(entries.heading, table, bounds.tolist(), positive, weighted > 0)
 
 
 @kernel
-def _deal(
+def _fill_table(
     lines: U32, probs: F32, backoffs: F32, ids: U32, places: U32, table: Out[U32]
 ) -> tuple[int, int]:
     """Returns how many lines have a positive log probability, and how many a back-off weight."""

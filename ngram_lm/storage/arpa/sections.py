@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from ngram_lm.arrays.limits import MAX_NGRAMS, MAX_ORDER, require_within
 from ngram_lm.errors import InputError
 from ngram_lm.reading.files import Lines, require_utf8
-from ngram_lm.storage.arpa.lines import Heading, Section
+from ngram_lm.storage.arpa.lines import Heading, SectionText
 from ngram_lm.text.spans import count_lines
 
 _HEADING = re.compile(rb"\\(?:(data)\\|(end)\\|(\d{1,9})-grams:)[ \t]*\n")
@@ -14,7 +14,7 @@ _COUNT = re.compile(rb"^[ \t]*ngram\s*(\d{1,9})\s*=\s*(\d{1,30})[ \t]*$", re.MUL
 _BEFORE_DATA, _HEADER = -1, 0
 
 
-def sections(blocks: Iterable[Lines], name: str, declared: dict[int, int]) -> Iterator[Section]:
+def sections(blocks: Iterable[Lines], name: str, declared: dict[int, int]) -> Iterator[SectionText]:
     """The text between `\\data\\` and `\\end\\`. `declared` gets the header's counts."""
     order, line, start = _BEFORE_DATA, 1, Heading(name, 0)
     for block in blocks:
@@ -29,7 +29,7 @@ def sections(blocks: Iterable[Lines], name: str, declared: dict[int, int]) -> It
                     require_utf8(lines, name, "rewrite the model with `convert` and")
                 what = f"{name}: the number of lines of {order}-grams"
                 require_within(MAX_NGRAMS, line + size - start.line, what, "prune the model")
-                yield Section(order, start, line - start.line, text)
+                yield SectionText(order, start, line - start.line, text)
             line += size
             if heading is None:
                 break

@@ -31,6 +31,12 @@ class FileWords:
             lexicon.add(spans[np.isin(spans.keys, list(special.values()), invert=True)])
         return cls(Vocabulary.sorted(lexicon.spelling, workspace)[0], special)
 
+    @property
+    def unk_spelling(self) -> str:
+        """It is kept, since a decoder's symbol table has only one of the two."""
+        upper = Spans.of_lines(b"<UNK>\n").keys[0]
+        return "<UNK>" if self.special.get(UNK) == upper else "<unk>"
+
     def ids(self, spans: Spans) -> tuple[U32, Bools]:
         """Each word's id, and whether it lacks a unigram. Only `<s>` can do without one."""
         ids = self.vocabulary.ids(spans)

@@ -65,7 +65,7 @@ def test_back_off_worked_by_hand():
         ARPA.replace("-0.3\t<s> a\t-0.1\n", "").replace(
             "b </s>\t0\n", "b </s>\n-3E-1\t<s> a\t-.1\n"
         ),
-        ARPA.replace("<unk>", "<UNK>").replace("-99", "-inf").replace("\t0\n", "\n"),
+        ARPA.replace("-99", "-inf").replace("\t0\n", "\n"),
         ARPA.replace("<s>", "!ENTER").replace("</s>", "!EXIT"),
         ARPA.replace("\n\n\\2", "\n\f\n\\2"),
         ARPA.replace("0.125", "+0.12500000000000000000").replace("-0.05", "-5.0e-02"),
@@ -127,6 +127,13 @@ def test_special_words():
     both = load(ARPA.replace("-0.4\ta", "-2\t<UNK>\n-0.4\ta"))
     assert (both.prob("<UNK>"), both.prob("z")) == approx((0.01, 0.1))
     assert load(ARPA.replace("-0.6\tb", "-99\tb")).prob("b") == 0
+
+
+def test_the_spelling_of_the_unknown_word_survives_editing():
+    model = load(ARPA.replace("<unk>", "<UNK>"))
+    assert model.score("a z") == load(ARPA).score("a z")
+    for each in (model, model.prune(1e-9), ngram_lm.mix([model, model], [0.5, 0.5])):
+        assert {("<UNK>",), ("<unk>",)} & set(entries(each)) == {("<UNK>",)}
 
 
 BARE = ARPA.replace("<s>", "c").replace("</s>", "d").replace("-99", "-0.5")
