@@ -9,7 +9,6 @@ from ngram_lm.arrays.exchange import gather
 from ngram_lm.arrays.logarithms import log10_of
 from ngram_lm.counting.statistics import Statistics
 from ngram_lm.smoothing.block import Block
-from ngram_lm.smoothing.cut_off import CutOff
 from ngram_lm.smoothing.smoother import Smoother
 from ngram_lm.tasks.columns import Allocator, Column
 from ngram_lm.text.lexicon import BOS
@@ -45,6 +44,8 @@ class Estimator:
         self, smoother: Smoother, statistics: Statistics, keep_suffixes: bool = False
     ) -> None:
         if statistics.corpus.is_cut_off and not smoother.fits_on_held_out:
+            from ngram_lm.smoothing.cut_off import CutOff
+
             smoother = CutOff(smoother)
         smoother.fit(statistics)
         self._smoother, self._workspace = smoother, statistics.workspace
