@@ -37,7 +37,12 @@ def word_offsets(tokenizer: Tokenizer, text: bytes, tokens: Spans) -> Offsets:
     # Unusual white space may give tokens, which count as part of the word after it.
     reach = np.append(0, runs.ends)[:-1].astype(np.int64)
     reach += (reach < run_starts) & np.isin(np.frombuffer(text, np.uint8)[reach], list(SEPARATORS))
-    run_lengths = _lengths(tokenizer, text, reach, run_ends)
+    # A row's last run takes all the tokens that are left. In Chinese it is often the only one.
+    is_last = np.zeros(len(runs), np.bool_)
+    is_last[runs.row_ends[runs.row_ends > 1] - 2] = True
+    is_last &= ~runs.is_break
+    run_lengths = _lengths(tokenizer, text, reach, np.where(is_last, reach, run_ends))
+    run_lengths[is_last] = len(tokens.text)
     lengths = _token_lengths(tokenizer, tokens)
     first, last = _align(run_lengths, runs.row_ends, lengths, tokens.row_ends)
 
