@@ -128,16 +128,19 @@ def test_a_read_only_install_and_home(tiny):
     assert "no cache folder can be written" in done.stderr
 
 
-def test_two_first_runs_at_once(tiny):
+def test_two_first_runs_at_once():
+    script = (
+        "import sys; from ngram_lm.text.spans import Spans\n"
+        "print(Spans.of(b'a b\\n').keys.tolist(), 'numba' in sys.modules)"
+    )
     env = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").resolve())}
-    command = [*COMMAND, "score", "t.nglm", "t.txt"]
-    racers = [
-        subprocess.Popen(
-            command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-        )
-        for _ in "ab"
-    ]
-    outputs, messages = zip(*(racer.communicate() for racer in racers))
-    later = cli("score", "t.nglm", "t.txt", env=env)
-    assert outputs == (later.stdout, later.stdout)
-    assert ("compiling" in "".join(messages), later.stderr) == (True, "")
+
+    def start():
+        command = [sys.executable, "-c", script]
+        return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True)
+
+    racers = {racer.communicate()[0] for racer in (start(), start())}
+    compiled, cached = "[97, 98, 10] True\n", "[97, 98, 10] False\n"
+    assert compiled in racers
+    assert racers <= {compiled, cached}
+    assert start().communicate()[0] == cached
