@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ngram_lm.arrays.indexing import sum_by, take
-from ngram_lm.kernels import F32, F64, I64, U32, Out, kernel
+from ngram_lm.kernels import F32, F64, I64, U32, Out, kernel, routine
 from ngram_lm.text.spans import MIXER
 
+_LANES = 4
 _LIMIT = 5000.0  # A finite logarithm counts as at most this far from 0.
 _MINUS_INFINITY, _EXACTLY_ZERO = -(1 << 62), 1 << 62  # Bins of their own.
 
@@ -21,11 +22,11 @@ class Tally(NamedTuple):
     sums: F64
 
     @classmethod
-    def of(cls, keys: I64, values: F64 | None = None) -> "Tally":
+    def of(cls, keys: I64, values: F32 | None = None) -> "Tally":
         found, numbers = _distinct(keys)
-        tally = cls(found, *np.zeros((2, len(found))))
-        _add_up(numbers, np.empty(0) if values is None else values, tally.counts, tally.sums)
-        return tally
+        counts, sums = np.zeros((2, _LANES * len(found)))
+        _add_up(numbers, np.empty(0, np.float32) if values is None else values, counts, sums)
+        return cls(found, *(x.reshape(_LANES, len(found)).sum(axis=0) for x in (counts, sums)))
 
     @classmethod
     def total(cls, tallies: Iterable["Tally"]) -> "Tally":
@@ -75,7 +76,7 @@ class Bins(NamedTuple):
         return keys
 
     def tally(self, values: F32) -> Tally:
-        return Tally.of(self.keys(values), values.clip(-_LIMIT, _LIMIT, dtype=np.float64))
+        return Tally.of(self.keys(values), values)
 
 
 class Codebook(NamedTuple):
@@ -95,10 +96,15 @@ class Codebook(NamedTuple):
         return self.numbering(self.bins.keys(values))
 
 
+@routine
+def _limited(value: float) -> float:
+    return min(max(np.float64(value), -_LIMIT), _LIMIT)
+
+
 @kernel
 def _bin(values: F32, per_unit: float, keeps_zero: bool, keys: Out[I64]) -> None:
     for i in range(len(values)):
-        key = np.int64(np.rint(min(max(np.float64(values[i]), -_LIMIT), _LIMIT) * per_unit))
+        key = np.int64(np.rint(_limited(values[i]) * per_unit))
         key = _EXACTLY_ZERO if keeps_zero & (values[i] == 0) else key
         keys[i] = _MINUS_INFINITY if values[i] == -np.inf else key
 
@@ -131,8 +137,11 @@ def _number(keys: I64, shift: int, slots: Out[U32], found: Out[I64], numbers: Ou
 
 
 @kernel
-def _add_up(numbers: U32, values: F64, counts: Out[F64], sums: Out[F64]) -> None:
+def _add_up(numbers: U32, values: F32, counts: Out[F64], sums: Out[F64]) -> None:
+    """Most items are alike. They take turns among several sums, so that none waits for the last."""
+    size = len(counts) // _LANES
     for i in range(len(numbers)):
-        counts[numbers[i]] += 1
+        cell = np.uint64(i % _LANES * size + numbers[i])
+        counts[cell] += 1
         if len(values):
-            sums[numbers[i]] += values[i]
+            sums[cell] += _limited(values[i])

@@ -54,7 +54,7 @@ class CompactStorage(Storage):
     @cached_property
     def vocabulary(self) -> Vocabulary:
         """Scoring does without this, since its hash table is five times the size of the file's."""
-        lines = self._spelling[: -len(PADDING)].tobytes()
+        lines = self.word_lines
         if is_word_list(lines, self._counts[0]):
             vocabulary = Vocabulary.spelled(lines)
             if len(vocabulary) == self._counts[0]:
@@ -62,8 +62,12 @@ class CompactStorage(Storage):
         raise self.damaged("its vocabulary cannot be read")
 
     @property
+    def word_lines(self) -> bytes:
+        return self._spelling[: -len(PADDING)].tobytes()
+
+    @property
     def vocabulary_digest(self) -> str:
-        return xxhash.xxh3_64_hexdigest(self._spelling[: -len(PADDING)].data)
+        return xxhash.xxh3_64_hexdigest(self.word_lines)
 
     @cached_property
     def lookups(self) -> CompactLookups:

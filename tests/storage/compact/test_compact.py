@@ -16,7 +16,7 @@ from ngram_lm.compat import kenlm
 from ngram_lm.smoothing import METHODS, smoother_for
 from ngram_lm.smoothing.estimation import estimate
 from ngram_lm.storage.compact import packing
-from ngram_lm.storage.saving import model_writer
+from ngram_lm.storage.saving import saving
 from ngram_lm.tasks.columns import Allocator
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trainer import CountOptions
@@ -155,7 +155,7 @@ def test_the_bytes_do_not_depend_on_where_the_work_is_done(prune, emma, monkeypa
     on_disk = Workspace(2, False, Allocator("spill"), block=700, part=2000, capacity=5000)
     for workspace, has_links in (Workspace(), False), (Workspace(2), True), (on_disk, True):
         statistics = recipe.count(recipe.read(corpus, workspace), workspace)
-        with model_writer("m.nglm", workspace, compact=True) as save:
+        with saving("m.nglm", workspace, compact=True) as save:
             save(estimate(smoother_for("kneser-ney"), statistics, keep_suffixes=has_links))
         files.append(Path("m.nglm").read_bytes())
     assert files[0] == files[1] == files[2]
