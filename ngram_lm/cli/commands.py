@@ -6,33 +6,36 @@ import click
 
 import ngram_lm
 
-_HOMES = {
-    "train": "building",
-    "count": "building",
-    "score": "scoring",
-    "explain": "explaining",
-    "evaluate": "evaluating",
-    "compare": "comparing",
-    "filter": "filtering",
-    "predict": "predicting",
-    "generate": "predicting",
-    "mix": "editing",
-    "prune": "editing",
-    "convert": "editing",
-    "info": "editing",
-    "compile": "compiling",
+# For each command, its module and its line in `--help`.
+_COMMANDS = {
+    "train": ("building", "Train a model on a corpus."),
+    "count": ("building", "List n-grams by frequency, or write a count file."),
+    "score": ("scoring", "Score each line, token or word of a text."),
+    "evaluate": ("evaluating", "Give the perplexity and entropy of a text."),
+    "explain": ("explaining", "Show where a sentence's probability comes from."),
+    "compare": ("comparing", "Rank smoothing methods, orders or saved models."),
+    "filter": ("filtering", "Keep the lines or records that a model finds likely."),
+    "predict": ("predicting", "List the likeliest next words."),
+    "generate": ("predicting", "Sample sentences from a model."),
+    "mix": ("editing", "Mix several models into one."),
+    "prune": ("editing", "Make a model smaller."),
+    "convert": ("editing", "Rewrite a model in another format."),
+    "info": ("editing", "Describe a model."),
+    "compile": ("compiling", "Compile the inner loops ahead of time."),
 }
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_HOMES)
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         # For a name that is mistyped all are loaded, so that click can suggest the nearest.
-        for home in {_HOMES[cmd_name]} if cmd_name in _HOMES else _HOMES.values():
-            for value in vars(import_module(f"{__package__}.{home}")).values():
-                if isinstance(value, click.Command):
+        for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:
+            module, summary = _COMMANDS[name]
+            for value in vars(import_module(f"{__package__}.{module}")).values():
+                if isinstance(value, click.Command) and value.name == name:
+                    value.short_help = summary
                     self.add_command(value)
         return super().get_command(ctx, cmd_name)
 

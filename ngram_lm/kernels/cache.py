@@ -96,11 +96,11 @@ def prepare() -> bool:
             _remove_unused(path.parent)
     is_writable = path is not None and os.access(path, os.W_OK)
     remark = (
-        "this takes a few seconds, once"
+        "a few seconds, on first use only"
         if is_writable
         else "no cache folder can be written, so every run does this; set NUMBA_CACHE_DIR"
     )
-    notice(f"compiling for this machine ({remark})")
+    notice(f"compiling this step for your machine ({remark})")
     return is_writable
 
 
