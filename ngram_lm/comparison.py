@@ -70,7 +70,7 @@ def _text_options(options: dict[str, Any]) -> TextOptions:
     for name, value in options.items():
         if value is not None and value is not getattr(CountOptions, name, None):
             flag = ("--no-" if value is False else "--") + name.replace("_", "-")
-            raise OptionError(f"{flag} has no meaning for --models, which are already trained")
+            raise OptionError(f"{flag} is for training, and so cannot go with --models")
     return text
 
 

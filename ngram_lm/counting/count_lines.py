@@ -3,16 +3,17 @@
 import re
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ngram_lm.arrays.limits import MAX_ORDER, MAX_TOKEN_BYTES, require_within
 from ngram_lm.errors import InputError
 from ngram_lm.kernels import I64, U8, U32, Out, kernel, routine
+from ngram_lm.kernels.instructions import choose, load64, on_stack, trailing_zeros
 from ngram_lm.reading.files import Lines
 from ngram_lm.tasks.columns import Column
-from ngram_lm.text.lexicon import Lexicon
+from ngram_lm.text.lexicon import ROW_END, Lexicon
 from ngram_lm.text.spans import LF, Spans, leading_bytes
 
 MAX_TOTAL = 2**53  # Up to here, float64 holds every whole number.
@@ -58,6 +59,14 @@ class Parsed:
     misplaced: int  # Lines that were left out, as they reach across the end of a sentence.
 
 
+class _Ngrams(NamedTuple):
+    """In a sorted file, a line mostly begins with the words of the one before."""
+
+    counts: I64
+    orders: U8
+    shared: U8  # How many such words it has. They are not looked up again.
+
+
 def parse_counts(name: str, lines: Lines) -> Parsed:
     """Lines with a count of 0 are left out."""
     if lines.numbers[0] == 1 and _BY_YEAR.match(lines.text):
@@ -67,24 +76,24 @@ def parse_counts(name: str, lines: Lines) -> Parsed:
         )
     has_header = lines.numbers[0] == 1 and lines.text.startswith(_HEADER)
     spans = Spans.of(lines.text[len(_HEADER) - 1 :] if has_header else lines.text)
-    counts, orders = np.empty(len(lines.numbers), np.int64), np.empty(len(lines.numbers), np.uint8)
-    size, misplaced, line, fault = _parse(spans.text, spans.starts, spans.ends, counts, orders)
+    found = _Ngrams(*(np.empty(len(lines.numbers), x) for x in (np.int64, np.uint8, np.uint8)))
+    size, misplaced, line, fault = _parse(spans.text, spans.starts, spans.ends, *found)
     if fault:
         text = lines.text.split(b"\n")[line].decode()
         raise InputError(f"{name}, line {lines.numbers[line]}: {_CAUSES[fault]}: {text[:80]!r}")
-    sizes = np.bincount(orders[:size]).tolist()[1:]
+    counts, orders, shared = found = _Ngrams._make(column[:size] for column in found)
+    sizes = np.bincount(orders).tolist()[1:]
     first_tokens = [0, *accumulate(n * rows for n, rows in enumerate(sizes, 2))]
-    words, lexicon = spans[: first_tokens[-1]], Lexicon(min(first_tokens[-1], 1 << 15))
+    words = spans[: int(orders.sum() - shared.sum())]
+    lexicon = Lexicon(min(len(words), 1 << 15))
     longest = int((words.ends - words.starts).max(initial=0))
     require_within(MAX_TOKEN_BYTES, longest, f"{name}: a word's length in bytes", "is it damaged?")
-    rows = Rows(np.empty(len(words), np.uint32), np.empty(size, np.int64), sizes)
+    rows = Rows(np.empty(first_tokens[-1], np.uint32), np.empty(size, np.int64), sizes)
     cursors = np.array(first_tokens), np.array([0, *accumulate(sizes)])
-    _group_by_order(
-        lexicon.add(words), counts[:size], orders, *cursors, rows.tokens[:], rows.counts[:]
-    )
+    _group_by_order(lexicon.add(words), *found, *cursors, rows.tokens[:], rows.counts[:])
     # Fresh memory is slow, so the rows wait in the narrowest types. The stop stays the highest id.
     id_type = np.promote_types(np.min_scalar_type(len(lexicon)), np.uint16)
-    count_type = np.min_scalar_type(counts[:size].max(initial=0))
+    count_type = np.min_scalar_type(counts.max(initial=0))
     narrow = Rows(rows.tokens[:].astype(id_type), rows.counts[:].astype(count_type), sizes)
     return Parsed(narrow, lexicon.spelling, misplaced)
 
@@ -108,15 +117,32 @@ def _is_misplaced(text: bytes, start: Any, end: Any, is_first: bool, is_last: bo
     return (is_bos and not is_first) or (is_eos and not is_last)
 
 
+@routine
+def _first_difference(text: bytes, earlier: Any, start: Any, end: Any) -> Any:
+    """Where the text from `start` stops repeating that from `earlier`, or a place from `end` on."""
+    position, distance = np.int64(start), np.int64(start) - np.int64(earlier)
+    while position < end:
+        difference = load64(text, position) ^ load64(text, position - distance)
+        if difference:
+            return position + (np.int64(trailing_zeros(difference)) >> 3)
+        position += 8
+    return position
+
+
 @kernel
 def _parse(
-    text: bytes, starts: Out[U32], ends: Out[U32], counts: Out[I64], orders: Out[U8]
+    text: bytes,
+    starts: Out[U32],
+    ends: Out[U32],
+    counts: Out[I64],
+    orders: Out[U8],
+    shared: Out[U8],
 ) -> tuple[int, int, int, int]:
-    """Takes the counts out of the spans, in place, so that words and line ends are left.
+    """Leaves in the spans only the words that a line does not share with the one before.
 
     Returns how many rows there are, how many were misplaced, the line reached, and any fault.
     """
-    row = misplaced = line = first = kept = 0
+    row = misplaced = line = first = kept = previous_start = previous_order = 0
     while first < len(starts):
         end, has_tags = first, False
         while text[starts[np.uint64(end)]] != LF:
@@ -135,13 +161,15 @@ def _parse(
                 if count and _is_misplaced(text, starts[i], ends[i], i == first, i == end - 2):
                     count, misplaced = 0, misplaced + 1
             if count:
-                starts[last], ends[last] = starts[np.uint64(end)], ends[np.uint64(end)]
-                for i in range(first, end):
-                    to, source = np.uint64(kept), np.uint64(i)
+                start, repeated = np.int64(starts[np.uint64(first)]), 0
+                differs_at = _first_difference(text, previous_start, start, starts[last])
+                for i in range(order):
+                    to, source = np.uint64(kept), np.uint64(first + i)
+                    is_shared = (ends[source] < differs_at) & (i < previous_order)
                     starts[to], ends[to] = starts[source], ends[source]
-                    kept += 1
-                counts[row], orders[row] = count, order
-                row += 1
+                    kept, repeated = kept + 1 - is_shared, repeated + is_shared
+                counts[row], orders[row], shared[row] = count, order, repeated
+                row, previous_start, previous_order = row + 1, start, order
         first, line = end + 1, line + 1
     return row, misplaced, line, 0
 
@@ -151,16 +179,19 @@ def _group_by_order(
     ids: U32,
     counts: I64,
     orders: U8,
+    shared: U8,
     next_tokens: Out[I64],
     next_rows: Out[I64],
     grouped_ids: Out[U32],
     grouped_counts: Out[I64],
 ) -> None:
-    source = 0
+    source, last, ngram = 0, len(ids) - 1, on_stack(MAX_ORDER)
     for row in range(len(counts)):
-        group, width = orders[row] - 1, orders[row] + 1
-        grouped_counts[next_rows[group]], target = counts[row], next_tokens[group]
-        for i in range(width):
-            grouped_ids[np.uint64(target + i)] = ids[np.uint64(source + i)]
-        next_rows[group], next_tokens[group] = next_rows[group] + 1, target + width
-        source += width
+        order = np.int64(orders[row])
+        grouped_counts[next_rows[order - 1]], target = counts[row], next_tokens[order - 1]
+        for i in range(order):
+            is_new = i >= shared[row]
+            ngram[i] = choose(is_new, np.int64(ids[np.uint64(min(source, last))]), ngram[i])
+            grouped_ids[np.uint64(target + i)], source = ngram[i], source + is_new
+        grouped_ids[np.uint64(target + order)] = ROW_END
+        next_rows[order - 1], next_tokens[order - 1] = next_rows[order - 1] + 1, target + order + 1

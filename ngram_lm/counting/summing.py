@@ -15,6 +15,7 @@ from ngram_lm.counting.counter import CountLevel, list_every_word, merge_counts
 from ngram_lm.kernels import AHEAD, I64, U8, U32, Out, kernel
 from ngram_lm.kernels.instructions import prefetch
 from ngram_lm.tasks.columns import Allocator, Column, spans
+from ngram_lm.tasks.machine import return_freed_memory
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.trie.completion import translate
 from ngram_lm.trie.growth import GrownLevel, grow_levels, window_lengths
@@ -46,6 +47,7 @@ def sum_rows(
     if workspace.allocator.folder is None:
         rows = _joined(pieces, summer.order, workspace)
         pieces.clear()
+        return_freed_memory()
         if levels := summer.sum_if_closed(rows, workspace):
             return list_every_word(levels, words, workspace.allocator)
         workspace.reserve(cost_a_token * tokens)

@@ -95,6 +95,14 @@ def test_files_as_other_programs_write_them():
     assert load_counts("web.counts")["<s> The"] == 2
 
 
+def test_a_line_that_begins_like_the_one_before():
+    """Only whole words are taken over from that line, and its count is not one."""
+    lines = ["a\t1", "a\t1\t2", "a 1 b\t3", "a 1 bc\t4", "a 1 b\t0", "a 1 bc\t5", "a 1\t10"]
+    counts = load_counts(write("a.counts", "\n".join(lines)))
+    assert counts.most_common(3) == [("a 1 bc", 9), ("a 1 b", 3)]
+    assert counts.most_common(2) == [("a 1", 12), ("1 bc", 9), ("1 b", 3)]
+
+
 def test_ngrams_across_sentences_are_left_out():
     write("a.counts", "<s> a\t2\na </s>\t2\n</s> <s>\t1\n<S> <S>\t2\n")
     with pytest.warns(NgramWarning, match="left out 2 n-gram"):
