@@ -36,9 +36,9 @@ class Tally(NamedTuple):
         return total
 
     def plus(self, other: "Tally") -> "Tally":
-        keys, *columns = map(np.concatenate, zip(self, other))
-        keys, numbers = _distinct(keys)
-        return Tally(keys, *(sum_by(numbers, column, len(keys)) for column in columns))
+        keys, numbers = _distinct(np.append(self.keys, other.keys))
+        counts = sum_by(numbers, np.append(self.counts, other.counts), len(keys))
+        return Tally(keys, counts, sum_by(numbers, np.append(self.sums, other.sums), len(keys)))
 
     @property
     def bits(self) -> float:
@@ -47,7 +47,7 @@ class Tally(NamedTuple):
 
     def commonest_first(self) -> "Tally":
         order = np.lexsort((self.keys, -self.counts))
-        return Tally(*(column[order] for column in self))
+        return Tally(self.keys[order], self.counts[order], self.sums[order])
 
 
 class Numbering(NamedTuple):
@@ -105,7 +105,7 @@ def _limited(value: float) -> float:
 def _bin(values: F32, per_unit: float, keeps_zero: bool, keys: Out[I64]) -> None:
     for i in range(len(values)):
         key = np.int64(np.rint(_limited(values[i]) * per_unit))
-        key = _EXACTLY_ZERO if keeps_zero & (values[i] == 0) else key
+        key = np.int64(_EXACTLY_ZERO) if keeps_zero & (values[i] == 0) else key
         keys[i] = _MINUS_INFINITY if values[i] == -np.inf else key
 
 

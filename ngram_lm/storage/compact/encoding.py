@@ -53,9 +53,9 @@ def _find_shapes(codes: Codes, shapes: Out[I64]) -> None:
         followers = flagged = key = ratio = 0
         for i in group(codes.starts, context):
             followers, flagged = followers + 1, flagged + (codes.ratios[i] != 0)
-            key, ratio = np.int64(codes.keys[i]), max(ratio, codes.ratios[i] - 1)
+            key, ratio = codes.keys[i], max(ratio, codes.ratios[i] - 1)
         widths = bit_length(codes.scales[context]), bit_length(codes.backoffs[context])
-        form = np.int64(codes.forms[context])
+        form: Any = np.int64(codes.forms[context])
         needed = Shape(followers, flagged, bit_length(key), bit_length(ratio), *widths, form)
         shapes[context] = packed_shape(needed)
 
@@ -123,7 +123,7 @@ def _write_keys(keys: U32, shape: Shape, cells: U64, start: Any) -> None:
 def _write_ratios(ratios: U32, shape: Shape, cells: U64, start: Any) -> None:
     flagged, ratios_at = 0, start + shape.ratios_at()
     for first in range(0, len(ratios), FLAG_GROUP):
-        flags, flags_at = 0, start + shape.flags_at(first // FLAG_GROUP)
+        flags, flags_at = np.int64(0), start + shape.flags_at(first // FLAG_GROUP)
         if first:
             write(cells, flags_at - shape.count_bits(), flagged)
         for i, code in enumerate(ratios[first : first + FLAG_GROUP]):

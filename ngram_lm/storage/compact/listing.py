@@ -29,6 +29,11 @@ class Listed(NamedTuple):
     suffixes: Out[U32]
 
 
+class _Run(NamedTuple):
+    first: int  # Its first context.
+    end: int  # Where the followers of its last context must end.
+
+
 def list_levels(
     lookups: CompactLookups, counts: list[int], workspace: Workspace
 ) -> list[TableLevel] | None:
@@ -46,8 +51,8 @@ def list_levels(
         if bounds[0] or bounds != sorted(bounds):
             return None
         task = partial(_list_run, lookups, order, below, level)
-        jobs = list(zip(firsts, bounds[1:]))
-        if not all(workspace.run(lambda job: task(*job), jobs, f"unpacking order {order}")):  # noqa: B023
+        runs = list(map(_Run, firsts, bounds[1:]))
+        if not all(workspace.run(task, runs, f"unpacking order {order}")):
             return None
         levels.append(TableLevel(*level[:-1]))
         below = level
@@ -60,11 +65,9 @@ def _first_follower(lookups: CompactLookups, order: int, context: int) -> int:
 
 
 @kernel
-def _list_run(
-    lookups: CompactLookups, order: int, below: Listed, level: Listed, first: int, end: int
-) -> bool:
-    """From the context `first`, whose followers with those of the next ones must reach to `end`."""
-    records = lookups.records(order)
+def _list_run(lookups: CompactLookups, order: int, below: Listed, level: Listed, run: _Run) -> bool:
+    """Returns whether the records were sound."""
+    records, (first, end) = lookups.records(order), run
     cursor = records.block_of(first)
     for context in range(first, min(first + _CONTEXTS, len(below.words))):
         expected = cursor.first
@@ -85,7 +88,8 @@ def _list_followers(
     records: Records, place: Place, below: Listed, shorter: Any, level: Listed
 ) -> bool:
     """`shorter` is the context h'."""
-    record, first, size, bucket = records.record(place), 0, 0, 0
+    record, bucket = records.record(place), 0
+    first = size = np.int64(0)
     if shorter != ABSENT:
         first = np.int64(below.starts[shorter])
         size = np.int64(below.starts[shorter + 1]) - first

@@ -151,7 +151,7 @@ class CompactLookups(NamedTuple):
                 ranks[own - 1], record = key, self.records(own).record(_place(places, own))
                 key, buckets[own - 1] = record.key(key, buckets[own - 1])
             words[follower] = min(key, last_word)
-            log10_prob = np.float64(self.unigrams[words[follower]])
+            log10_prob: float = np.float64(self.unigrams[words[follower]])
             for own in range(lowest, order + 1):
                 records, place = self.records(own), _place(places, own)
                 log10_prob = log10_prob_of(

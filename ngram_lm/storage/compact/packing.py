@@ -112,8 +112,8 @@ def _pack_order(
     kept, (shapes,) = _collected(workspace.stream(code, zip(runs, _taken(kept))), 1)
     coding, bits = _best_coding(shapes.commonest_first(), block_bits)
 
-    books = [book.values for book in (backoffs, scales, ratios)]
-    sizes = len(coding.shapes), *map(len, books)
+    books = backoffs.values, scales.values, ratios.values
+    sizes = len(coding.shapes), len(backoffs.values), len(scales.values), len(ratios.values)
     # Each run is rounded up to a byte, and a read of the last bit takes eight bytes.
     header = OrderHeader(*sizes, block_bits, coding.shift, bits // 8 + len(runs) + 8)
     write = partial(_encode, Numbering.of(coding.shapes), coding)
@@ -132,6 +132,10 @@ def _collected(results: Iterator[_Result], count: int) -> tuple[deque[list[Colum
         kept.append(result.columns)
         totals = list(map(Tally.plus, totals, result.tallies))
     return kept, totals
+
+
+def _kept(arrays: tuple[Any, ...], allocator: Allocator) -> list[Column]:
+    return list(map(allocator.keep, arrays))
 
 
 def _taken(kept: deque[list[Column]]) -> Iterator[list[Column]]:
@@ -160,7 +164,7 @@ def _factor(
 ) -> _Result:
     factors = linked.factors(run, backoffs, adds)
     tallies = [bins.tally(factors.scales), bins.tally(factors.ratios)]
-    return _Result(list(map(allocator.keep, factors)), tallies)
+    return _Result(_kept(factors, allocator), tallies)
 
 
 def _code(
@@ -181,7 +185,7 @@ def _code(
         ratios.codes(factors.ratios),
     )
     shapes = shapes_of(codes)
-    return _Result(list(map(allocator.keep, (shapes, *codes))), [Tally.of(shapes)])
+    return _Result(_kept((shapes, *codes), allocator), [Tally.of(shapes)])
 
 
 def _best_coding(shapes: Tally, block_bits: int) -> tuple[Coding, int]:

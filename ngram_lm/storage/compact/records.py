@@ -52,7 +52,7 @@ class Place(NamedTuple):
     """Where a context's record is."""
 
     start: int  # In bits.
-    shape: int  # Its number.
+    shape: Any  # Its number.
     first: int  # The index of the first follower.
 
 

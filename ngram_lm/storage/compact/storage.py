@@ -1,6 +1,6 @@
 """Opens a file in the compact layout."""
 
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 import numpy as np
 import xxhash
@@ -95,15 +95,24 @@ class CompactStorage(Storage):
     def _extents(self) -> list[Extent]:
         """The unigrams have no records, nor has the order above the top; those two are blank."""
         blank = Extent(0, 0, 0, 0, 0, 0, *[Span(0, 0)] * 4)
-        extents, first_shape, first_value = [blank], 0, 0
-        for own, count, *sections in zip(
+        extents, shapes, backoffs = [blank], 0, 0  # The next entries of the two tables.
+        for own, count, directory, blocks in zip(
             self._orders, self._counts[1:], self._directories, self._blocks
         ):
-            *firsts, first_value = accumulate(own[1:4], initial=first_value)
-            spans = [Span(x, x + max(n - 1, 0)) for x, n in zip([first_shape, *firsts], own[:4])]
-            widths = *own.entry_bits(count), own.block_bits, own.shift
-            extents.append(Extent(*map(self._bit_of, sections), *widths, *spans))
-            first_shape += own.shapes
+            scales, ratios = backoffs + own.backoffs, backoffs + own.backoffs + own.scales
+            extent = Extent(
+                self._bit_of(directory),
+                self._bit_of(blocks),
+                *own.entry_bits(count),
+                own.block_bits,
+                own.shift,
+                _span(shapes, own.shapes),
+                _span(backoffs, own.backoffs),
+                _span(scales, own.scales),
+                _span(ratios, own.ratios),
+            )
+            extents.append(extent)
+            shapes, backoffs = shapes + own.shapes, ratios + own.ratios
         return [*extents, blank]
 
     def _bit_of(self, section: U8) -> int:
@@ -116,3 +125,7 @@ class CompactStorage(Storage):
         if levels is None:
             raise self.damaged("its n-grams are out of order or out of range")
         return Tables(self.vocabulary, levels, self.description)
+
+
+def _span(first: int, size: int) -> Span:
+    return Span(first, first + max(size - 1, 0))

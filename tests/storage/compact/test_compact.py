@@ -169,3 +169,16 @@ def test_scoring_does_not_unpack_the_vocabulary(austen, persuasion):
     assert small.score("Emma smiled") < 0
     assert "vocabulary" not in vars(small.storage)
     assert small.storage.vocabulary_digest == austen.storage.vocabulary_digest
+
+
+def test_a_cluster_and_a_budget_give_the_same_compact_bytes(emma):
+    distributed = pytest.importorskip("distributed")
+    corpus = write("corpus.txt", "\n".join(emma[:1500]))
+    local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        modes = {}, {"memory": "1M"}, {"scheduler": client}
+        models = [ngram_lm.train(corpus, 3, compact=True, **mode) for mode in modes]
+    assert len({model.storage.data.tobytes() for model in models}) == 1
