@@ -20,7 +20,7 @@ _COMMANDS = {
     "mix": ("editing", "Mix several models into one."),
     "prune": ("editing", "Make a model smaller."),
     "convert": ("editing", "Rewrite a model in another format."),
-    "info": ("editing", "Describe a model."),
+    "info": ("describing", "Describe a model."),
     "compile": ("compiling", "Compile the inner loops ahead of time."),
 }
 

@@ -71,7 +71,7 @@ def _perplexity(result: "Evaluation") -> str:
     from ngram_lm.evaluating.bootstrap import FEWEST_SENTENCES
 
     if result.zero_probability:
-        return f"infinite: {result.zero_probability:,} tokens have probability 0"
+        return f"infinite: probability 0 for {_so_many(result.zero_probability, 'token')}"
     if result.perplexity_interval is None:
         return f"{result.perplexity:.3f} (no interval: that needs {FEWEST_SENTENCES} sentences)"
     low, high = result.perplexity_interval

@@ -76,7 +76,7 @@ def parse_counts(name: str, lines: Lines) -> Parsed:
         )
     has_header = lines.numbers[0] == 1 and lines.text.startswith(_HEADER)
     spans = Spans.of(lines.text[len(_HEADER) - 1 :] if has_header else lines.text)
-    found = _Ngrams(*(np.empty(len(lines.numbers), x) for x in (np.int64, np.uint8, np.uint8)))
+    found = _Ngrams._make(np.empty(len(lines.numbers), x) for x in (np.int64, np.uint8, np.uint8))
     size, misplaced, line, fault = _parse(spans.text, spans.starts, spans.ends, *found)
     if fault:
         text = lines.text.split(b"\n")[line].decode()
@@ -161,7 +161,7 @@ def _parse(
                 if count and _is_misplaced(text, starts[i], ends[i], i == first, i == end - 2):
                     count, misplaced = 0, misplaced + 1
             if count:
-                start, repeated = np.int64(starts[np.uint64(first)]), 0
+                start, repeated = int(starts[np.uint64(first)]), 0
                 differs_at = _first_difference(text, previous_start, start, starts[last])
                 for i in range(order):
                     to, source = np.uint64(kept), np.uint64(first + i)
