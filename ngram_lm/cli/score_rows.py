@@ -33,7 +33,7 @@ def write_scores(
     *,
     unit: str,
     entropy: bool,
-    group: str | None,
+    group: tuple[str, ...],
     style: str,
     bos: bool,
     eos: bool,
@@ -60,7 +60,7 @@ def write_scores(
             page_file, page = stack.enter_context(writing(report)), ScorePage(repr(model), scorer)
         size = PASSAGE_BYTES // (1 if unit == "lines" else 4)
         passages: Iterator[Passage] = read(text, options, size, is_live)
-        if group is not None:
+        if group:
             from ngram_lm.reading.groups import grouped
 
             passages = grouped(passages, group, tokenizer, 1 if is_live else size)

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from ngram_lm.cli import options as shared
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import OptionError, warn
 
 
 @click.command()
@@ -18,7 +19,10 @@ from ngram_lm.errors import OptionError
     "--entropy", is_flag=True, help="With --tokens or --words, add the entropy before each row."
 )
 @click.option(
-    "--group", metavar="FIELD", help="Score consecutive records with the same FIELD as one text."
+    "--group",
+    multiple=True,
+    metavar="FIELD",
+    help="Score consecutive records with the same FIELD as one text. It can be repeated.",
 )
 @shared.table_format
 @click.option(
@@ -46,8 +50,15 @@ def score(
     unit = _unit(**shared.take(options, "by_token", "by_word"))
     if options["entropy"] and unit == "lines":
         raise OptionError("--entropy is a column of --tokens or --words; give one of them")
-    if options["group"] is not None and options["field"] in (None, options["group"]):
+    if options["group"] and options["field"] in (None, *options["group"]):
         raise OptionError("--group joins records, so it needs --field for the column with the text")
+
+    named = next((x for x in ("csv", "jsonl") if f".{x}" in output.suffixes[-2:]), None)
+    if (
+        named
+        and click.get_current_context().get_parameter_source("style") == ParameterSource.DEFAULT
+    ):
+        warn(f"{output} gets tab-separated text, whatever its name; you may want --format {named}")
 
     from ngram_lm.cli.score_rows import write_scores
     from ngram_lm.tokenizing.tokenizer import tokenizer_file

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from ngram_lm.arrays.limits import MAX_LINE_BYTES, require_within
-from ngram_lm.errors import InputError, NgramError, file_errors
+from ngram_lm.errors import InputError, MissingFileError, NgramError, file_errors
 from ngram_lm.reading.compression import decompressed
 from ngram_lm.text.spans import count_lines
 
@@ -51,8 +51,15 @@ def is_stream(path: Path) -> bool:
 
 def is_folder(path: Path) -> bool:
     """A path that leads nowhere is an error."""
-    with file_errors(f"read {path}"):
-        return path != STANDARD_STREAM and stat.S_ISDIR(path.stat().st_mode)
+    try:
+        with file_errors(f"read {path}"):
+            return path != STANDARD_STREAM and stat.S_ISDIR(path.stat().st_mode)
+    except MissingFileError as error:
+        if " " not in str(path) or path.suffix[1:].isalnum():
+            raise
+        raise MissingFileError(
+            f"{error}. If this is a sentence, pipe it in; or in Python, put it in a list"
+        ) from None
 
 
 def list_files(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:

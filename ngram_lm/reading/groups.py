@@ -1,6 +1,6 @@
-"""`score --group`: consecutive records with the same value in a field are scored as one text."""
+"""`score --group`: consecutive records that agree in some fields are scored as one text."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -29,26 +29,31 @@ class Members(NamedTuple):
 
 
 def grouped(
-    passages: Iterable[Passage], field: str, tokenizer: Tokenizer, size: int
+    passages: Iterable[Passage], fields: Sequence[str], tokenizer: Tokenizer, size: int
 ) -> Iterator[Passage]:
     """Each row is the joined text of a group. A group never goes on into the next file."""
     # Chinese is joined without spaces, unless spaces are what the tokenizer finds words by.
     always_spaced = not (tokenizer.file or tokenizer.segmenter.tokens_are_words)
-    for _, records in groupby(_records(passages, field), lambda record: record.source):
+    for _, records in groupby(_records(passages, fields), lambda record: record.source):
         groups = (list(group) for _, group in groupby(records, lambda record: record.group))
         for batch in by_size(groups, lambda group: sum(len(x.text) + 1 for x in group), size):
             yield _joined(batch, always_spaced)
 
 
-def _records(passages: Iterable[Passage], field: str) -> Iterator[_Record]:
+def _records(passages: Iterable[Passage], fields: Sequence[str]) -> Iterator[_Record]:
     for part in (part for passage in passages for part in passage.parts):
         texts = part.padded_text.decode().split("\n")
         records = part.other_fields() if part.other_fields else []
         for line, text, others in zip(part.lines, texts, records):
-            names = [field] if field in others else list(others)
-            if not (found := find_column(field, names)):
-                raise InputError(f"{part.source}, line {line}: {no_field(field, names)}")
-            yield _Record(part.source, others[names[found[0]]], line, text, others)
+            group = [_value(others, field, part.source, line) for field in fields]
+            yield _Record(part.source, group, line, text, others)
+
+
+def _value(record: dict[str, Any], field: str, source: str, line: int) -> Any:
+    names = [field] if field in record else list(record)
+    if not (found := find_column(field, names)):
+        raise InputError(f"{source}, line {line}: {no_field(field, names)}")
+    return record[names[found[0]]]
 
 
 def _joined(groups: list[list[_Record]], always_spaced: bool) -> Passage:

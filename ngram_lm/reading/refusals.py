@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, warn
 from ngram_lm.reading.files import format_suffix
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.records import FORMAT_OF_SUFFIX
@@ -44,28 +44,35 @@ def _has_alternate_nuls(sample: bytes) -> bool:
 def refuse_structured(start: bytes, path: Path, name: str, options: TextOptions) -> None:
     """Judge by its first lines whether a file holds more than sentences."""
     lines = list(filter(bytes.strip, start[:_SAMPLE].split(b"\n", 100)[:-1] or [start[:_SAMPLE]]))
-    if lines and options.tokenizer not in TOKENIZERS:
-        override = "To read it as plain text, name a tokenizer, as in --tokenizer whitespace"
-        if not options.ids and _are_counts(lines):
-            raise InputError(
-                f"{name} holds counts, not sentences: each line ends in a tab and a number. To"
-                f" train on a file from `count -o`, give --counts. {override}"
-            )
-        if (suffix := format_suffix(path)) in (".csv", ".tsv") and not options.ids:
-            raise InputError(
-                f"{name} is a table; choose its text column with --field NAME. {override}"
-            )
-        if fields := ", ".join(map(repr, _json_fields(start))):
-            raise InputError(
-                f"{name} is JSON Lines; choose one of {fields} with --field NAME. {override}"
-            )
-        if suffix in FORMAT_OF_SUFFIX and lines[0].lstrip().startswith((b"{", b"[")):
-            raise InputError(f"{name} is JSON; name its text with --field NAME. {override}")
+    advice = _structure(lines, start, format_suffix(path), options) if lines else None
+    if advice and options.tokenizer not in TOKENIZERS:
+        raise InputError(
+            f"{name} {advice}. To read it as plain text, name a tokenizer, as in"
+            " --tokenizer whitespace"
+        )
+    if advice and options.tokenizer in ("words", "chars"):  # These are named for other reasons too.
+        warn(f"{name} {advice}. It is being read as plain text")
     if options.ids is None and len(lines) > 1 and _start_with_ids(lines):
         raise InputError(
             f"the lines of {name} start with ids, such as {lines[0].split()[0].decode()!r}; give"
             " --ids to leave those out of the text, or --no-ids if they are words"
         )
+
+
+def _structure(lines: list[bytes], start: bytes, suffix: str, options: TextOptions) -> str | None:
+    """What else a file is, and the option that reads it."""
+    if not options.ids and _are_counts(lines):
+        return (
+            "holds counts, not sentences: each line ends in a tab and a number. To train on a file"
+            " from `count -o`, give --counts"
+        )
+    if suffix in (".csv", ".tsv") and not options.ids:
+        return "is a table; choose its text column with --field NAME"
+    if fields := ", ".join(map(repr, _json_fields(start))):
+        return f"is JSON Lines; choose one of {fields} with --field NAME"
+    if suffix in FORMAT_OF_SUFFIX and lines[0].lstrip().startswith((b"{", b"[")):
+        return "is JSON; name its text with --field NAME"
+    return None
 
 
 def _are_counts(lines: list[bytes]) -> bool:

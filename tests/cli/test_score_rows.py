@@ -181,3 +181,18 @@ def test_a_group_ends_with_its_file_and_chinese_is_joined_without_spaces():
 def test_options_that_cannot_work_are_refused(model, options, message):
     with pytest.raises(NgramError, match=message):
         run(write("t.csv", "item,text\n1,He\n"), *options)
+
+
+def test_a_group_may_have_several_fields(model):
+    sheet = write("s.csv", "item,cond,text\n1,a,she\n1,a,was\n2,a,she\n2,a,was\n2,b,she\n2,b,was\n")
+    found = rows(sheet, "--field", "text", "--group", "item", "--group", "cond")
+    scores = [row["log10_prob"] for row in found]
+    assert scores == scores[:2] * 3
+
+
+def test_slips_that_a_message_explains(tiny):
+    assert "pipe it in" in cli("score", "t.nglm", "I am Sam.", status=1).stderr
+    assert "pipe it in" not in cli("score", "t.nglm", "my text.txt", status=1).stderr
+    assert "--format csv" in cli("score", "t.nglm", "t.txt", "-o", "out.csv").stderr
+    with pytest.warns(ngram_lm.NgramWarning, match="is JSON Lines"):
+        ngram_lm.count(write("c.jsonl", '{"text": "a b"}\n'), tokenizer="words")
