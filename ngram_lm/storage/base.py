@@ -15,7 +15,6 @@ from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.trie.description import Description
 from ngram_lm.trie.tables import Tables
-from ngram_lm.trie.validation import is_valid
 
 if TYPE_CHECKING:
     from ngram_lm.storage.ensemble.parts import Contents
@@ -82,6 +81,8 @@ class Storage(ABC):
 
     def tables(self, workspace: Workspace) -> Tables:
         """Every n-gram, for the work that must list them: mixing, pruning and checking."""
+        from ngram_lm.trie.validation import is_valid
+
         tables = self._list(workspace)
         if not (self.origin.is_trusted or is_valid(tables, workspace)):
             raise self.damaged("its n-grams are out of order or out of range")
