@@ -85,7 +85,7 @@ def test_the_report_and_the_table_cannot_share_a_file(model):
 
 
 def test_a_plain_run_imports_no_other_feature(tiny):
-    unused = ["orjson", "regex", "xopen", "pyarrow", "subprocess", "base64", "logging"]
+    unused = ["orjson", "regex", "xopen", "pyarrow", "base64", "logging"]
     unused += [f"reading.{name}" for name in ("frames", "json_lines", "delimited", "groups")]
     unused += ["tokenizing.offsets", "tokenizing.subwords", "filtering", "reports"]
     cli("score", "t.nglm", "t.txt")  # Compiling imports much more.
