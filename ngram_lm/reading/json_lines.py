@@ -94,23 +94,33 @@ def parse_record(original: bytes) -> dict[Any, Any]:
 def _other_fields(
     originals: list[bytes], lines: Sequence[int], name: str, field: str | None
 ) -> list[dict[str, Any]]:
+    """Of records that `_parse` has accepted. orjson would round a huge integer."""
+    with suppress(ValueError, RecursionError, InputError):
+        return _without(field, json.loads(b"[%s]" % b",".join(originals)))
     records = []
     for line, original in zip(lines, originals):
         try:
-            record = parse_record(original)
-            if original.count(b"[") + original.count(b"{") > MAX_DEPTH:
-                _require_shallow(record)
+            records += _without(field, [parse_record(original)])
         except InputError as problem:
             raise InputError(f"{name}, line {line}: {problem.args[0]}") from None
-        record.pop(field, None)
-        records.append(record)
     return records
 
 
-def _require_shallow(record: dict[Any, Any]) -> None:
-    level: list[Any] = [record]
+def _without(field: str | None, records: list[dict[Any, Any]]) -> list[dict[Any, Any]]:
+    for record in records:
+        record.pop(field, None)
+    _require_shallow(records)
+    return records
+
+
+def _require_shallow(level: list[Any]) -> None:
     for _ in range(MAX_DEPTH):
-        inner = (x for each in level for x in (each.values() if isinstance(each, dict) else each))
-        if not (level := [x for x in inner if isinstance(x, dict | list)]):
+        level = [
+            value
+            for each in level
+            for value in (each.values() if type(each) is dict else each)
+            if type(value) is dict or type(value) is list
+        ]
+        if not level:
             return
     raise InputError(f"the record is nested too deeply: the limit is {MAX_DEPTH} levels")
