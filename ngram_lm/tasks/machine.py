@@ -21,13 +21,16 @@ def usable_cores(root: Path = _ROOT) -> int:
     return min([cores or 1, *_cpu_quotas(root)])
 
 
-def _cpu_quotas(root: Path) -> Iterator[int]:
+@cache  # Reading the files takes longer than scoring a small batch.
+def _cpu_quotas(root: Path) -> list[int]:
+    cores = []
     for version, folder in _control_groups("cpu", root):
         names = ["cpu.max"] if version == 2 else ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
         with suppress(OSError, ValueError):  # No such group here, or no limit on it.
             quota, period = (int(x) for name in names for x in (folder / name).read_text().split())
             if quota > 0:
-                yield math.ceil(quota / period)
+                cores.append(math.ceil(quota / period))
+    return cores
 
 
 def available_memory(root: Path = _ROOT) -> int:
