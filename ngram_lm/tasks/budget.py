@@ -16,7 +16,7 @@ from ngram_lm.tasks.workspace import Workspace
 
 _OVERHEAD = 200 << 20  # Python, the libraries, and the lists of tasks.
 _LEAST_FOR_TASKS = 8 << 20
-_LEAST_FOR_A_THREAD = 48 << 20  # With less, more threads would only cut the work into crumbs.
+_LEAST_FOR_A_THREAD = 64 << 20  # With less, more threads would only cut the work into crumbs.
 _BYTES_A_PART_ITEM = 64
 
 

@@ -53,10 +53,10 @@ def test_bookkeeping_grows_no_faster_than_a_merge_sort(monkeypatch):
 @pytest.mark.parametrize("threads", [2, 16, 64])
 def test_more_threads_do_not_cut_a_budget_into_crumbs(threads):
     with budget.bounded(Workspace(threads), "500M", 120, None) as workspace:
-        assert workspace.threads == min(threads, 6)
+        assert workspace.threads == min(threads, 4)
         assert workspace.capacity // workspace.threads > 400_000
     with budget.bounded(Workspace(threads), "4G", 120, None) as workspace:
-        assert workspace.threads == threads
+        assert workspace.threads == min(threads, 60)
 
 
 @pytest.mark.parametrize("method", ["jelinek-mercer", "lidstone"])
