@@ -113,7 +113,7 @@ class Counts:
         smoother, own = methods.smoother_for(smoothing), self.statistics
         smoother.check_inputs(has_text=len(own.corpus.tokens) > 0, has_dev=dev is not None)
         statistics = counting.statistics(own.corpus, own.levels[: counting.order], own.workspace)
-        packed = pack(estimate(smoother, statistics), own.workspace, compact)
+        packed = pack(estimate(smoother, statistics, keep_suffixes=compact), own.workspace, compact)
         return Model(in_memory(packed, own.workspace).described(tokenizer=own.corpus.tokenizer))
 
 
