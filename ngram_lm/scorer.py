@@ -142,13 +142,7 @@ def score_documents(
     nothing = [np.empty(0, np.int64)] * len(Totals._fields)
     totals = Totals(*map(np.concatenate, zip(nothing, *parts)))
     warn_if_mostly_unknown(totals.oov.sum(), totals.words.sum())
-    with np.errstate(over="ignore"):
-        return {
-            "log10_prob": np.where(totals.tokens, totals.log10_prob, np.nan),
-            "tokens": totals.tokens,
-            "oov": totals.oov,
-            "perplexity": 10**totals.log10_perplexity,
-        }
+    return totals.columns()
 
 
 def warn_if_mostly_unknown(oov: int, words: int) -> None:

@@ -37,10 +37,7 @@ def figures(unit: str, passage: Passage, scored: Scored, tokenizer: Tokenizer) -
 def _of_lines(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
     ends = _record_ends(passage, scored, tokenizer)
     totals = scored.totals(ends.astype(np.uint32))
-    with np.errstate(over="ignore"):
-        perplexities = 10**totals.log10_perplexity
-    log10_probs = np.where(totals.tokens, totals.log10_prob, np.nan)
-    columns: list[Cells] = [log10_probs, totals.tokens, totals.oov, perplexities]
+    columns: list[Cells] = list(totals.columns().values())
     return Figures(np.arange(len(ends)), columns, np.append(0, ends)[:-1])
 
 

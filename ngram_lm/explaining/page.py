@@ -56,8 +56,7 @@ class ScorePage:
         steps = steps_by_token(self._scorer, scored, slice(chosen.max(initial=-1) + 1))
         is_oov = scored.framed.tokens[chosen] == UNK
         tokens = map(_token, steps, scored.log10_probs[chosen].tolist(), is_oov.tolist())
-        with np.errstate(over="ignore"):
-            perplexities = 10**totals.log10_perplexity
+        perplexities = totals.perplexity
         places = ((part.source, number) for part in passage.parts for number in part.lines)
         for (source, number), size, perplexity in zip(places, totals.tokens, perplexities.tolist()):
             if shown := list(islice(tokens, size)):

@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ngram_lm.kernels import F64, I64, U32, U64, Bools, Out, kernel
 from ngram_lm.querying.matching import match_sentences
@@ -40,6 +41,20 @@ class Totals(NamedTuple):
         """NaN where there are no tokens."""
         with np.errstate(invalid="ignore"):
             return -self.log10_prob / self.tokens
+
+    @property
+    def perplexity(self) -> F64:
+        with np.errstate(over="ignore"):
+            return 10**self.log10_perplexity
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """The figures that users get for each line or document. One with no tokens has NaN."""
+        return {
+            "log10_prob": np.where(self.tokens, self.log10_prob, np.nan),
+            "tokens": self.tokens,
+            "oov": self.oov,
+            "perplexity": self.perplexity,
+        }
 
 
 @dataclass(frozen=True)
