@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import warnings
@@ -11,6 +12,7 @@ import ngram_lm
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "ngram_lm"]
+FEW_COUNTS = "too few or too regular"  # In the warning that any tiny corpus gets.
 
 # HYPOTHESIS_PROFILE=long is for fuzzing by hand, with NUMBA_BOUNDSCHECK=1.
 relaxed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -20,8 +22,13 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
 def pytest_configure(config):
-    config.addinivalue_line("filterwarnings", "ignore::ngram_lm.NgramWarning")
+    config.addinivalue_line("filterwarnings", "error::ngram_lm.NgramWarning")
     config.addinivalue_line("filterwarnings", "error::RuntimeWarning")
+
+
+def expects(*phrases):
+    """Marks a test, or a module, that may get these warnings. Any other one fails the test."""
+    return pytest.mark.filterwarnings(*(f"ignore:.*{x}:ngram_lm.NgramWarning" for x in phrases))
 
 
 def folder_named_by(variable):
@@ -69,6 +76,8 @@ def cli(*arguments, stdin=b"", status=0, **options):
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
+    for message in re.findall("^ngram-lm: warning: (.*)", done.stderr, re.MULTILINE):
+        warnings.warn(message, ngram_lm.NgramWarning, stacklevel=2)
     return done
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import naive
 import numpy as np
 import pytest
-from conftest import entries, write
+from conftest import FEW_COUNTS, entries, expects, write
 from pytest import approx
 
 import ngram_lm
@@ -46,6 +46,7 @@ def test_a_huge_line_keeps_its_contexts_across_steps(austen, persuasion):
     assert austen.score_batch([line])[0] == austen.score(line)
 
 
+@expects(FEW_COUNTS)
 def test_a_context_with_very_many_followers():
     words = [f"w{i}" for i in range(140_000)]
     model = ngram_lm.train([f"x {word}" for word in words[::2]] + words, 2)
@@ -54,6 +55,7 @@ def test_a_context_with_very_many_followers():
     assert [model.prob(word, "x") for word in words] == approx([10 ** x[1] for x in scores[1::2]])
 
 
+@expects(FEW_COUNTS)
 def test_followers_that_full_lines_of_the_index_lost_are_still_scored():
     """Evenly spaced ids never fill a line, so these followers are drawn at random."""
     words = np.array([f"w{i}" for i in range(140_000)])
@@ -82,6 +84,7 @@ def test_figures_do_not_depend_on_threads_or_passages(austen, persuasion):
     assert result.perplexity_interval[0] < result.perplexity < result.perplexity_interval[1]
 
 
+@expects(FEW_COUNTS)
 def test_the_signature_tells_incomparable_figures_apart(tiny):
     signatures = [
         tiny.evaluate(["a z"]).signature,
@@ -123,6 +126,7 @@ def test_process_pools(method, austen, persuasion):
             )
 
 
+@expects(FEW_COUNTS)
 def test_a_pickle_never_becomes_another_model(tiny):
     loaded = ngram_lm.load("t.nglm", lowercase=True)
     pickled = pickle.dumps(loaded)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from conftest import as_bytes, cli
+from conftest import FEW_COUNTS, as_bytes, cli, expects
 from pytest import approx
 
 import ngram_lm
@@ -20,6 +20,7 @@ def test_thresholds_with_spaces_are_not_taken_for_files(tiny):
     assert "--prune 0,0,1" in done.stderr
 
 
+@expects(FEW_COUNTS)
 def test_numpy_numbers_are_options_too():
     lines, prune = ["a b", "a c", "a b"], np.array([0, 1])
     model = ngram_lm.train(lines, np.int64(2), prune=prune, min_count=np.uint8(2))
@@ -31,6 +32,7 @@ def test_textbook_names_lead_to_the_methods(name, same):
     assert as_bytes(ngram_lm.train(["a b"], 2, name)) == as_bytes(ngram_lm.train(["a b"], 2, same))
 
 
+@expects(FEW_COUNTS)
 def test_a_saved_model_tells_its_parameters(emma):
     def parameters(corpus, order, method):
         ngram_lm.train(corpus, order, method, output="m.nglm")

@@ -2,7 +2,7 @@ import math
 from collections import Counter
 
 import pytest
-from conftest import write
+from conftest import FEW_COUNTS, expects, write
 from pytest import approx
 
 import ngram_lm
@@ -34,6 +34,7 @@ def test_without_markers(tiny):
     assert tiny.evaluate(["a b"], bos=False, eos=False).perplexity == approx((0.2 * 0.35) ** -0.5)
 
 
+@expects(FEW_COUNTS)
 def test_four_lines():
     model = ngram_lm.train(write("four.txt", "a b c\na b\nb c a\n\n"), keep_empty_lines=True)
     assert model.ngrams == [6, 9, 7]

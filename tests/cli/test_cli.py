@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 import pytest
-from conftest import COMMAND, cli, write
+from conftest import COMMAND, FEW_COUNTS, cli, expects, write
 from pytest import approx
 
 import ngram_lm
@@ -38,6 +38,7 @@ def test_every_help_has_an_example(command):
     )
 
 
+@expects(FEW_COUNTS)
 def test_train_from_a_pipe_to_a_pipe_and_convert(tiny):
     arpa = cli("train", "-", "-n", 2, "-o", "-", stdin="a b\r\na c").stdout
     cli("convert", "-", "-o", "m.nglm", "--lowercase", stdin=arpa)
@@ -65,6 +66,7 @@ def test_score_has_a_row_for_every_line(tiny):
     assert [x["log10_prob"] for x in found[2:]] == [None, tiny.score("c", eos=False)]
 
 
+@expects("out of vocabulary")
 @pytest.mark.parametrize("style", ["table", "csv", "jsonl"])
 def test_tokens_stay_text(tiny, style):
     tokens = ["=1+1", "<script>", '"', "a,b", "中文", "\\", "\x1b[0m", "@x", "a"]
@@ -102,6 +104,7 @@ def test_score_carries_the_other_fields(tiny):
     assert [(x["id"], x["input_tokens"]) for x in found] == [(str(2**70), "'=x"), ("[1]", "")]
 
 
+@expects("out of vocabulary")
 def test_a_closed_vocabulary_leads_with_the_finite_figure():
     write("m.arpa", "\\data\\\nngram 1=3\n\\1-grams:\n-99 <s>\n-0.5 </s>\n-0.5 a\n\\end\\\n")
     first, second = cli("evaluate", "m.arpa", stdin="a z").stdout.splitlines()[:2]
@@ -125,6 +128,7 @@ def test_count_predict_generate_mix_prune(tiny):
     assert cli("info", "m.nglm", "--vocabulary").stdout.split() == list(tiny.vocabulary)
 
 
+@expects(FEW_COUNTS)
 def test_an_ascii_locale_and_a_path_in_chinese():
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     cli("train", write("模型/文.txt", "喝 茶\n"), "-o", "模型/t.arpa", env=ascii_only)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import cli, write
+from conftest import FEW_COUNTS, cli, expects, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -127,6 +127,7 @@ regions = st.lists(
 )
 
 
+@expects("out of vocabulary")
 @pytest.mark.parametrize("tokenizer", ["words", "chars"])
 @settings(max_examples=settings().max_examples // 5)
 @given(groups=st.lists(regions, min_size=1, max_size=3))
@@ -160,6 +161,7 @@ def test_a_group_has_the_figures_of_its_joined_text(model, monkeypatch, tokenize
         assert (row["log10_prob"] or 0, row["tokens"]) == (pytest.approx(sum(own)), len(own))
 
 
+@expects(FEW_COUNTS)
 def test_a_group_ends_with_its_file_and_chinese_is_joined_without_spaces():
     model = ngram_lm.train(CORPUS, tokenizer="chars", output="m.nglm")
     sheets = [write(name, "Item,text\n1,床前\n1,明月\n") for name in ("a.csv", "b.csv")]
@@ -190,6 +192,7 @@ def test_a_group_may_have_several_fields(model):
     assert scores == scores[:2] * 3
 
 
+@expects("tab-separated text")
 def test_slips_that_a_message_explains(tiny):
     assert "pipe it in" in cli("score", "t.nglm", "I am Sam.", status=1).stderr
     assert "pipe it in" not in cli("score", "t.nglm", "my text.txt", status=1).stderr

@@ -4,12 +4,13 @@ import shlex
 from pathlib import Path
 
 import pytest
-from conftest import cli, write
+from conftest import FEW_COUNTS, cli, expects, write
 from pytest import approx
 
 import ngram_lm
 
 
+@expects(FEW_COUNTS)
 def test_results_are_those_of_train_and_evaluate(emma, persuasion):
     corpus, test = emma[:600], persuasion[:200]
     comparison = ngram_lm.compare(iter(corpus), iter(test), min_count=2)
@@ -94,6 +95,7 @@ def test_sizes_are_the_first_sentences_in_the_whole_vocabulary(emma, persuasion)
         assert result.log10_prob == approx(model.evaluate(test).log10_prob)
 
 
+@expects(FEW_COUNTS, "out of vocabulary")
 def test_saved_models_are_ranked_by_bits_per_byte(emma, persuasion):
     corpus, test = emma[:600], persuasion[:80]
     ngram_lm.train(corpus, 2, max_vocab=20, output="few.arpa")
@@ -111,6 +113,7 @@ def test_saved_models_are_ranked_by_bits_per_byte(emma, persuasion):
     assert json.loads(done.stdout)["results"][1]["bits_per_byte"] == comparison[2].bits_per_byte
 
 
+@expects(FEW_COUNTS)
 def test_models_that_split_sentences_differently_are_paired_by_line(emma, persuasion):
     corpus = [line.title() for line in emma[:600]]
     test = [" ".join(persuasion[i : i + 3]).title() for i in range(0, 120, 3)]

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, write
+from conftest import ROOT, expects, write
 
 import ngram_lm
 from ngram_lm.compat import kenlm as ours
@@ -19,6 +19,7 @@ def build_binary(peers, options, target):
     subprocess.run(command, check=True, capture_output=True)
 
 
+@expects("ARPA cannot store")
 def test_datatroves_perplexities(peers, emma, persuasion, monkeypatch):
     sentencepiece = pytest.importorskip("sentencepiece")
     perplexity = pytest.importorskip("datatrove.utils.perplexity")
@@ -43,6 +44,7 @@ def test_datatroves_perplexities(peers, emma, persuasion, monkeypatch):
     assert perplexities(ours) == pytest.approx(perplexities(theirs), abs=0.11, rel=1e-5)
 
 
+@expects("ARPA cannot store")
 def test_pycorrectors_detector(peers, monkeypatch, tmp_path):
     if (spec := importlib.util.find_spec("pycorrector")) is None:
         pytest.skip("needs pycorrector")

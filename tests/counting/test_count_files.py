@@ -6,7 +6,7 @@ from pathlib import Path
 
 import naive
 import pytest
-from conftest import as_bytes, cli, entries, write
+from conftest import FEW_COUNTS, as_bytes, cli, entries, expects, write
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -52,6 +52,7 @@ def test_a_file_has_a_line_for_each_ngram(corpus, order):
     assert sorted(Path("a.counts").read_bytes().split(b"\n")) == sorted(expected.split(b"\n"))
 
 
+@expects(FEW_COUNTS)
 @given(st.lists(corpora, min_size=1, max_size=3), st.integers(2, 5), options, st.randoms())
 def test_the_counts_of_the_parts_give_the_model_of_the_whole(parts, order, options, random):
     files = []
@@ -68,6 +69,7 @@ def test_the_counts_of_the_parts_give_the_model_of_the_whole(parts, order, optio
         assert checksum(summed) == checksum(added.estimate(method, **options)) == expected
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("method", FROM_COUNTS)
 def test_each_method_gives_the_same_model_of_a_novel(method, emma):
     for name, part in (("a.counts.gz", emma[:200]), ("b.counts", emma[200:500])):
@@ -87,6 +89,7 @@ def test_counts_without_markers_give_a_model_without_them(markers, emma):
     assert checksum(model) == checksum(ngram_lm.train(emma[:200], **markers))
 
 
+@expects("too low a one", "seem to be cut off")
 def test_files_as_other_programs_write_them():
     lines = "\ufeff<S> The 2\r\n\r\nThe\t</S>\t1\nthe  <UNK> 1\nzero 0\n<UNK> </S>\t1\n<S> the\t0"
     assert as_dict(load_counts(write("web.counts", lines), lowercase=True)) == naive.count(
@@ -95,6 +98,7 @@ def test_files_as_other_programs_write_them():
     assert load_counts("web.counts")["<s> The"] == 2
 
 
+@expects("too low a one")
 def test_a_line_that_begins_like_the_one_before():
     """Only whole words are taken over from that line, and its count is not one."""
     lines = ["a\t1", "a\t1\t2", "a 1 b\t3", "a 1 bc\t4", "a 1 b\t0", "a 1 bc\t5", "a 1\t10"]
@@ -103,12 +107,14 @@ def test_a_line_that_begins_like_the_one_before():
     assert counts.most_common(2) == [("a 1", 12), ("1 bc", 9), ("1 b", 3)]
 
 
+@expects("too low a one")
 def test_ngrams_across_sentences_are_left_out():
     write("a.counts", "<s> a\t2\na </s>\t2\n</s> <s>\t1\n<S> <S>\t2\n")
     with pytest.warns(NgramWarning, match="left out 2 n-gram"):
         assert as_dict(load_counts("a.counts")) == naive.count([["a"], ["a"]], 2)
 
 
+@expects("too low a one")
 def test_the_top_order_implies_the_others(emma):
     corpus = [words for words in map(str.split, emma[:200]) if len(words) > 1]
     counts = naive.count(corpus, 4)
@@ -128,6 +134,7 @@ def test_what_was_cut_off_goes_to_the_lower_order():
     assert model.prob("c", "a") == approx(1 / 4 * 1 / 12)
 
 
+@expects("seem to be cut off", FEW_COUNTS)
 def test_counts_without_singletons_make_nearly_the_pruned_model(emma):
     counts = naive.count(map(str.split, emma[:2000]), 3)
     count_file("cut.counts", {ngram: c for ngram, c in counts.items() if c > 1 or len(ngram) == 1})
@@ -152,11 +159,13 @@ lines_of_any_kind = st.lists(
 ).map(lambda lines: "".join([*lines, "a b c a\t1\n"]))
 
 
+@expects("too low a one", "the counts have no", "seem to be cut off", FEW_COUNTS)
 @given(lines_of_any_kind, st.sampled_from(FROM_COUNTS), st.integers(1, 4))
 def test_any_counts_give_a_normalised_model(lines, method, order):
     assert is_normalised(ngram_lm.train(write("a.counts", lines), order, method, counts=True))
 
 
+@expects("too low a one", "the counts have no", "seem to be cut off")
 @given(lines_of_any_kind, st.integers(2, 30), st.integers(16, 200), st.booleans())
 def test_slices_on_disk_give_the_same_counts(lines, block, part, bos):
     def columns(workspace):
@@ -175,12 +184,14 @@ def test_slices_on_disk_give_the_same_counts(lines, block, part, bos):
     assert columns(late) == expected
 
 
+@expects("cannot be kept")
 def test_a_budget_changes_nothing(emma):
     ngram_lm.count(emma[:1500], 4).save("a.counts")
     model = ngram_lm.train("a.counts", 4, counts=True, memory="1M", closed_vocabulary=True)
     assert checksum(model) == checksum(ngram_lm.train(emma[:1500], 4, closed_vocabulary=True))
 
 
+@expects(FEW_COUNTS)
 def test_counts_above_32_bits_are_exact():
     large = Counter({ngram: c * (2**33 + 1) for ngram, c in naive.count(["ab", "ac"], 2).items()})
     counts = load_counts([count_file("a.counts", large)] * 2)
@@ -206,6 +217,7 @@ def test_a_malformed_line_is_named(line, cause):
         load_counts(write("a.counts", f"a\t1\n\n{line}\nb\t1\n"))
 
 
+@expects("the counts have no")
 def test_what_counts_cannot_give_is_refused(emma):
     ngram_lm.count(emma[:300], 2).save("a.counts")
     for keywords, cause in [
@@ -277,6 +289,7 @@ def test_what_is_no_ngram_is_refused(ngram):
         ngram_lm.count(["a b"])[ngram]
 
 
+@expects("too low a one", FEW_COUNTS)
 def test_the_commands(tiny):
     cli("count", "t.txt", "-n", 2, "-o", "t.counts.xz")
     table = cli("count", "t.counts.xz", "--counts", "-n", 2).stdout

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import write
+from conftest import expects, write
 
 import ngram_lm
 
@@ -20,6 +20,7 @@ def skipped(*names):
     return (done.stdout + done.stderr).count(b"skipped")
 
 
+@expects("the model lacks")
 @pytest.mark.parametrize("unknown", [[], ["<UNK>"]])
 def test_arpa2fst_skips_no_ngram(emma, unknown):
     pytest.importorskip("kaldilm")

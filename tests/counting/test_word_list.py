@@ -1,7 +1,7 @@
 import itertools
 
 import pytest
-from conftest import write
+from conftest import FEW_COUNTS, expects, write
 
 import ngram_lm
 from ngram_lm.counting.word_list import read_word_list
@@ -13,6 +13,7 @@ def words_of(content, **options):
     return sorted(listed.spelling.decode().split()[3:])
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize(
     "content",
     [
@@ -115,6 +116,7 @@ def test_what_a_list_says_of_the_unknown_word(content, spelling, allows_unk):
     assert (listed.unk_spelling, listed.allows_unk) == (spelling, allows_unk)
 
 
+@expects(FEW_COUNTS)
 def test_a_mapping_gives_its_keys():
     model = ngram_lm.train(["go on"], vocab={"<eps>": 0, "go": 1, "stop": 2})
     assert list(model.vocabulary)[3:] == ["go", "stop"]

@@ -6,7 +6,7 @@ from pathlib import Path
 import naive
 import numpy as np
 import pytest
-from conftest import cli, entries, write
+from conftest import FEW_COUNTS, cli, entries, expects, write
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -34,6 +34,7 @@ def exact_mixture(parts, weights, vocabulary, word, context):
     )
 
 
+@expects(FEW_COUNTS, "barely overlap")
 @given(models, models, st.sampled_from([0.0, 0.3, 0.5]))
 def test_a_mixture_lists_the_union_with_the_weighted_sums(first, second, weight):
     weights = [weight, 1 - weight]
@@ -54,6 +55,7 @@ def test_a_mixture_lists_the_union_with_the_weighted_sums(first, second, weight)
         assert [mixed.prob(word, context) for word in words] == approx(expected, abs=1e-5)
 
 
+@expects(FEW_COUNTS)
 def test_mixing_many_models_takes_no_more_memory_than_mixing_two(emma):
     def peak(parts):
         models = [ngram_lm.train(emma[i:2000:parts], 3) for i in range(parts)]
@@ -72,6 +74,7 @@ def unigram_model(*words):
     return ngram_lm.load(write("u.arpa", f"\\data\\\n\\1-grams:\n{lines}\\end\\\n"))
 
 
+@expects("the header counts")
 def test_mixing_models_without_markers(tiny):
     bare = ngram_lm.mix([unigram_model("a", "b"), unigram_model("a")], [0.5, 0.5])
     assert (bare.ngrams, bare.info()["bos"], bare.info()["eos"]) == ([2], False, False)
@@ -83,6 +86,7 @@ def test_mixing_models_without_markers(tiny):
     assert error(ngram_lm.mix([parts[0], tiny], dev=["a b"])) < 1e-5
 
 
+@expects("the header counts", "barely overlap")
 def test_a_false_claim_to_list_all_suffixes_is_named_as_damage(tiny):
     words = "".join(f"-0.7 {word}\n" for word in ("<s>", "</s>", "x", "y", "z"))
     text = f"\\data\\\n\\1-grams:\n{words}\\2-grams:\n-1 x y\n\\3-grams:\n-1 x y z\n\\end\\\n"
@@ -124,6 +128,7 @@ def test_fitted_weights_are_best_and_the_mixture_is_close_to_exact(austen, persu
     assert mixed.evaluate(dev).perplexity < 1.02 * exact(weight)
 
 
+@expects(FEW_COUNTS)
 def test_what_may_be_mixed(tiny):
     with pytest.raises(ngram_lm.NgramError, match="tokenise differently"):
         ngram_lm.mix([tiny, ngram_lm.train(["a"], lowercase=True)], [0.5, 0.5])
@@ -153,6 +158,7 @@ def test_an_absurd_back_off_weight_is_refused(tiny):
             edit(ngram_lm.load("t.arpa"))
 
 
+@expects(FEW_COUNTS)
 @given(models, st.integers(0, 40))
 def test_pruning_to_a_size(model, extra):
     size = len(model.vocabulary) + extra
@@ -173,6 +179,7 @@ def test_the_threshold_is_the_rise_in_perplexity(tiny):
     assert ("a", "b") not in entries(tiny.prune(1.001 * rise))
 
 
+@expects(FEW_COUNTS)
 def test_pruning_everything_keeps_the_special_tokens():
     pruned = ngram_lm.train(["a b"]).prune(threshold=1e9)
     assert set(entries(pruned)) == {("<unk>",), ("<s>",), ("</s>",), ("a",), ("b",)}

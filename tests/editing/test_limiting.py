@@ -4,7 +4,7 @@ import sys
 import naive
 import numpy as np
 import pytest
-from conftest import cli, entries, write
+from conftest import FEW_COUNTS, cli, entries, expects, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -22,6 +22,7 @@ def symbol_table(words):
     return write("words.txt", "".join(f"{word} {i}\n" for i, word in enumerate(symbols)))
 
 
+@expects(FEW_COUNTS)
 @settings(max_examples=settings().max_examples // 2)
 @given(models.filter(lambda model: len(model.vocabulary) > 3), st.data())
 def test_the_words_that_are_left_keep_their_ratios(model, data):
@@ -42,6 +43,7 @@ def test_a_context_that_loses_all_of_its_followers_backs_off():
     assert cut.prob("</s>", "a") == approx(0.5)
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("unknown", [[], ["<unk>"], ["<UNK>"]])
 def test_a_symbol_table_decides_on_the_unknown_word(unknown):
     model = ngram_lm.train(["a b x", "a y b", "b a c c"], 2, min_count=2)
@@ -66,6 +68,7 @@ def test_lists_that_do_not_fit(tiny):
         tiny.prune()
 
 
+@expects(FEW_COUNTS)
 def test_the_command_with_a_pronunciation_lexicon():
     ngram_lm.train(["go stop", "go wait"], output="m.nglm")
     cli("prune", "m.nglm", "-o", "cut.arpa", "--vocab", write("lex", "go G OW\nstop S T AA P\n"))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import as_bytes, cli, write
+from conftest import FEW_COUNTS, as_bytes, cli, expects, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -204,6 +204,7 @@ def test_compare_puts_an_ensemble_beside_the_plain_models(corpus, dev, text, bot
     assert "--classes --cache --dev" in comparison.train_command
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("size", [1, 100])
 def test_too_little_text_gives_the_plain_model(corpus, size):
     with pytest.warns(NgramWarning, match="no word classes and no cache"):
@@ -211,6 +212,7 @@ def test_too_little_text_gives_the_plain_model(corpus, size):
     assert as_bytes(model) == as_bytes(ngram_lm.train(corpus[:size]))
 
 
+@expects(FEW_COUNTS)
 def test_a_cache_that_shows_no_gain_is_left_out():
     """Words come in three kinds that take turns, and are otherwise drawn at random."""
     draws = np.random.default_rng(0).integers(100, size=(4000, 9))

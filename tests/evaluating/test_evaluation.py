@@ -3,7 +3,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from conftest import cli, write
+from conftest import FEW_COUNTS, cli, expects, write
 from pytest import approx
 
 import ngram_lm
@@ -58,6 +58,7 @@ def test_bytes_are_those_of_utf8_with_one_for_each_line_end(tiny):
     assert tiny.evaluate("test.txt", keep_empty_lines=True).bytes == 11
 
 
+@expects("out of vocabulary")
 @pytest.mark.parametrize(
     ("options", "ignored"),
     [
@@ -73,6 +74,7 @@ def test_what_makes_bits_per_byte_too_low(tiny, options, ignored):
     assert tiny.evaluate(["a z"], **{"spell_oov": True} | options).ignored == ignored
 
 
+@expects(FEW_COUNTS)
 def test_the_report_of_a_character_model_on_one_sentence():
     ngram_lm.train(["床前明月光"], tokenizer="chars", lowercase=True, output="m.nglm")
     report = cli("evaluate", "m.nglm", stdin="明月\n").stdout
@@ -81,6 +83,7 @@ def test_the_report_of_a_character_model_on_one_sentence():
     assert "per-character" in report and "2 characters" in report and "word" not in report
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize(
     ("options", "plain", "spelled"),
     [

@@ -3,7 +3,7 @@ import math
 from itertools import groupby, pairwise
 
 import pytest
-from conftest import cli
+from conftest import FEW_COUNTS, cli, expects
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -23,6 +23,7 @@ def by_token(explanation):
     return [list(steps) for _, steps in groupby(explanation, lambda step: step.position)]
 
 
+@expects("too little text", FEW_COUNTS, "too few new sentences")
 @pytest.mark.parametrize("method", METHODS)
 @settings(max_examples=settings.default.max_examples // 5)
 @given(corpora, sentences, st.integers(1, 4), st.booleans(), st.booleans())
@@ -46,6 +47,7 @@ def test_steps_add_up_and_each_order_is_what_it_kept_and_passed_on(
             assert row.probability == approx(row.kept + row.passed_on * lower.probability, rel=2e-5)
 
 
+@expects("too little text", FEW_COUNTS, "too few new sentences")
 @pytest.mark.parametrize("method", METHODS)
 @settings(max_examples=settings.default.max_examples // 10)
 @given(corpora, sentences, st.integers(1, 4))
@@ -117,6 +119,7 @@ def test_two_lines(tiny):
     ]
 
 
+@expects(FEW_COUNTS)
 def test_sentences_and_spelling():
     model = ngram_lm.train(["He left. She left."], tokenizer="words", split_sentences=True)
     explanation = model.explain("He went. She left.", spell_oov=True)
@@ -126,6 +129,7 @@ def test_sentences_and_spelling():
     assert total == approx(model.score("He went. She left.", spell_oov=True))
 
 
+@expects(FEW_COUNTS)
 def test_counts_that_do_not_fit_the_model(tiny):
     with pytest.raises(NgramError, match="up to order 1"):
         tiny.explain("a", ngram_lm.count("t.txt", 1))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import cli, write
+from conftest import FEW_COUNTS, cli, expects, write
 
 import ngram_lm
 
@@ -33,6 +33,7 @@ def test_ties_go_to_the_earlier_and_the_share_counts_every_record(tiny):
     assert (selection.report.without_words, selection.report.mostly_unknown) == (1, 1)
 
 
+@expects("pay for their spelling")
 @pytest.mark.parametrize("min_count", [1, 3])
 @pytest.mark.parametrize("with_general", [False, True])
 def test_random_letters_rank_below_real_text(emma, persuasion, min_count, with_general):
@@ -49,6 +50,7 @@ def test_random_letters_rank_below_real_text(emma, persuasion, min_count, with_g
     assert len(kept) >= 95
 
 
+@expects(FEW_COUNTS)
 def test_against_bounds_the_ratio_over_one_vocabulary(tiny):
     general = ngram_lm.train(["a b", "d e"], 2)
     # tiny lacks d and e, so it gives d a third of <unk>.

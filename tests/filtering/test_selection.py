@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import cli, write
+from conftest import cli, expects, write
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -111,6 +111,7 @@ def test_an_output_whose_name_promises_another_format(tiny, monkeypatch, output)
     assert not list(Path().glob("*x.*"))
 
 
+@expects("bad record")
 def test_files_and_a_pipe_are_ranked_together(tiny):
     records = [json.dumps({"text": line}) + "\n" for line in LINES]
     write("a.jsonl.gz", gzip.compress("".join(records[:2]).encode()))

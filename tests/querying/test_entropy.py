@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import write
+from conftest import FEW_COUNTS, expects, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -33,6 +33,7 @@ def check(model, text, bos=True):
     assert np.array_equal(entropies(scored), first)  # Now with the sums that it remembers.
 
 
+@expects("too little text", FEW_COUNTS, "too few new sentences")
 @pytest.mark.parametrize("method", METHODS)
 @settings(max_examples=settings.default.max_examples // 5)
 @given(corpora, texts, st.integers(1, 4), st.booleans(), st.booleans())

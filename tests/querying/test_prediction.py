@@ -2,6 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from conftest import FEW_COUNTS, expects
 from pytest import approx
 from scipy.stats import chisquare
 
@@ -69,6 +70,7 @@ def test_a_character_model_reads_as_text():
     assert model.prob(" ", "the") == 1
 
 
+@expects(FEW_COUNTS)
 def test_prob_uses_the_models_text_options():
     model = ngram_lm.train(["a b"], lowercase=True)
     assert model.prob("B", "<s> A") == model.prob("b", ["<s>", "a"])
@@ -99,6 +101,7 @@ def test_a_new_sentence_begins_after_the_end_marker(austen):
         assert austen.predict(context) == austen.predict("<s>")
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize(
     ("tokenizer", "finished", "rest"),
     [("words", "Mr. Elton left.", " She was here."), ("chars", "床前明月光。", "举头望明月。")],

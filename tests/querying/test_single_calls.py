@@ -7,6 +7,7 @@ import sys
 import weakref
 
 import pytest
+from conftest import FEW_COUNTS, expects
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -24,6 +25,7 @@ def models(request):
     return [ngram_lm.train(corpus, 2, tokenizer=request.param, lowercase=x) for x in (False, True)]
 
 
+@expects("between their words", FEW_COUNTS, "out of vocabulary")
 @given(st.text(LETTERS, max_size=8))
 def test_a_str_is_tokenised_as_in_a_batch(models, sentence):
     for model in models:

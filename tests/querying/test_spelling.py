@@ -2,7 +2,7 @@ import math
 
 import naive
 import pytest
-from conftest import cli, write
+from conftest import FEW_COUNTS, cli, expects, write
 from pytest import approx
 
 import ngram_lm
@@ -38,6 +38,7 @@ def test_every_way_of_scoring_spells_alike(tiny):
     assert float(row.split("\t")[1]) == approx(expected, abs=1e-6)
 
 
+@expects(FEW_COUNTS)
 def test_an_unknown_character_is_spelled():
     model = ngram_lm.train(["床前明月光"], 2, tokenizer="chars")
     assert -math.inf < model.score("明天", spell_oov=True) < model.score("明天") - 3

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from conftest import FEW_COUNTS, expects
 from pytest import approx
 
 import ngram_lm
@@ -36,6 +37,7 @@ def test_a_context_that_nothing_follows_is_forgotten(austen):
     assert (states == austen.start(bos=False)).all()
 
 
+@expects(FEW_COUNTS)
 def test_unigram_models_and_empty_beams():
     model = ngram_lm.train(["a b", "a c"], 1)
     log10_probs, states = model.advance(model.start(2), ["a", "b"])

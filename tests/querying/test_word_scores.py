@@ -1,6 +1,7 @@
 import unicodedata
 
 import pytest
+from conftest import FEW_COUNTS, expects
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -67,6 +68,7 @@ def test_a_lines_words_add_up_to_its_score(model, line, eos):
     assert offsets == sorted(offsets)
 
 
+@expects(FEW_COUNTS)
 @given(st.lists(st.lists(st.sampled_from([*PARTS[:9], "."]), min_size=1, max_size=4).map("".join)))
 def test_each_word_sums_its_own_tokens(runs):
     model = ngram_lm.train(CORPUS[:1], tokenizer="words", lowercase=True)
@@ -95,15 +97,18 @@ def test_a_spelled_word_pays_for_its_spelling(tiny):
     assert spelled[1].log10_prob < plain[1].log10_prob - 5
 
 
+@expects(FEW_COUNTS)
 def test_markers_are_no_words():
     assert words("<s>a b</s> (utt_1)") == words("<s> <s> a b </s>") == ["a", "b", "</s>"]
 
 
+@expects(FEW_COUNTS)
 def test_a_sentence_may_end_inside_a_run_of_characters():
     found = words('"Go."--He didn’t. No', tokenizer="words", split_sentences=True)
     assert found == ['"Go."', "</s>", "--He", "didn’t.", "</s>", "No", "</s>"]
 
 
+@expects(FEW_COUNTS)
 def test_with_chars_or_without_spaces_a_word_is_a_token():
     decomposed = [unicodedata.normalize("NFD", letter) for letter in "é한"]
     expected = ["a", "  ", *decomposed, "<unk>", "月", " ", "ก", "ั", "</s>"]

@@ -4,7 +4,7 @@ import io
 import json
 from contextlib import suppress
 
-from conftest import as_bytes, write
+from conftest import FEW_COUNTS, as_bytes, expects, write
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,6 +24,7 @@ def check(model, name, options):
     assert model.evaluate(name, **options).oov == ngram_lm.count(name, 1, **options)["<unk>",]
 
 
+@expects(FEW_COUNTS)
 @given(
     st.lists(st.one_of(pieces, st.binary(max_size=3))).map(b"".join),
     st.sampled_from(["a.txt", "a.csv", "a.tsv"]),
@@ -60,6 +61,7 @@ def saved(documents, name):
     return sheet.getvalue()
 
 
+@expects(FEW_COUNTS, "between their words")
 @given(
     st.lists(st.lists(st.sampled_from([x for x in FRAGMENTS if x != "\0"])).map("".join)),
     st.sampled_from(["a.txt", "a.jsonl", "a.csv", "a.tsv"]),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import as_bytes, write
+from conftest import FEW_COUNTS, as_bytes, expects, write
 from xopen import xopen
 
 import ngram_lm
@@ -80,6 +80,7 @@ def test_other_formats_are_named(content, kind, options):
         ngram_lm.load("a")
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("tokenizer", [None, "words"])
 @pytest.mark.parametrize(
     "words",
@@ -114,6 +115,7 @@ def test_small_files_share_a_passage_and_keep_their_places():
     assert len(list(read("many", TextOptions()))) == 1
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize(
     "ids", [("utt1", "utt2"), ("1272-128104-0000", "1272-128104-0001"), ("s_01-a", "011c020a")]
 )
@@ -131,6 +133,7 @@ def test_ids_are_left_out_or_else_refused(tiny, ids):
     assert (passage.ids, list(passage.document_starts)) == ([ids[0], "", ids[1]], [0, 1, 2])
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize(
     "text",
     [
@@ -149,6 +152,7 @@ def test_ordinary_first_words_are_taken_for_no_id_or_signature(text):
     assert text.split()[0] in ngram_lm.train(write("a.txt", text)).vocabulary
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("kind", [str, object, np.dtypes.StringDType()])
 @pytest.mark.parametrize("sentences", [["a b", "a c"], [["a", "b"], ["a", "c"]]])
 def test_arrays_as_sentences(tiny, sentences, kind):

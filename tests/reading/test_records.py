@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import as_bytes, cli, write
+from conftest import FEW_COUNTS, as_bytes, cli, expects, write
 
 import ngram_lm
 from ngram_lm import NgramError, NgramWarning
@@ -55,6 +55,7 @@ FORMS = {
 }
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("form", FORMS)
 def test_documents_are_the_same_whichever_way_they_come(tiny, form):
     sentences = ["a b", "a c", "c a", "b", "b z"]
@@ -139,6 +140,7 @@ BAD = [
 ]
 
 
+@expects("bad record")
 @pytest.mark.parametrize("bad", BAD, ids=range(len(BAD)))
 def test_a_bad_record_is_named_or_skipped(tiny, bad):
     path = write("a.jsonl", b'{"text": "a b"}\n%s\n{"text": "a c"}\n' % bad)

@@ -2,7 +2,7 @@ import csv
 import io
 
 import pytest
-from conftest import write
+from conftest import FEW_COUNTS, expects, write
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -113,6 +113,7 @@ def test_the_hosts_limit_on_a_cell_is_neither_used_nor_changed():
         csv.field_size_limit(before)
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -128,6 +129,7 @@ def test_counts_and_tables_are_no_corpus(name, content, message):
     assert "a" in ngram_lm.train(name, tokenizer="whitespace").vocabulary
 
 
+@expects(FEW_COUNTS)
 def test_a_title_may_have_commas_but_no_row_of_data_is_the_header():
     titled = write("a.csv", "Survey, May 2020, final\nid,text\n1,a\n")
     assert list(ngram_lm.train(titled, field="text").vocabulary)[3:] == ["a"]

@@ -3,7 +3,7 @@ import unicodedata
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, as_bytes, entries, write
+from conftest import FEW_COUNTS, ROOT, as_bytes, entries, expects, write
 from hypothesis import given
 from hypothesis import strategies as st
 from xopen import xopen
@@ -40,6 +40,7 @@ def tokens(text, **options):
     return [x.token for x in model.token_scores(text)][:-1]
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("tokenizer", [None, "words", "chars"])
 @pytest.mark.parametrize("name", VARIANTS)
 def test_a_file_as_people_save_it(name, tokenizer):
@@ -47,6 +48,7 @@ def test_a_file_as_people_save_it(name, tokenizer):
     assert outcome(variant, tokenizer=tokenizer) == outcome(clean, tokenizer=tokenizer)
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("suffix", files.COMPRESSION_SUFFIXES)
 def test_compression_is_told_by_content(suffix):
     with xopen(f"a{suffix}", "wb", threads=0) as file:
@@ -57,6 +59,7 @@ def test_compression_is_told_by_content(suffix):
         ngram_lm.train(write("cut.txt", packed[:-9]))
 
 
+@expects(FEW_COUNTS)
 def test_a_folder_is_its_visible_files_in_order():
     lines = CLEAN.splitlines()
     write("d/a/z.txt", "\n".join(lines[:50])), write("d/b.txt", "\ufeff" + "\n".join(lines[50:]))
@@ -64,6 +67,7 @@ def test_a_folder_is_its_visible_files_in_order():
     assert outcome("d") == outcome([Path("d/a"), Path("d/b.txt")]) == outcome(lines)
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030"])
 @pytest.mark.parametrize("text", [CLEAN, "\ufeffa b\r\na c"])
 def test_encodings_are_named_and_never_guessed(encoding, text):
@@ -93,6 +97,7 @@ tricky = st.text(
 )
 
 
+@expects(FEW_COUNTS)
 @given(tricky, st.booleans(), st.sampled_from([1, 400]))
 def test_whitespace_is_nfc_then_str_split(text, lowercase, copies):
     text = " ".join([text] * copies)
@@ -101,11 +106,13 @@ def test_whitespace_is_nfc_then_str_split(text, lowercase, copies):
     assert tokens(text, lowercase=lowercase) == expected
 
 
+@expects(FEW_COUNTS)
 @given(tricky)
 def test_exact_splits_at_ascii_white_space_only(text):
     assert tokens(text, tokenizer="exact") == re.findall(r"[^\0\t-\r ]+", text)
 
 
+@expects(FEW_COUNTS)
 def test_chars_and_words():
     assert tokens(" 你 好\u3000 e\u0301! ", tokenizer="chars") == [*"你▁好▁é!"]
     assert tokens("a<unk>b", tokenizer="chars") == ["a", "<unk>", "b"]
@@ -113,6 +120,7 @@ def test_chars_and_words():
     assert found == ["mr.", "x", "ca", "n't", ".", "</s>", "go", "!"]
 
 
+@expects("between their words", FEW_COUNTS)
 def test_special_tokens_in_the_text(tiny):
     table = entries(ngram_lm.train(["a <unk> b", "a <s> b </s> c"], 2))
     assert {("a", "<unk>"), ("<unk>", "b"), ("b", "<unk>")} <= set(table)
@@ -121,6 +129,7 @@ def test_special_tokens_in_the_text(tiny):
     assert tiny.score("a </s> b") == tiny.score("a <unk> b") == tiny.score("a z b")
 
 
+@expects(FEW_COUNTS)
 def test_stored_options_apply_and_can_be_overridden():
     ngram_lm.train(
         ["Go on. Be off."], tokenizer="words", lowercase=True, split_sentences=True, output="m.nglm"
@@ -135,12 +144,14 @@ def test_stored_options_apply_and_can_be_overridden():
         model.save("m.arpa")
 
 
+@expects(FEW_COUNTS)
 def test_unwrap():
     wrapped = write("w.txt", "one two \r\n  three\r\n \r\n床前，\n“明月\n光\nand\n\n\n한국\n말")
     joined = ["one two three", "床前，“明月光 and", "한국 말"]
     assert outcome(wrapped, unwrap=True, tokenizer="chars") == outcome(joined, tokenizer="chars")
 
 
+@expects("punctuation is stuck", FEW_COUNTS)
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -186,6 +197,7 @@ def test_refusals_name_the_fix(name, content, options, message):
         ngram_lm.train(write(name, content), **options)
 
 
+@expects(FEW_COUNTS)
 def test_naming_a_tokenizer_overrides_a_refusal():
     assert "床前明月光" in ngram_lm.train(["床前明月光"], tokenizer="whitespace").vocabulary
     assert "1}" in ngram_lm.train(write("a.txt", '{"id": 1}'), tokenizer="whitespace").vocabulary
@@ -198,6 +210,7 @@ def test_a_line_past_the_limit_is_refused_without_reading_it_all(monkeypatch):
         next(files.whole_lines(iter(lambda: b"a " * 100, None), "x"))
 
 
+@expects(FEW_COUNTS)
 def test_long_tokens_and_lines_work():
     url = "https://example.com/" + "x" * 10_000
     model = ngram_lm.train(write("a.txt", f"{url}a {url}b " + "a b " * 600_000), output="m.arpa")
@@ -212,6 +225,7 @@ def test_warnings_name_the_likely_cause(tiny):
         tiny.evaluate(["A B"])
 
 
+@expects(FEW_COUNTS)
 def test_python_inputs(tiny, monkeypatch):
     from nltk.corpus.reader import PlaintextCorpusReader
     from nltk.tokenize import LineTokenizer
@@ -245,6 +259,7 @@ def test_bad_python_inputs(corpus, tiny):
         ngram_lm.train(corpus)
 
 
+@expects(FEW_COUNTS)
 def test_arpa_gets_exact_if_whitespace_would_alter_a_word():
     ngram_lm.train([["10\u00a0000", "e\u0301"]], output="m.arpa")
     assert ngram_lm.load("m.arpa").evaluate(["10\u00a0000 e\u0301"]).oov == 0

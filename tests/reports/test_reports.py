@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 
 import matplotlib
 import pytest
+from conftest import FEW_COUNTS, expects
 
 import ngram_lm
 from ngram_lm.comparing.ranking import Comparison
@@ -174,6 +175,7 @@ def test_sizes_give_a_learning_curve(figures):
     assert curves(figures["overview"]) == {"katz": [[1, 70], [2, 50]]}
 
 
+@expects(FEW_COUNTS)
 def test_a_character_model_is_not_said_to_have_words(figures):
     page = Page(ranked(replace(WIDE.best, unit="character")).to_html())
     assert "(OOV) characters" in page.text and "word" not in page.text
@@ -229,6 +231,7 @@ def test_a_perplexity_beyond_floats_is_infinite(tiny):
     assert page.tokens[0]["class"] == "s8 oov" and page.text.endswith("∞")
 
 
+@expects("between their words", FEW_COUNTS)
 def test_any_token_is_shown_as_text():
     words = [*MARKUP, "床前", "x" * 10_000, "\x1b[0m\u202e"]
     model = ngram_lm.train([words], tokenizer="exact")

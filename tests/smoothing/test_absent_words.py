@@ -4,7 +4,7 @@ from pathlib import Path
 
 import naive
 import pytest
-from conftest import as_bytes, entries, write
+from conftest import FEW_COUNTS, as_bytes, entries, expects, write
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -26,6 +26,7 @@ def error_of(model):
     return model.info(check=True)["max_normalization_error"]
 
 
+@expects(FEW_COUNTS, "out of vocabulary", "vocabulary does not have")
 @given(
     naive.corpora,
     st.sets(st.sampled_from(["<unk>", "<s>", "</s>"]), min_size=1),
@@ -45,6 +46,7 @@ def test_agrees_with_the_naive_twin(corpus, absent, order, prune, vocab, random)
     assert absent.isdisjoint(word for ngram in entries(model) for word in ngram)
 
 
+@expects("too little text", FEW_COUNTS, "too few new sentences")
 @pytest.mark.parametrize("method", METHODS)
 def test_ten_equally_likely_digits_have_perplexity_ten(method):
     ngram_lm.train(["0 1 2 3 4 5 6 7 8 9"], 1, method, output="m.arpa", **NONE_OF_THEM).save(
@@ -74,12 +76,14 @@ def test_fitting_still_gains(method, emma):
     assert perplexities[0] < perplexities[1]
 
 
+@expects("cannot be kept")
 def test_the_disk_gives_the_same_bytes(emma):
     options = {"smoothing": "jelinek-mercer", "min_count": 2, **NONE_OF_THEM}
     bounded = ngram_lm.train(emma, memory="1M", **options)
     assert as_bytes(bounded) == as_bytes(ngram_lm.train(emma, **options))
 
 
+@expects(FEW_COUNTS)
 def test_an_arpa_file_spells_unk_as_the_word_list_does():
     write("words.txt", "<eps> 0\n<UNK> 1\ngo 2\n#0 3\n")
     model = ngram_lm.train(["go on", "go <UNK>"], 2, vocab="words.txt", output="m.nglm")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import FEW_COUNTS, expects
 
 import ngram_lm
 from ngram_lm.counting.held_out import read_held_out
@@ -133,7 +134,7 @@ def test_a_surplus_of_unknown_words_is_not_trained_on():
     assert sorted(held_out[folds.predicted(held_out, counted)]) == [UNK, EOS, 3, 3, 3, 3]
 
 
-@pytest.mark.filterwarnings("ignore:.*estimate discounts", "error:.*" + FALLS_BACK)
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize(
     "options",
     [
@@ -164,7 +165,8 @@ def test_an_unseen_word_gets_the_unigram_probability_of_kneser_ney():
     assert learned.prob("<unk>") == pytest.approx(plain.prob("<unk>"), rel=1e-6)
 
 
-@pytest.mark.filterwarnings("ignore:.*estimate discounts")
+@expects("out of vocabulary")
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize(
     ("corpus", "dev"),
     [

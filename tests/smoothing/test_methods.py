@@ -3,7 +3,7 @@ import random
 import naive
 import numpy as np
 import pytest
-from conftest import as_bytes, entries
+from conftest import FEW_COUNTS, as_bytes, entries, expects
 from hypothesis import example, given
 from hypothesis import strategies as st
 from pytest import approx
@@ -30,6 +30,7 @@ def assert_same(model, twin, test):
     assert model.info(check=True)["max_normalization_error"] < 1e-5
 
 
+@expects("out of vocabulary", "vocabulary does not have", "drops every word", FEW_COUNTS)
 @pytest.mark.parametrize("method", FIXED)
 @given(naive.corpora, naive.corpora, st.integers(1, 5), thresholds, vocabularies)
 @example([["a"]], [["a"], ["b", "a"]], 3, [0], None)
@@ -50,6 +51,7 @@ def test_agrees_with_the_twin_on_real_text(method, emma):
     assert_same(model, twin, corpus[-10:])
 
 
+@expects("too little text")
 @pytest.mark.parametrize("method", ["lidstone", "jelinek-mercer"])
 @given(naive.corpora, st.one_of(st.none(), naive.corpora), st.integers(1, 4), st.integers(1, 30))
 def test_fitted_methods_sum_to_one(method, corpus, dev, order, copies):
@@ -105,6 +107,7 @@ def test_neither_line_order_nor_threads_matter(emma, austen):
     assert as_bytes(ngram_lm.train(emma, threads=1)) == as_bytes(austen)
 
 
+@expects(FEW_COUNTS)
 def test_limited_vocabularies():
     lines = ["a b", "a c", "a b d"]
     assert list(ngram_lm.train(lines, min_count=2).vocabulary)[3:] == ["a", "b"]
@@ -114,6 +117,7 @@ def test_limited_vocabularies():
     assert ("a", "<unk>") in entries(listed)
 
 
+@expects(FEW_COUNTS, "ARPA cannot store")
 @pytest.mark.parametrize("order", [1, 20, 50])
 def test_extreme_orders_survive_both_formats(order):
     model = ngram_lm.train(["abracadabra " * 3, "abc"], order, tokenizer="chars")

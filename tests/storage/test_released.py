@@ -15,8 +15,6 @@ RECORDED = {
     for name, recorded in json.loads(scores.read_text(encoding="utf-8")).items()
 }
 
-pytestmark = pytest.mark.filterwarnings("error:.*train it again")
-
 
 def released(name):
     content = lzma.decompress((FOLDER / f"{name}.nglm.xz").read_bytes())

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import naive
 import pytest
-from conftest import as_bytes, write
+from conftest import FEW_COUNTS, as_bytes, expects, write
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -35,6 +35,7 @@ def files_made(corpus, recipe, method, workspace):
     return Path("m.nglm").read_bytes(), Path("m.arpa").read_bytes()
 
 
+@expects("too little text", FEW_COUNTS, "vocabulary does not have")
 @given(
     st.one_of(naive.corpora, mostly_one_word),
     st.builds(
@@ -57,6 +58,7 @@ def test_tiny_parts_give_the_same_bytes(corpus, recipe, method, sizes):
     )
 
 
+@expects("cannot be kept")
 @pytest.mark.parametrize("method", SPILLING)
 def test_a_budget_gives_the_same_bytes_and_leaves_no_files(method, emma):
     Path("temp").mkdir()
@@ -72,6 +74,7 @@ def test_a_budget_gives_the_same_bytes_and_leaves_no_files(method, emma):
     assert os.listdir("temp") == [] or sys.platform == "win32"
 
 
+@expects("cannot be kept")
 def test_temporary_files_go_on_an_error_and_a_small_corpus_makes_none(emma):
     Path("temp").mkdir()
 
@@ -140,6 +143,7 @@ def test_evaluate_and_filter_on_a_cluster(client, shards, persuasion, monkeypatc
     assert ngram_lm.train(shards, scheduler=address).order == 3
 
 
+@expects(FEW_COUNTS)
 def test_a_workers_warning_reaches_the_user(client):
     path = write("a.jsonl", '{"text": "a b"}\n{"text": "cut')
     with pytest.warns(ngram_lm.NgramWarning, match="skipped 1 bad record"):
@@ -151,6 +155,7 @@ def test_a_workers_error_reaches_the_user(client):
         ngram_lm.train(write("a.txt", b"\xff"), scheduler=client)
 
 
+@expects("cannot be kept")
 def test_a_worker_may_die_partway(client, shards):
     Path("temp").mkdir()
     victim, killed = next(iter(client.run(os.getpid).values())), threading.Event()

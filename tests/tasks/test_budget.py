@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import as_bytes, write
+from conftest import FEW_COUNTS, as_bytes, expects, write
 
 import ngram_lm
 from ngram_lm.arrays import exchange
@@ -29,6 +29,7 @@ def statistics_of(text, workspace, **options):
     return counting.count(counting.read(text, workspace), workspace)
 
 
+@expects(FEW_COUNTS)
 def test_bookkeeping_grows_no_faster_than_a_merge_sort(monkeypatch):
     """Eight times the slices make one more round of merging, and not 64 times the pieces."""
     reads, most_files, read = [], [], files.FileColumn.__getitem__
@@ -59,6 +60,7 @@ def test_more_threads_do_not_cut_a_budget_into_crumbs(threads):
         assert workspace.threads == min(threads, 60)
 
 
+@expects("cannot be kept")
 @pytest.mark.parametrize("method", ["jelinek-mercer", "lidstone"])
 def test_a_large_dev_text_stays_within_the_budget(method, emma, persuasion):
     dev = write("dev.txt", "\n".join(persuasion * 3))
@@ -126,6 +128,7 @@ def test_a_containers_cpu_quota_counts(line, name, quota, cores, monkeypatch):
     assert usable_cores(Path.cwd()) == cores
 
 
+@expects("cannot be kept")
 def test_a_temporary_folder_in_memory_gives_way_to_the_outputs(emma, monkeypatch):
     temp, models = (Path(name).resolve() for name in ("temp", "models"))
     temp.mkdir(), models.mkdir()

@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 import pytest
-from conftest import as_bytes, cli, entries, write
+from conftest import FEW_COUNTS, as_bytes, cli, entries, expects, write
 
 import ngram_lm
 from ngram_lm import NgramError, NgramWarning
@@ -20,6 +20,7 @@ def tokens(text, **options):
     return " ".join(found[:-1])
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("tokenizer", ["whitespace", "exact", "words", "chars"])
 def test_capital_unk_is_the_unknown_word(tokenizer):
     capital, small = (ngram_lm.train([f"a {x} b"], tokenizer=tokenizer) for x in ("<UNK>", "<unk>"))
@@ -28,6 +29,7 @@ def test_capital_unk_is_the_unknown_word(tokenizer):
     assert "<UNK>" not in ngram_lm.train([["a", "<UNK>"]], vocab=["a", "<UNK>"]).vocabulary
 
 
+@expects(FEW_COUNTS)
 def test_token_lists_are_lowercased():
     model = ngram_lm.train([["The", "CAFÉ"]], lowercase=True)
     assert model.vocabulary[3:] == ["café", "the"]
@@ -36,11 +38,13 @@ def test_token_lists_are_lowercased():
     assert model.prob("café", ["The"]) == model.prob("café", "the")
 
 
+@expects(FEW_COUNTS, "out of vocabulary")
 @pytest.mark.parametrize("tokenizer", ["whitespace", "exact", "words"])
 def test_the_turkish_capital_i_has_one_dot_in_lower_case(tokenizer):
     assert tokens("İyi iyi i\u0307yi", tokenizer=tokenizer, lowercase=True) == "iyi iyi iyi"
 
 
+@expects(FEW_COUNTS, "out of vocabulary")
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -60,6 +64,7 @@ def test_stops_and_commas_of_any_script(text, expected):
     assert tokens(text, tokenizer="words", split_sentences=True) == expected
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("tokenizer", ["whitespace", "words", "chars"])
 @pytest.mark.parametrize(
     "line", ["<s>a b</s>", "<s> <s> a b </s> </s>", "<s><s>a b</s></s>", "<s> a b </s> (utt_1)"]
@@ -71,6 +76,7 @@ def test_markers_as_people_write_them(tokenizer, line):
     assert model.prob("b", "<s>a ") == model.prob("b", "<s> a ")
 
 
+@expects(FEW_COUNTS, "out of vocabulary")
 def test_doubled_markers_in_tokens_and_markers_between_words(tiny):
     assert tiny.score(["<s>", "<s>", "a", "</s>", "</s>"]) == tiny.score("a")
     assert tokens("<s>a b</s>", tokenizer="exact") == "<s>a b</s>"
@@ -78,6 +84,7 @@ def test_doubled_markers_in_tokens_and_markers_between_words(tiny):
         ngram_lm.train(["<s> a b </s> utt_1"])
 
 
+@expects(FEW_COUNTS)
 def test_arpa_output_says_if_normalising_changed_tokens():
     ids = write("ids.txt", " ".join(map(chr, range(0x64, 0x64 + 1024))))
     with pytest.warns(NgramWarning, match='tokenizer="exact"'):
@@ -90,6 +97,7 @@ def test_arpa_output_says_if_normalising_changed_tokens():
         ngram_lm.train(["café crème"], output="m.arpa")
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("options", [{}, {"tokenizer": "exact", "normalize": "ccnet"}])
 def test_a_pile_of_combining_marks_is_refused(options):
     model = ngram_lm.train(["a"], **options)
@@ -99,6 +107,7 @@ def test_a_pile_of_combining_marks_is_refused(options):
             model.score(text)
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize(
     "options", [{"lowercase": True}, {"tokenizer": "chars"}, {"normalize": "ccnet"}]
 )
@@ -110,6 +119,7 @@ def test_options_that_put_a_models_words_out_of_reach_are_refused(options):
         model.evaluate(["GO ON"], **options)
 
 
+@expects(FEW_COUNTS)
 def test_convert_refuses_them_but_not_for_a_model_with_some_capitals():
     ngram_lm.train(["GO ON"], output="upper.arpa"), ngram_lm.train(["Go on"], output="mixed.arpa")
     done = cli("convert", "upper.arpa", "-o", "m.nglm", "--lowercase", status=1)
@@ -127,6 +137,7 @@ def as_released(words, name="whitespace", lowercase=False, split_sentences=False
     return [str(warning.message) for warning in caught]
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize(
     ("words", "options"),
     [
@@ -145,6 +156,7 @@ def test_a_released_model_that_the_new_rules_affect_says_so(words, options):
     assert not as_released("café 好 。 <b> mr.", **options)
 
 
+@expects(FEW_COUNTS)
 def test_a_model_says_so_only_if_a_new_nltk_behaves_otherwise(monkeypatch):
     ngram_lm.train(["आया। a"], tokenizer="words", split_sentences=True, output="words.nglm")
     ngram_lm.train(["a"], lowercase=True, output="plain.nglm")

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, cli, write
+from conftest import FEW_COUNTS, ROOT, cli, expects, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -218,6 +218,7 @@ def test_each_written_word_has_its_own_pieces(file, model, encode):
             assert sum(each.log10_prob for each in words[: i + 1]) == pytest.approx(so_far)
 
 
+@expects(FEW_COUNTS)
 def test_without_spaces_a_word_is_a_piece(peers):
     hub = pytest.importorskip("huggingface_hub")
     for name, expected in zip(HUB, ["我们 Anne 的朋友 , 好", *["我 们 Anne 的 朋 友 , 好"] * 2]):
@@ -227,6 +228,7 @@ def test_without_spaces_a_word_is_a_piece(peers):
         ] == expected.split()
 
 
+@expects(FEW_COUNTS)
 def test_the_vocabulary_is_all_the_pieces_unless_it_is_limited(files):
     library = sentencepiece.SentencePieceProcessor(str(files["bpe"]))
     model = ngram_lm.train(["Emma was 你好"], tokenizer=files["bpe"])
@@ -235,6 +237,7 @@ def test_the_vocabulary_is_all_the_pieces_unless_it_is_limited(files):
     assert listed.vocabulary[3:] == ["▁Emma"]
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("name", ["unigram", "metaspace"])
 def test_a_model_carries_its_tokenizer(files, name):
     own = write("own.bin", files[name].read_bytes())
@@ -273,6 +276,7 @@ def test_the_tokenizers_file_is_an_input(files, tiny):
     assert "also an input" in done.stderr
 
 
+@expects(FEW_COUNTS)
 def test_a_long_text_of_distinct_characters_by_word(files):
     model = ngram_lm.train(PROSE, 1, tokenizer=files["llama"])
     text = "".join(map(chr, range(0x4E00, 0x9000)))
@@ -309,6 +313,7 @@ def test_characters_are_normalized_as_by_ccnet(ccnet):
     assert found.decode().split("\n")[:-1] == list(map(ccnet.normalize, lines))
 
 
+@expects("ARPA cannot store")
 def test_perplexities_equal_those_of_ccnet(ccnet):
     kenlm = pytest.importorskip("kenlm")
     poems = (ROOT / "corpora" / "tang-poems.txt").read_text(encoding="utf-8").split("\n")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import naive
 import pytest
-from conftest import as_bytes, entries, parse_arpa, write
+from conftest import as_bytes, entries, expects, parse_arpa, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -77,6 +77,7 @@ def test_forms_that_read_the_same(text):
         assert as_bytes(load(text)) == as_bytes(load(ARPA))
 
 
+@expects("the header counts")
 @pytest.mark.parametrize(
     ("old", "new", "message", "score"),
     [
@@ -119,6 +120,7 @@ def test_faults_that_are_refused(old, new, message):
         load(ARPA.replace(old, new))
 
 
+@expects("the header counts")
 def test_special_words():
     closed = load(ARPA.replace("-1.0\t<unk>\t0\n", ""))
     result = closed.evaluate(["a z"])
@@ -150,10 +152,12 @@ def test_a_file_without_markers_is_scored_and_written_without_them():
     assert model.info(check=True)["max_normalization_error"] > 0.1
 
 
+@expects("the header counts")
 def test_bos_may_be_a_context_without_a_unigram():
     assert load(ARPA.replace("-99\t<s>\t-0.5\n", "")).score("a b") == load(ARPA).score("a b")
 
 
+@expects("the header counts")
 def test_htks_markers_are_ordinary_words_beside_the_usual_ones():
     model = load(ARPA.replace("-0.4\ta", "-2\t!EXIT\n-3\t!ENTER\n-0.4\ta"))
     assert (model.prob("!EXIT"), model.prob("!ENTER")) == approx((0.01, 0.001))
@@ -196,6 +200,7 @@ values = st.tuples(st.integers(-300, -200), st.integers(-50, 50)).map(
 )
 
 
+@expects("the header counts", "missing prefix", "top order were ignored")
 @given(st.dictionaries(ngrams, values, max_size=20), st.lists(st.sampled_from("abc"), max_size=9))
 def test_any_gaps_score_as_the_definition_says(table, sentence):
     table |= {(word,): (-2.5, -0.3) for word in ("<s>", "</s>", "a", "b", "c")}
@@ -244,6 +249,7 @@ def edited(content, rng):
     return content
 
 
+@expects("positive log prob", "the header counts")
 def test_an_edited_arpa_file_gives_a_model_or_an_error():
     rng, tries, outcomes = random.Random(0), 4 * settings().max_examples, Counter()
     unchanged = load(ARPA).score("a b a z")

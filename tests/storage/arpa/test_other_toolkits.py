@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from conftest import entries, parse_arpa, write
+from conftest import FEW_COUNTS, entries, expects, parse_arpa, write
 from pytest import approx
 
 import ngram_lm
@@ -69,6 +69,7 @@ def test_same_model_as_lmplz(peers, emma, persuasion, order, prune):
     assert query(peers, "kenlm.arpa", persuasion[:300]) == approx(scores, abs=1e-3)
 
 
+@expects(FEW_COUNTS, "missing prefix", "out of vocabulary")
 def test_kenlm_loads_what_we_mix_prune_and_convert(peers, foreign, austen, persuasion):
     other = ngram_lm.train(persuasion[300:], 4, "katz", min_count=2)
     short = ngram_lm.train(["she was"], 6)
@@ -99,6 +100,7 @@ def test_an_lmplz_model_with_form_feeds_in_its_words(peers):
     )
 
 
+@expects("missing prefix")
 def test_every_foreign_file_loads_or_is_refused_for_its_fault(foreign):
     broken = {"105.lm": r"\\end", "106.lm": r"\\end", "107.lm": "line 29"}
     models = [path for path in foreign.glob("*/*") if ".txt" not in path.name]

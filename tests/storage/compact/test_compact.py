@@ -6,7 +6,7 @@ from pathlib import Path
 import naive
 import numpy as np
 import pytest
-from conftest import entries, write
+from conftest import FEW_COUNTS, entries, expects, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -54,6 +54,7 @@ def assert_within_bounds(exact, text, small=None):
         np.testing.assert_allclose(small.distribution(context), listed.distribution(context), 1e-4)
 
 
+@expects("too little text", FEW_COUNTS)
 @pytest.mark.parametrize("method", [*COUNT_BASED, "kneser-ney:1", "jelinek-mercer:0"])
 @settings(max_examples=max(settings().max_examples // 4, 1))
 @given(naive.corpora, naive.corpora, st.integers(1, 6), st.sampled_from([0, 0, 1]))
@@ -77,6 +78,7 @@ def test_the_bounds_hold_for_pruned_and_mixed_models(austen, persuasion):
     assert_within_bounds(ngram_lm.mix([austen, other], weights=[0.6, 0.4]), text)
 
 
+@expects(FEW_COUNTS)
 def test_errors_do_not_pile_up_over_fifty_orders(emma):
     model = ngram_lm.train(emma[:150], 50, tokenizer="chars")
     assert_within_bounds(model, emma[140:160])
@@ -107,6 +109,7 @@ def arpa_files(draw):
     return "\n".join([*lines, "\\end\\\n"])
 
 
+@expects("top order were ignored")
 @given(arpa_files())
 def test_any_arpa_file_keeps_its_ngrams_and_scores(text):
     rng = random.Random(0)
@@ -126,6 +129,7 @@ def test_any_arpa_file_keeps_its_ngrams_and_scores(text):
         assert scores[0] == approx(scores[1], abs=0.01)
 
 
+@expects("missing prefix")
 @pytest.mark.parametrize(
     "name",
     [
@@ -171,6 +175,7 @@ def test_scoring_does_not_unpack_the_vocabulary(austen, persuasion):
     assert small.storage.vocabulary_digest == austen.storage.vocabulary_digest
 
 
+@expects("cannot be kept")
 def test_a_cluster_and_a_budget_give_the_same_compact_bytes(emma):
     distributed = pytest.importorskip("distributed")
     corpus = write("corpus.txt", "\n".join(emma[:1500]))

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xxhash
-from conftest import cli, write
+from conftest import FEW_COUNTS, cli, expects, write
 from pytest import approx
 
 import ngram_lm
@@ -74,6 +74,7 @@ def test_a_saved_file_still_opens(emma):
     assert saved.score_batch(emma[:90]) == approx(exact.score_batch(emma[:90]), abs=0.002)
 
 
+@expects(FEW_COUNTS)
 def test_a_record_in_the_last_bytes_of_a_file(emma):
     """Sections are padded to 64 bytes, so of many files some end right after their last record."""
     for size in range(3, 40):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from build_binaries import BINARIES, FOLDER, lines, write_arpa_files
-from conftest import cli, entries, write
+from conftest import FEW_COUNTS, cli, entries, expects, write
 from pytest import approx
 
 import ngram_lm
@@ -46,6 +46,7 @@ def test_tokens_score_as_in_the_kenlm_package(name):
     assert found == approx(log10_probs, abs=2e-5)
 
 
+@expects(FEW_COUNTS)
 @pytest.mark.parametrize("name", ["trie", "compressed", "trie-gaps", "trie-no-markers"])
 def test_a_trie_converts_back_to_its_arpa_values(name):
     write_arpa_files(Path())
