@@ -1,7 +1,8 @@
 """What a model needs of its storage."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import copy, deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +29,7 @@ class Origin(NamedTuple):
     path: Path | None = None
     is_trusted: bool = True  # Whether this process packed the bytes itself.
     arpa_bytes: int | None = None  # The size of the ARPA file that it packed them from.
+    is_overwritten: Callable[[], bool] | None = None  # If the bytes are mapped from a user's file.
 
 
 class Storage(ABC):
@@ -75,12 +77,36 @@ class Storage(ABC):
         """The back-off model of words: this one itself, unless it is an ensemble."""
         return self
 
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Around work that reads the bytes. An error if a mapped file has been written to.
+
+        It checks first too, since reading past the end of a file that has shrunk kills the process.
+        """
+
+        def check() -> None:
+            if self.origin.is_overwritten and self.origin.is_overwritten():
+                raise InputError(
+                    f"{self.origin.name} was overwritten while it was in use; load it again, and"
+                    " replace a large model with `mv`, not with `cp`"
+                )
+
+        check()
+        try:
+            yield
+        finally:
+            check()
+
     def contents(self, workspace: Workspace) -> "Contents":
-        """All that saving it again needs."""
-        return self.tables(workspace)
+        """All that saving it again needs. It may refer to the bytes, so keep those `unchanged`."""
+        return self._checked_list(workspace)
 
     def tables(self, workspace: Workspace) -> Tables:
-        """Every n-gram, for the work that must list them: mixing, pruning and checking."""
+        """Every n-gram, in arrays of their own, for mixing, pruning and checking."""
+        with self.unchanged():
+            return self._checked_list(workspace).contiguous(workspace)
+
+    def _checked_list(self, workspace: Workspace) -> Tables:
         from ngram_lm.trie.validation import is_valid
 
         tables = self._list(workspace)

@@ -1,24 +1,41 @@
 """The layouts of `.nglm`. A new one is a folder, and a case in each function here."""
 
+from collections import deque
+
+import numpy as np
+
 from ngram_lm.errors import InputError, NgramError
 from ngram_lm.kernels import U8
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.ensemble import storage as ensemble
 from ngram_lm.storage.ensemble.parts import Contents, EnsembleTables
 from ngram_lm.storage.fast import storage as fast
-from ngram_lm.storage.nglm import Container, Packed
+from ngram_lm.storage.nglm import Container, Packed, Section
 from ngram_lm.tasks.workspace import Workspace
 
 
-def pack(tables: Contents, workspace: Workspace, compact: bool = False) -> Packed:
-    """The result refers to each level only for as long as it still has to be written."""
+def pack(tables: Contents | Storage, workspace: Workspace, compact: bool | None = False) -> Packed:
+    """`compact=None` keeps the layout. Each level is let go as soon as it has been written."""
+    if isinstance(tables, Storage):
+        if tables.layout == "compact" and (compact or compact is None):
+            return _copy(tables)
+        tables = tables.contents(workspace)
     if isinstance(tables, EnsembleTables):
         return ensemble.pack(tables, lambda part: pack(part, workspace, compact), workspace)
-    if compact:
+    if compact or (compact is None and tables.were_compact):
         from ngram_lm.storage.compact import packing
 
         return packing.pack(tables, workspace)
     return fast.pack(tables, workspace)
+
+
+def _copy(storage: Storage) -> Packed:
+    """The same sections, since packing would round them again. The description may be new."""
+    container = Container.parse(storage.data, storage.origin.name)
+    stale = vars(storage.description).keys() - (described := storage.description.as_dict())
+    header = {key: value for key, value in container.header.items() if key not in stale}
+    sections = deque[Section]([storage.data.view(np.uint32)[container.header_cells :]])
+    return Packed(header | described, sections)
 
 
 def open_nglm(data: U8, name: str, verify: bool, workspace: Workspace) -> Storage:

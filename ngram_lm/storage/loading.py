@@ -1,7 +1,9 @@
 """Opens a model by its content, whatever its name."""
 
 import mmap
-from collections.abc import Iterator
+import os
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,7 +20,6 @@ from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.signatures import KENLM_MAGIC, NGLM_MAGIC, binary_format, other_format
 from ngram_lm.storage import nglm
 from ngram_lm.storage.base import Origin, Storage
-from ngram_lm.storage.ensemble.parts import Contents
 from ngram_lm.storage.layouts import open_nglm, pack
 from ngram_lm.tasks.columns import aligned_zeros
 from ngram_lm.tasks.workspace import Workspace
@@ -37,16 +38,11 @@ class ModelFile:
     copy: bool = False  # Whether to read a file of any size into memory.
 
     def tables(self, workspace: Workspace) -> Tables:
-        content = self._read(workspace)
+        content = self.contents(workspace)
         return content if isinstance(content, Tables) else content.tables(workspace)
 
-    def contents(self, workspace: Workspace) -> Contents:
-        """The same, or the parts of an ensemble."""
-        content = self._read(workspace)
-        return content if isinstance(content, Tables) else content.contents(workspace)
-
     def open(self, workspace: Workspace) -> Storage:
-        storage = self._read(workspace)
+        storage = self.contents(workspace)
         is_file = not files.is_stream(self.path)
         if isinstance(storage, Tables):
             storage = in_memory(pack(storage, workspace), workspace)
@@ -58,13 +54,16 @@ class ModelFile:
             storage.origin = storage.origin._replace(reopen=reopen, path=file.path)
         return storage
 
-    def _read(self, workspace: Workspace) -> Storage | Tables:
+    def contents(self, workspace: Workspace) -> Storage | Tables:
+        """Whichever takes less work: a binary file's storage, or an ARPA file's tables."""
         name, chunks = files.name_of(self.path), files.read_chunks(self.path, _CHUNK_BYTES)
         start = next(chunks, b"")
         if not start:
             raise InputError(f"{name} is empty")
         if _is_binary(start):
-            storage = _open_binary(self._bytes(start, chunks), name, self.verify, workspace)
+            data, is_overwritten = self._bytes(start, chunks)
+            storage = _open_binary(data, name, self.verify, workspace)
+            storage.origin = storage.origin._replace(is_overwritten=is_overwritten)
             if storage.description.tokenizer.revision:
                 warn_if_outdated(storage.description.tokenizer, storage.word_lines, name)
             return storage
@@ -87,18 +86,18 @@ class ModelFile:
             pass
         return tables
 
-    def _bytes(self, start: bytes, rest: Iterator[bytes]) -> U8:
-        """All of a binary file: mapped if it is large, else in memory."""
+    def _bytes(self, start: bytes, rest: Iterator[bytes]) -> tuple[U8, Callable[[], bool] | None]:
+        """All of a binary file: in memory, or mapped and watched if it is large."""
         if not files.is_stream(self.path):
             with file_errors(f"read {self.path}"), self.path.open("rb") as file:
                 if file.read(len(NGLM_MAGIC)) == start[: len(NGLM_MAGIC)]:  # It is not compressed.
                     size = file.seek(0, 2)
                     if size > LARGEST_COPIED and not self.copy:
-                        return _mapped(file.fileno())
+                        return (data := _mapped(file.fileno())), _watch(file.fileno(), data)
                     file.seek(0)
                     data = _aligned(size)
-                    return data[: file.readinto(data.data)]
-        return _copied(np.frombuffer(b"".join([start, *rest]), np.uint8))
+                    return data[: file.readinto(data.data)], None
+        return _copied(np.frombuffer(b"".join([start, *rest]), np.uint8)), None
 
 
 def _is_binary(start: bytes) -> bool:
@@ -134,6 +133,20 @@ def _mapped(descriptor: int) -> U8:
     return np.frombuffer(mapping, np.uint8)
 
 
+def _watch(descriptor: int, data: U8) -> Callable[[], bool]:
+    """Tells whether the file has been written to since, under any name. A rename does not count."""
+    own = os.dup(descriptor)
+
+    def state() -> Any:
+        """`cp -p` may leave the time as it was, but the header tells models apart."""
+        status = os.fstat(own)
+        return status.st_size, status.st_mtime_ns, data[: min(status.st_size, 256)].tobytes()
+
+    weakref.finalize(state, os.close, own)
+    first = state()
+    return lambda: state() != first
+
+
 def _from_bytes(data: U8) -> Storage:
     return _open_binary(_copied(data), "the model", False, Workspace())
 
@@ -158,7 +171,8 @@ def in_temporary_file(packed: nglm.Packed, folder: str, workspace: Workspace) ->
 
 def detached(storage: Storage) -> Storage:
     """A copy that no longer needs its file."""
-    return _from_bytes(storage.data).described(**vars(storage.description))
+    with storage.unchanged():
+        return _from_bytes(storage.data).described(**vars(storage.description))
 
 
 last_reopened: list[tuple[Any, Storage]] = []

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Protocol
 from weakref import WeakSet
@@ -19,7 +19,7 @@ from ngram_lm.tokenizing.checks import warn_of_arpa
 from ngram_lm.trie.tables import Tables
 from ngram_lm.writing.output import descriptor_of, replacing, writing
 
-Writer = Callable[[Contents], list[int]]  # Returns the number of n-grams of each order.
+Writer = Callable[[Contents | Storage], list[int]]  # Returns the number of n-grams of each order.
 
 _MAPPED_FILES_ARE_LOCKED = os.name == "nt"
 
@@ -50,7 +50,7 @@ def is_arpa_name(path: Path) -> bool:
 
 @contextmanager
 def saving(
-    target: str | os.PathLike[str], workspace: Workspace, compact: bool = False
+    target: str | os.PathLike[str], workspace: Workspace, compact: bool | None = False
 ) -> Iterator[Writer]:
     """Claims the output before the work starts. The model takes its place when the block ends."""
     with _writer(target, workspace, compact) as write:
@@ -65,21 +65,25 @@ def saving(
 
 @contextmanager
 def _writer(
-    target: str | os.PathLike[str], workspace: Workspace, compact: bool
+    target: str | os.PathLike[str], workspace: Workspace, compact: bool | None
 ) -> Iterator[Writer]:
     path = Path(target)
 
-    def write_nglm(tables: Contents) -> list[int]:
-        ngrams, packed = tables.ngrams, pack(tables, workspace, compact)
-        del tables  # Unless the caller keeps them, each level is freed once it is written.
-        nglm.write(packed, draft, f"write {path}", workspace)
+    def write_nglm(model: Contents | Storage) -> list[int]:
+        with model.unchanged() if isinstance(model, Storage) else nullcontext():
+            ngrams, packed = model.ngrams, pack(model, workspace, compact)
+            del model  # Unless the caller keeps the tables, each level is freed once it is written.
+            nglm.write(packed, draft, f"write {path}", workspace)
         return ngrams
 
-    def write_arpa(tables: Contents) -> list[int]:
-        if not isinstance(tables, Tables):
+    def write_arpa(model: Contents | Storage) -> list[int]:
+        if isinstance(model, Storage):
+            with model.unchanged():
+                return write_arpa(model.contents(workspace))
+        if not isinstance(model, Tables):
             raise OptionError(not_a_backoff_model("the model"))
-        file.writelines(_as_arpa(tables, workspace))
-        return tables.ngrams
+        file.writelines(_as_arpa(model, workspace))
+        return model.ngrams
 
     if not is_arpa_name(path):
         with replacing(path) as draft:

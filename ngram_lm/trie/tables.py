@@ -32,6 +32,7 @@ class Tables:
     description: Description
     # For each level, its n-grams' suffixes in the level below. Only training may supply them.
     suffixes: list[Column] | None = None
+    were_compact: bool = False  # Whether they were listed from that layout.
 
     @property
     def order(self) -> int:

@@ -124,7 +124,7 @@ class CompactStorage(Storage):
         levels = list_levels(self.lookups, self._counts, workspace.at_home())
         if levels is None:
             raise self.damaged("its n-grams are out of order or out of range")
-        return Tables(self.vocabulary, levels, self.description)
+        return Tables(self.vocabulary, levels, self.description, were_compact=True)
 
 
 def _span(first: int, size: int) -> Span:
