@@ -250,7 +250,7 @@ class Model:
         *,
         max_ngrams: int | None = None,
         vocab: Text | None = None,
-        compact: bool = False,
+        compact: bool | None = None,
         threads: int | None = None,
         progress: bool = False,
     ) -> "Model":
@@ -278,14 +278,14 @@ class Model:
         self,
         path: str | os.PathLike[str],
         *,
-        compact: bool = False,
+        compact: bool | None = None,
         threads: int | None = None,
         progress: bool = False,
     ) -> None:
-        """Write `.nglm`, `.arpa`, or `.arpa` with a compression suffix."""
+        """Write `.nglm`, `.arpa`, or `.arpa` with a compression suffix. The layout is kept."""
         workspace = Workspace.local(threads, progress)
         with saving(path, workspace, compact) as write:
-            write(self.storage.contents(workspace))
+            write(self.storage)
 
     def release_file(self) -> None:
         """Copy the model into memory, so that it no longer needs its file."""

@@ -11,12 +11,14 @@ from ngram_lm.cli.messages import tell
 from ngram_lm.reading.options import TextOptions
 
 if TYPE_CHECKING:
-    from ngram_lm.storage.ensemble.parts import Contents
+    from ngram_lm.storage.base import Storage
     from ngram_lm.tasks.workspace import Workspace
     from ngram_lm.trie.tables import Tables
 
 
-def _save(output: Path, options: dict[str, Any], make: "Callable[[Workspace], Contents]") -> None:
+def _save(
+    output: Path, options: dict[str, Any], make: "Callable[[Workspace], Storage | Tables]"
+) -> None:
     """The output is claimed before the work, and the inputs are let go before it is renamed."""
     from ngram_lm.storage.saving import saving
     from ngram_lm.tasks.workspace import Workspace
@@ -75,7 +77,7 @@ def mix(
 
 @click.command()
 @shared.model
-@shared.model_output
+@shared.edited_output
 @click.option(
     "--threshold",
     type=float,
@@ -115,7 +117,7 @@ def prune(model: Path, output: Path, **options: Any) -> None:
 
 @click.command()
 @shared.model
-@shared.model_output
+@shared.edited_output
 @shared.tokenizing
 @shared.encoding
 @shared.running
@@ -131,7 +133,7 @@ def convert(model: Path, output: Path, **options: Any) -> None:
     """
     from ngram_lm.storage.loading import ModelFile
 
-    def read(workspace: "Workspace") -> "Contents":
+    def read(workspace: "Workspace") -> "Storage | Tables":
         text = TextOptions(**options)
         contents = ModelFile(model, text.encoding).contents(workspace)
         return contents.described(tokenizer=text.for_model(contents))

@@ -60,15 +60,18 @@ corpus = click.argument("corpus", nargs=-1, required=True, type=PATH, callback=_
 text = click.argument("text", nargs=-1, type=PATH, callback=lambda _c, _o, x: x or (Path("-"),))
 order = click.option("-n", "--order", default=3, show_default=True, help="The longest n-gram.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-model_output = together(
-    click.option(
-        "-o",
-        "--output",
-        required=True,
-        type=PATH,
-        help="NAME.nglm, NAME.arpa or NAME.arpa.gz (or .bz2, .xz, .zst); - prints ARPA.",
-    ),
-    click.option("--compact", is_flag=True, help="A much smaller .nglm file, with rounded values."),
+_model_file = click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=PATH,
+    help="NAME.nglm, NAME.arpa or NAME.arpa.gz (or .bz2, .xz, .zst); - prints ARPA.",
+)
+_COMPACT = "A much smaller .nglm file, with rounded values."
+model_output = together(_model_file, click.option("--compact", is_flag=True, help=_COMPACT))
+edited_output = together(
+    _model_file,
+    click.option("--compact/--no-compact", default=None, help=f"{_COMPACT} Default: as MODEL is."),
 )
 table_format = click.option(
     "--format",
