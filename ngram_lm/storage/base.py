@@ -98,15 +98,16 @@ class Storage(ABC):
             check()
 
     def contents(self, workspace: Workspace) -> "Contents":
-        """All that saving it again needs. It may refer to the bytes, so keep those `unchanged`."""
-        return self._checked_list(workspace)
+        """All that saving it again needs."""
+        return self.listed(workspace)
 
     def tables(self, workspace: Workspace) -> Tables:
         """Every n-gram, in arrays of their own, for mixing, pruning and checking."""
         with self.unchanged():
-            return self._checked_list(workspace).contiguous(workspace)
+            return self.listed(workspace).contiguous(workspace)
 
-    def _checked_list(self, workspace: Workspace) -> Tables:
+    def listed(self, workspace: Workspace) -> Tables:
+        """The same, but they may be views of the bytes, which must then stay `unchanged`."""
         from ngram_lm.trie.validation import is_valid
 
         tables = self._list(workspace)

@@ -101,7 +101,7 @@ class EnsembleStorage(Storage):
         raise InputError(not_a_backoff_model(self.origin.name))
 
     def contents(self, workspace: Workspace) -> EnsembleTables:
-        parts = self.parts.converted(lambda model: model._checked_list(workspace))
+        parts = self.parts.converted(lambda model: model.listed(workspace))
         return EnsembleTables(parts, self.gate, self.description)
 
     def info(self, class_of: str | None = None) -> dict[str, Any]:
