@@ -157,4 +157,6 @@ def open_model(path: Path, options: dict[str, Any]) -> "Model":
     from ngram_lm.loader import load
 
     names = "tokenizer", "normalize", "lowercase", "split_sentences", "threads", "progress"
-    return load(path, **{name: options[name] for name in names})
+    loaded = load(path, **{name: options[name] for name in names})
+    click.get_current_context().with_resource(loaded.storage.unchanged())
+    return loaded

@@ -108,8 +108,9 @@ class EnsembleScorer(Scorer):
 
     def _draft(self, spans: Spans, document_rows: Sequence[int] | None) -> _Draft:
         """Without `document_rows`, each row is a document."""
-        parts, settings = self.storage.parts, self.settings
-        framed = Framed.of(word_ids(parts.word_model.lookups, spans), settings.keep_empty)
+        with self.storage.unchanged():
+            parts, settings = self.storage.parts, self.settings
+            framed = Framed.of(word_ids(parts.word_model.lookups, spans), settings.keep_empty)
         starts = np.append(0, framed.row_ends)[:-1].astype(np.int64)
         starts = starts if document_rows is None else starts[list(document_rows)]
         is_unk_word = is_written_unk(spans, framed.tokens, framed.origins)
@@ -126,5 +127,6 @@ class EnsembleScorer(Scorer):
         return Cache(self.storage.parts.classes, longest).read(draft.sentences)
 
     def _finish(self, draft: _Draft, recalled: Recalled | None) -> Scored:
-        log10_probs = Ensemble.of(self.storage).log10_probs(draft.predictions, recalled)
+        with self.storage.unchanged():
+            log10_probs = Ensemble.of(self.storage).log10_probs(draft.predictions, recalled)
         return Scored(draft.spans, draft.framed, log10_probs, draft.orders, self.settings.eos)

@@ -139,9 +139,10 @@ class Scorer(ABC):
 
 class BackoffScorer(Scorer):
     def score(self, spans: Spans) -> Scored:
-        lookups, settings = self.storage.lookups, self.settings
-        framed = Framed.of(word_ids(lookups, spans), settings.keep_empty)
-        _, log10_probs, orders = match_sentences(lookups, framed.tokens, settings.bos)
+        with self.storage.unchanged():
+            lookups, settings = self.storage.lookups, self.settings
+            framed = Framed.of(word_ids(lookups, spans), settings.keep_empty)
+            _, log10_probs, orders = match_sentences(lookups, framed.tokens, settings.bos)
         return Scored(spans, framed, log10_probs, orders, settings.eos)
 
 
