@@ -45,9 +45,10 @@ def test_every_ngram_of_the_corpus_is_found(name):
 
 @pytest.mark.parametrize("name", RECORDED)
 def test_saving_again_changes_no_score(name):
-    released(name).save("again.nglm")
+    (first := released(name)).save("again.nglm")
     model, scores = ngram_lm.load("again.nglm"), RECORDED[name]["scores"]
-    assert {text: model.score(text) for text in scores} == pytest.approx(scores, abs=1e-4)
+    assert {text: model.score(text) for text in scores} == {x: first.score(x) for x in scores}
+    assert model.info()["layout"] == first.info()["layout"]
 
 
 def test_a_model_that_lists_both_spellings_of_the_unknown_word_keeps_both():

@@ -54,7 +54,8 @@ class CompactStorage(Storage):
     @cached_property
     def vocabulary(self) -> Vocabulary:
         """Scoring does without this, since its hash table is five times the size of the file's."""
-        lines = self.word_lines
+        with self.unchanged():
+            lines = self.word_lines
         if is_word_list(lines, self._counts[0]):
             vocabulary = Vocabulary.spelled(lines)
             if len(vocabulary) == self._counts[0]:

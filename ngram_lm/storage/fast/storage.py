@@ -68,7 +68,8 @@ class FastStorage(Storage):
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        vocabulary = stored_vocabulary(self._spelling, self._table, self._counts[0])
+        with self.unchanged():
+            vocabulary = stored_vocabulary(self._spelling, self._table, self._counts[0])
         if vocabulary is None:
             raise self.damaged("its vocabulary cannot be read")
         return vocabulary

@@ -6,7 +6,7 @@ from pathlib import Path
 import naive
 import numpy as np
 import pytest
-from conftest import FEW_COUNTS, entries, expects, write
+from conftest import FEW_COUNTS, cli, entries, expects, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -46,7 +46,7 @@ def assert_within_bounds(exact, text, small=None):
     worst, own = (x.info(check=True)["max_normalization_error"] for x in (exact, small))
     assert own <= worst + 0.002 * order * (1 + worst)
 
-    small.save("listed.nglm")
+    small.save("listed.nglm", compact=False)
     listed = ngram_lm.load("listed.nglm")
     np.testing.assert_allclose(token_scores(listed, text)[0], found, rtol=1e-6, atol=1e-5)
     for line in text[:3]:
@@ -144,6 +144,36 @@ def test_other_toolkits_files(name, foreign):
     exact = ngram_lm.load(foreign / name)
     ngrams = random.Random(0).choices(list(entries(exact)), k=300)
     assert_within_bounds(exact, [[x for x in ngram if x[0] != "<"] for ngram in ngrams])
+
+
+@pytest.mark.parametrize("options", [{}, {"bos": False}, {"cache": True}])
+def test_a_compact_model_is_saved_as_it_is(options, emma):
+    small = ngram_lm.train(emma[:3000], output="small.nglm", compact=True, **options)
+    ngram_lm.load("small.nglm").save("1.nglm")
+    small.save("2.nglm", compact=True)
+    cli("convert", "small.nglm", "-o", "3.nglm")
+    assert len({Path(f"{name}.nglm").read_bytes() for name in ("small", 1, 2, 3)}) == 1
+    cli("convert", "small.nglm", "-o", "split.nglm", "--split-sentences")
+    split = ngram_lm.load("split.nglm")
+    assert (split.info()["layout"], split.tokenizer.split_sentences) == ("compact", True)
+    assert split.score("she was happy") == small.score("she was happy")
+    cli("convert", "small.nglm", "-o", "fast.nglm", "--no-compact")
+    assert ngram_lm.load("fast.nglm").info()["layout"] == "fast"
+
+
+def test_pruning_keeps_the_layout(austen):
+    small = compacted(austen)
+    for options in ({"max_ngrams": 20_000}, {"vocab": ["she", "was"]}):
+        assert small.prune(**options).info()["layout"] == "compact"
+        assert small.prune(**options, compact=False).info()["layout"] == "fast"
+        assert austen.prune(**options).info()["layout"] == "fast"
+    for output, flags, layout in (
+        ("m.nglm", [], "compact"),
+        ("m.nglm", ["--no-compact"], "fast"),
+        ("m.arpa", [], "arpa"),
+    ):
+        cli("prune", "compact.nglm", "--threshold", 1e-5, "-o", output, *flags)
+        assert ngram_lm.load(output).info()["layout"] == layout
 
 
 def test_it_is_a_fraction_of_the_size(austen):
