@@ -119,7 +119,8 @@ def has_trained_unk(storage: Storage) -> bool:
     """Whether `<unk>` stood for words in training, which makes junk look likelier than prose."""
     if not storage.has_vocabulary:
         return False
-    probs = predictor_for(storage.word_model).unigrams.probs
+    with storage.unchanged():
+        probs = predictor_for(storage.word_model).unigrams.probs
     words = probs[EOS + 1 :]
     return bool(probs[UNK] > _CLEARLY_LIKELIER * words.min(where=words > 0, initial=1))
 
