@@ -27,7 +27,7 @@ _OPTION = r"""(?x)
     | (?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*)
       (?:[ ](?:
           (?P<bare>[A-Z]+ | \d+(?:\.\d+)?)(?![\w%%-]|[.,:]\d)
-          | (?P<quoted>\d[\w%%]*(?:[.,:]\w+)* | [a-z]+(?:-\w+)+ | [\w./-]+\.(?:model|json)
+          | (?P<quoted>\d[\w%%]*(?:[.,:]\w+)* | [a-z]+(?:-\w+)+ | [\w./-]+\.(?:model|json) | '[^']*'
             | whitespace | exact | words | chars | ccnet | learned | katz | lidstone | mle)(?!\w)
       )(?P<space>[ ](?=--))?)?
 """
@@ -44,7 +44,11 @@ def _as_keyword(option: re.Match[str]) -> str:
     if option["switch"]:
         value = str(not option["no"])
     else:
-        value = f'"{option["quoted"]}"' if option["quoted"] else option["bare"] or ""
+        value = (
+            f'"{quoted}"'
+            if (quoted := (option["quoted"] or "").strip("'"))
+            else option["bare"] or ""
+        )
     return f"{name.replace('-', '_')}={value}" + ", " * bool(option["gap"] or option["space"])
 
 

@@ -1,8 +1,9 @@
 """Subword tokenizers against their libraries, and `normalize="ccnet"` against CCNet."""
 
-import io
 import json
 import pickle
+import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -10,6 +11,14 @@ import pytest
 from conftest import FEW_COUNTS, ROOT, cli, expects, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from subword_files import (
+    BERT,
+    METASPACE,
+    PROSE,
+    sentencepiece_model,
+    tokenizer_json,
+    wordpiece_json,
+)
 
 import ngram_lm
 from ngram_lm import NgramError, NgramWarning
@@ -19,7 +28,6 @@ from ngram_lm.tokenizing.tokenizer import Tokenizer
 sentencepiece = pytest.importorskip("sentencepiece")
 tokenizers = pytest.importorskip("tokenizers")
 
-PROSE = (ROOT / "corpora" / "emma.txt").read_text(encoding="utf-8").split("\n")[:150]
 PARTS = [
     *(
         "the",
@@ -54,59 +62,44 @@ SENTENCEPIECE = {
     "no prefix": {"add_dummy_prefix": False, "user_defined_symbols": ["\t", "<mask>"]},
     "across words": {"split_by_whitespace": False},
     "suffix": {"treat_whitespace_as_suffix": True},
+    "whole words": {"model_type": "word"},
 }
 GPT4 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-METASPACE = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
 SPACES_AS_MARKS = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
+ONE_SPACE = {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "}
 
 
 def split_at(pattern):
     return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
 
 
+WHOLE_SENTENCES = {
+    "type": "Sequence",
+    "normalizers": [{"type": "Prepend", "prepend": "▁"}, SPACES_AS_MARKS],
+}
 JSON = {
     "metaspace": {"normalizer": {"type": "NFKC"}, "pre_tokenizer": METASPACE, "decoder": METASPACE},
-    "whole sentences": {
-        "normalizer": {
-            "type": "Sequence",
-            "normalizers": [{"type": "Prepend", "prepend": "▁"}, SPACES_AS_MARKS],
-        }
-    },
+    "whole sentences": {"normalizer": WHOLE_SENTENCES, "byte_fallback": True},
+    "drops characters": {"normalizer": WHOLE_SENTENCES, "unknown": None},
     "pieces with spaces": {"pre_tokenizer": split_at(GPT4)},
     "threes": {"pre_tokenizer": split_at(".{1,3}")},
+    "spaces round Chinese": {
+        "normalizer": {"type": "Sequence", "normalizers": [BERT, ONE_SPACE]},
+        "pre_tokenizer": METASPACE,
+    },
+    "no spaces left to cut at": {
+        "normalizer": SPACES_AS_MARKS,
+        "pre_tokenizer": {"type": "WhitespaceSplit"},
+    },
 }
-NOT_WORD_BY_WORD = "across words", "suffix", "threes"
+NOT_WORD_BY_WORD = {
+    *("across words", "suffix", "threes", "whole words", "drops characters"),
+    *("spaces round Chinese", "no spaces left to cut at"),
+}
 HUB = "google-t5/t5-small", "openai-community/gpt2", "google-bert/bert-base-uncased"
-
-
-def sentencepiece_model(**options):
-    file = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(PROSE),
-        model_writer=file,
-        vocab_size=500,
-        num_threads=1,
-        minloglevel=2,
-        **options,
-    )
-    return file.getvalue()
-
-
-def tokenizer_json(**steps):
-    merges = [("t", "h"), ("th", "e"), ("▁", "the"), (" ", "the"), (" ", " "), ("a", "s")]
-    special = ["<unk>", "<s>", "</s>", "<mask>"]
-    listed = [*special, *sorted(set("▁\t".join(PROSE))), *map("".join, merges)]
-    added = [
-        {"id": i, "content": token, "special": True, "normalized": False, "single_word": False}
-        | dict.fromkeys(["lstrip", "rstrip"], token == "<mask>")
-        for i, token in enumerate(special)
-    ]
-    vocab = {piece: i for i, piece in enumerate(listed)}
-    model = {"type": "BPE", "vocab": vocab, "merges": merges, "unk_token": "<unk>"}
-    return json.dumps({"version": "1.0", "added_tokens": added, "model": model, **steps}).encode()
 
 
 @pytest.fixture(scope="session")
@@ -152,16 +145,25 @@ def pieces_by_line(tokenizer, lines):
     return [[tokenizer.segmenter.written(x.decode()) for x in row.split()] for row in rows]
 
 
+def assert_same_pieces(model, found, expected):
+    """The library's unknown piece is shown as the text that it covers."""
+    assert len(found) == len(expected)
+    for own, theirs in zip(found, expected):
+        assert own == theirs or (theirs in ("<unk>", "[UNK]") and own not in model.vocabulary[3:])
+
+
 @given(lines=odd_lines)
 def test_the_pieces_are_the_librarys(model, encode, lines):
-    lines = [PROSE[3], " a d   d  d", *lines]
-    assert pieces_by_line(model.tokenizer, lines) == list(map(encode, lines))
+    lines = [PROSE[3], " a d   d  d", "。 ", "你好 ", "a 。  b", *lines]
+    for found, line in zip(pieces_by_line(model.tokenizer, lines), lines, strict=True):
+        assert_same_pieces(model, found, encode(line))
 
 
+@expects("out of vocabulary")
 def test_a_sentence_keeps_pieces_that_hold_spaces_or_look_like_markers(model, encode):
     sentence = "<s> the  \tthe\0 </s> 你好 😀</s>"
     scores = model.token_scores(sentence)
-    assert [score.token for score in scores] == [*encode(sentence), "</s>"]
+    assert_same_pieces(model, [score.token for score in scores], [*encode(sentence), "</s>"])
     assert model.score_batch([sentence] * 200)[-1] == pytest.approx(model.score(sentence))
 
 
@@ -207,7 +209,13 @@ def test_a_lines_words_add_up_to_its_score(model, lines):
 
 
 def test_each_written_word_has_its_own_pieces(file, model, encode):
-    if file.name in ("across words", "threes"):
+    if file.name in (
+        "across words",
+        "threes",
+        "whole words",
+        "drops characters",
+        "no spaces left to cut at",
+    ):
         pytest.skip("a piece may be part of two words")
     line = "Emma  Woodhouse, naïve\xa0and 😀 rich, didn’t go."
     words, tokens = model.word_scores(line, eos=False), model.token_scores(line, eos=False)
@@ -226,6 +234,49 @@ def test_without_spaces_a_word_is_a_piece(peers):
         assert [
             x.word for x in model.word_scores("我们Anne的朋友,好", eos=False)
         ] == expected.split()
+
+
+def test_the_unknown_piece_is_the_unknown_word_and_its_text_is_spelled():
+    model = ngram_lm.train(PROSE, 2, tokenizer=write("t.json", wordpiece_json()))
+    scores = model.token_scores("ᚠᚢᚦ Emmas 🤖x 你好", eos=False)
+    assert [score.token for score in scores] == ["ᚠᚢᚦ", "emma", "##s", "🤖x", "你", "好"]
+    assert [score.oov for score in scores] == [True, False, False, True, True, True]
+    assert "[UNK]" not in model.vocabulary
+    assert model.score("ᚠ" * 20, spell_oov=True) < model.score("ᚠ", spell_oov=True) - 20
+
+
+@expects("out of vocabulary")
+def test_both_files_of_a_unigram_tokenizer_give_one_figure(peers):
+    hub = pytest.importorskip("huggingface_hub")
+    poems = (ROOT / "corpora" / "tang-poems.txt").read_text(encoding="utf-8").split("\n")[:200]
+    files = (hub.hf_hub_download(HUB[0], name) for name in ("tokenizer.json", "spiece.model"))
+    models = [ngram_lm.train(PROSE, 2, tokenizer=file) for file in files]
+    ours, theirs = (model.evaluate(poems, spell_oov=True) for model in models)
+    assert (ours.tokens, ours.oov) == (theirs.tokens, theirs.oov)
+    assert ours.bits_per_byte == pytest.approx(theirs.bits_per_byte, rel=0.01)
+
+
+def test_the_unknown_word_has_its_probability(model):
+    assert model.prob("<unk>", "Emma") == pytest.approx(model.distribution("Emma")[0])
+
+
+def test_a_file_for_another_version_of_the_library_names_that_version():
+    bytes_step = {"type": "ByteLevel", "add_prefix_space": True, "trim_offsets": True}
+    steps = [{"type": "Digits", "individual_digits": True}, bytes_step]
+    content = tokenizer_json(pre_tokenizer={"type": "Sequence", "pretokenizers": steps})
+    wanted = "tokenizers>=0.20,<1"
+    if tokenizers.__version__ < "1":
+        content, wanted = content.replace(b'"1.0"', b'"2.0"', 1), "tokenizers>=1"
+    with pytest.raises(NgramError, match=f"pip install '{wanted}'"):
+        ngram_lm.train(["a"], tokenizer=write("t.json", content))
+
+
+@expects("ARPA cannot store")
+def test_the_options_to_repeat_can_be_pasted(files):
+    own = write("tok/my tok;x.model", files["bpe"].read_bytes())
+    done = cli("train", write("t.txt", "\n".join(PROSE)), "--tokenizer", own, "-o", "m.arpa")
+    flags = re.search("repeat (.*) to use", done.stderr)[1]
+    assert shlex.split(flags) == ["--tokenizer", str(own)]
 
 
 @expects(FEW_COUNTS)
@@ -289,9 +340,9 @@ def test_another_kind_of_file_is_refused(content):
         ngram_lm.train(["a"], tokenizer=write("other.bin", content))
 
 
-def test_a_missing_library_names_the_extra(monkeypatch):
+def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentencepiece", None)
-    with pytest.raises(NgramError, match=r"pip install 'ngram-lm\[subwords\]'"):
+    with pytest.raises(NgramError, match="pip install sentencepiece"):
         ngram_lm.train(["a"], tokenizer=write("new.model", b"\n"))
 
 

@@ -32,9 +32,7 @@ def library(name: str) -> Any:
     try:
         return import_module(name)
     except ImportError:
-        raise NgramError(
-            f"this tokenizer needs the package {name}; run `pip install 'ngram-lm[subwords]'`"
-        ) from None
+        raise NgramError(f"this tokenizer needs a package; run `pip install {name}`") from None
 
 
 @lru_cache(maxsize=1 << 17)
@@ -42,17 +40,27 @@ def as_token(piece: str) -> str:
     return _ESCAPED_MARKERS.get(piece) or piece.translate(_ESCAPES)
 
 
+def piece_bytes(piece: str) -> bytes:
+    """Its UTF-8, or the one byte that a piece such as `<0xE4>` stands for."""
+    byte = _BYTE_PIECE.fullmatch(piece)
+    return bytes.fromhex(byte[1]) if byte else piece.encode()
+
+
 class Subwords(Segmenter):
     """A library's tokenizer. It gets each sentence as it was written."""
 
     takes_raw_text = True
+    unknown: str | None = None  # The piece that stands for text which no other piece can spell.
 
     def pieces(self) -> Iterable[str]:
         """All that the tokenizer has."""
         raise NotImplementedError
 
     def encode(self, sentences: list[str]) -> list[list[str]]:
-        """The pieces of each sentence, with no special tokens added."""
+        """The pieces of each sentence, with no special tokens added.
+
+        In place of the unknown piece stands the text that it covers, which is in no vocabulary.
+        """
         raise NotImplementedError
 
     def decode(self, pieces: list[str]) -> str:
@@ -60,9 +68,7 @@ class Subwords(Segmenter):
 
     def length(self, piece: str) -> int:
         """How many bytes of text a piece stands for, without spaces."""
-        if byte := _BYTE_PIECE.fullmatch(piece):
-            return int(int(byte[1], 16) not in SEPARATORS)
-        return len(piece.replace(SPACE_MARK, "").encode())
+        return len(piece_bytes(piece.replace(SPACE_MARK, "")).translate(None, SEPARATORS))
 
     def word_endings(self) -> str:
         """The characters after which a space surely starts a new piece, as a `regex` class."""
@@ -74,9 +80,8 @@ class Subwords(Segmenter):
 
     @cached_property
     def vocabulary(self) -> bytes:  # type: ignore[override]
-        return "".join(
-            f"{piece.translate(_ESCAPES)}\n" for piece in self.pieces() if piece
-        ).encode()
+        known = (piece for piece in self.pieces() if piece not in ("", self.unknown))
+        return "".join(f"{piece.translate(_ESCAPES)}\n" for piece in known).encode()
 
     def split(self, text: bytes) -> bytes:
         cache = self._cache() if len(text) >= _LEAST_CACHED else None
@@ -117,9 +122,7 @@ class Subwords(Segmenter):
     def lengths(self, tokens: Spans) -> I64:
         spelling, ids = distinct(tokens)
         pieces = map(self.written, spelling.decode().split("\n")[:-1])
-        spaces = dict.fromkeys(SEPARATORS)
-        lengths = [self.length(piece.translate(spaces)) for piece in pieces]
-        return np.array(lengths, np.int64).take(ids, mode="clip")
+        return np.fromiter(map(self.length, pieces), np.int64).take(ids, mode="clip")
 
 
 def crosses_spaces(pieces: Iterable[str]) -> bool:
