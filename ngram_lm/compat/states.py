@@ -63,12 +63,14 @@ class Decoding(NamedTuple):
     conventions: Conventions
     state_type: PyObject
     bytes_type: PyObject
+    str_type: PyObject
     refuse: PyObject
+    refuse_word: PyObject
 
     @classmethod
     def of(cls, storage: Storage, conventions: Conventions) -> "Decoding":
         mark = xxhash.xxh3_64_intdigest(storage.checksum.encode()) >> 1
-        return cls(mark, conventions, State, bytes, _refuse)
+        return cls(mark, conventions, State, bytes, str, _refuse, _refuse_word)
 
 
 def _refuse(state: object) -> NoReturn:
@@ -77,9 +79,17 @@ def _refuse(state: object) -> NoReturn:
     raise TypeError(f"expected a State, not {type(state).__name__}")
 
 
+def _refuse_word(word: object) -> NoReturn:
+    raise TypeError(f"a word must be a str or bytes, not {type(word).__name__}")
+
+
 @routine
 def _word_id(lookups: Lookups, decoding: Decoding, word: PyObject) -> Any:
+    """-1 after an error."""
     is_bytes = is_instance(word, decoding.bytes_type)
+    if not (is_bytes or is_instance(word, decoding.str_type)):
+        call(decoding.refuse_word, word)
+        return -1
     return find_word(lookups, (contents(word) if is_bytes else utf8(word)).data)
 
 
@@ -127,6 +137,8 @@ def _score(
     if not _read_state(decoding, state, cells):
         return call(decoding.refuse, state)
     word_id, conventions = _word_id(lookups, decoding, word), decoding.conventions
+    if word_id < 0:
+        return NULL
     log10_prob, order[0] = step(lookups, conventions.floor, cells[1:], word_id, cells[1:])
     if not _write_state(decoding, cells, after):
         return NULL
@@ -155,5 +167,6 @@ def full_score(
 
 
 @brief_kernel
-def find_id(lookups: Lookups, decoding: Decoding, /, word: PyObject) -> int:
-    return _word_id(lookups, decoding, word)
+def find_id(lookups: Lookups, decoding: Decoding, /, word: PyObject) -> PyObject:
+    word_id = _word_id(lookups, decoding, word)
+    return python("PyLong_FromLongLong", word_id) if word_id >= 0 else NULL

@@ -14,14 +14,14 @@ from ngram_lm.ensemble.scoring import Ensemble
 from ngram_lm.errors import InputError, whole_number
 from ngram_lm.kernels import F64, I64, U32
 from ngram_lm.querying.generator import Generator, Sampling
-from ngram_lm.querying.predictor import Predictor, one_token
+from ngram_lm.querying.predictor import Predictor
 from ngram_lm.querying.scoring import word_ids
 from ngram_lm.querying.states import States
-from ngram_lm.reading.phrases import context_row
+from ngram_lm.reading.phrases import context_row, one_token
 from ngram_lm.reading.reader import Sentence
 from ngram_lm.storage.ensemble.storage import EnsembleStorage
 from ngram_lm.text.framing import Framed
-from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK
+from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.spans import PADDING, Spans
 
 _ONE_DOCUMENT = np.zeros(1, np.int64)
@@ -38,19 +38,16 @@ class EnsemblePredictor(Predictor):
         lengths = [model.order - 1 for model in self.ensemble.models]
         self._width = max(*lengths, *CONTEXT_LENGTHS)  # The longest context of any part.
 
-    def state_after(self, context: Sentence) -> I64:
+    def state_after(self, context: Sentence, word: int = UNK) -> I64:
         spans = Spans.of(context_row(context, self.tokenizer).removesuffix(PADDING))
         ids, description = word_ids(self.storage.lookups, spans), self.storage.description
-        has_opening, has_ended = ids[0] == BOS, len(ids) > 1 and ids[-2] == EOS
-        ids[:-1][(ids[:-1] == EOS) & (ids[1:] == BOS)] = SENTENCE_END
-        framed = Framed.of(ids, keep_empty=True)
+        framed = Framed.of_context(ids, word)
         is_unk_word = is_written_unk(spans, framed.tokens, framed.origins)
         is_unk_word &= self.ensemble.parts.frequencies[UNK] > 0
         markers = description.has_bos, description.has_eos
         tokens, is_word, _ = SentenceIds.of(framed.tokens, is_unk_word, _ONE_DOCUMENT, *markers)
-        tokens[0] = tokens[0] if has_opening else EOS
-        history = tokens + _NO_WORD * ~is_word
-        return history if has_ended else history[:-1]
+        is_word[0] = False
+        return tokens + _NO_WORD * ~is_word
 
     def _read(self, state: I64) -> tuple[U32, Cache | None]:
         """The last few tokens, and a cache that has read all that it would remember."""
@@ -91,7 +88,7 @@ class EnsemblePredictor(Predictor):
     def prob(self, word: str, context: Sentence) -> float:
         id_of = self.storage.vocabulary.id_of
         token = word if word in id_of else one_token(self.tokenizer, word)
-        recent, cache = self._read(self.state_after(context))
+        recent, cache = self._read(self.state_after(context, id_of.get(token, UNK)))
         predictions = self._predict(recent, id_of.get(token, UNK))
         recalled = cache.peek(recent, predictions.words) if cache else None
         return mixed(*self.ensemble.weigh(predictions, recalled)).item()
@@ -115,7 +112,7 @@ class EnsemblePredictor(Predictor):
         rows = np.column_stack([states.nodes.reshape(-1, self._width), ids])
         predictions, _ = self.ensemble.predict(rows.astype(np.uint32).ravel())
         last = columns(predictions, slice(self._width, None, self._width + 1))
-        rows[np.isin(ids, [BOS, EOS]), :-1] = EOS
+        rows[np.isin(ids, [BOS, EOS]), 1:] = self.start(1, True).nodes
         after = States(rows[:, 1:].flatten(), states.count, states.checksum)
         return self.ensemble.log10_probs(last, None), after
 

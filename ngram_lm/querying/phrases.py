@@ -13,6 +13,7 @@ from ngram_lm.querying.characters import RowReader
 from ngram_lm.querying.sentence import CELLS_TO_READ, read_words, room_for_tokens
 from ngram_lm.querying.stepping import step
 from ngram_lm.storage.lookups import Lookups
+from ngram_lm.text.framing import frame_context
 from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK
 from ngram_lm.text.spans import PADDING, make_keys
 
@@ -38,27 +39,20 @@ def find_word(lookups: Lookups, word: U8) -> Any:
 
 @routine
 def _follow(lookups: Lookups, reader: RowReader, phrase: PyObject, word: int, state: I64) -> bool:
-    """Returns False after an error.
-
-    `<s>` counts first and after `</s>`, and `</s>` last. Anywhere else they are the unknown word.
-    After a finished sentence a new one begins, unless `word` is the `</s>` that it still lacks.
-    """
+    """Returns False after an error."""
     memory = borrow(reader.room_for(phrase))
     text, owner = reader.read(phrase, memory)
     state[:] = 0
     if len(text):
-        scratch = borrow(CELLS_TO_READ * room_for_tokens(text))
-        ids = read_words(lookups, text, scratch).ids[:-1]
-        if word == EOS and len(ids) and ids[-1] == SENTENCE_END:
-            ids = ids[:-1]
-        for i in range(max(len(ids) - lookups.order + 1, 0), len(ids)):
-            token = ids[i]
-            ends_sentence = token >= SENTENCE_END or (token == EOS and i + 1 == len(ids))
-            if ends_sentence or (token == BOS and (i == 0 or ids[i - 1] == EOS)):
-                token, state[:] = BOS, 0
-            elif token == BOS or token == EOS:  # noqa: SIM109
-                token = UNK
-            step(lookups, -math.inf, state, np.int64(token), state)
+        room = room_for_tokens(text)
+        scratch = borrow((CELLS_TO_READ + 6) * room)
+        ids = read_words(lookups, text, scratch[6 * room :]).ids
+        size = frame_context(ids, word, scratch, scratch[2 * room :], scratch[4 * room :]) - 1
+        for token in scratch[max(size - lookups.order + 1, 0) : size]:
+            if token == EOS:
+                state[:] = 0
+            else:
+                step(lookups, -math.inf, state, np.int64(token), state)
         give_back(scratch)
     release(owner)
     give_back(memory)

@@ -17,12 +17,12 @@ from ngram_lm.querying.phrases import follow_phrase, phrase_prob
 from ngram_lm.querying.scoring import word_ids
 from ngram_lm.querying.states import States
 from ngram_lm.querying.stepping import advance_within, log10_backoffs, step
-from ngram_lm.reading.phrases import context_row, phrase_tokens
+from ngram_lm.reading.phrases import context_row, one_token, phrase_tokens
 from ngram_lm.reading.reader import Sentence, one_sentence
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.lookups import ListingLookups, Lookups
 from ngram_lm.tasks.caching import cached_property
-from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END
+from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK
 from ngram_lm.text.spans import PADDING, Spans
 from ngram_lm.tokenizing.tokenizer import Tokenizer
 
@@ -85,6 +85,8 @@ class Predictor:
         log10_probs, after = np.empty(states.count), np.empty(len(states.nodes), np.int64)
         if not self._advance.call(states.nodes, ids, limit, after, log10_probs):
             raise InputError(f"a word's id must be from 0 to {limit - 1:,}")
+        if after.size and (is_marker := (ids == BOS) | (ids == EOS)).any():
+            after.reshape(states.count, -1)[is_marker] = self.state_after(["<s>"])
         return log10_probs, States(after, states.count, states.checksum)
 
     def ids(self, words: Any, count: int) -> tuple[I64, int]:
@@ -92,18 +94,25 @@ class Predictor:
         if not (isinstance(words, np.ndarray) and words.dtype.kind in "iu"):
             words = (
                 list(words)
-                if np.iterable(words) and not isinstance(words, str)
+                if np.iterable(words) and not isinstance(words, str | bytes)
                 else [words] * count
             )
             if words and isinstance(words[0], str):
-                row = one_sentence(words, self.tokenizer).removesuffix(PADDING)
-                ids = word_ids(self.storage.lookups, Spans.of(row))[:-1]
+                ids = self._find(words)
+                if unknown := np.flatnonzero(ids == UNK).tolist():
+                    ids[unknown] = self._find(
+                        [one_token(self.tokenizer, words[i]) for i in unknown]
+                    )
                 return _one_for_each(ids, count), SENTENCE_END
             if not all(isinstance(word, Integral) for word in words):
                 raise InputError(
                     "the words must all be tokens (str), or all be ids (whole numbers)"
                 )
         return _one_for_each(words, count), self._vocabulary_size
+
+    def _find(self, tokens: list[str]) -> U32:
+        row = one_sentence(tokens, Tokenizer("exact")).removesuffix(PADDING)
+        return word_ids(self.storage.lookups, Spans.of(row))[:-1]
 
     @cached_property
     def _vocabulary_size(self) -> int:
@@ -177,13 +186,6 @@ def _one_for_each(words: Any, count: int) -> I64:
     if ids.shape != (count,):
         raise InputError(f"give one word, or a list with one for each of the {count:,} states")
     return ids
-
-
-def one_token(tokenizer: Tokenizer, word: str) -> str:
-    tokens = phrase_tokens(word, tokenizer)
-    if len(tokens) != 1:
-        raise InputError(f"{word[:40]!r} is {len(tokens)} tokens, and prob() takes one")
-    return tokens[0]
 
 
 @brief_kernel

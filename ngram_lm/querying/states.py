@@ -1,5 +1,6 @@
 """Decoder states as users hold them: many hypotheses in one array."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,8 +31,8 @@ class States:
 
     def __getitem__(self, index: Any) -> "States":
         """A single number also gives `States`, of length 1."""
-        chosen = np.arange(self.count)[index].reshape(-1)
-        return States(self.rows.take(chosen, axis=0).ravel(), len(chosen), self.checksum)
+        rows = self.rows[index, :]
+        return States(rows.flatten(), math.prod(rows.shape[:-1]), self.checksum)
 
     def __iter__(self) -> Iterator["States"]:
         return map(self.__getitem__, range(len(self)))

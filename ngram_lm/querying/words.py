@@ -45,7 +45,9 @@ def token_offsets(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Off
         offsets = word_offsets(tokenizer, text, scored.spans)
     origins = scored.framed.origins[scored.predicted]
     words = np.cumsum(offsets.begins_word)[origins]  # A word's first token may be a dropped marker.
-    return Offsets(offsets.starts[origins], offsets.ends[origins], np.diff(words, prepend=0) > 0)
+    ends, is_eos = offsets.ends[origins], scored.framed.tokens[scored.predicted] == EOS
+    starts = np.where(is_eos, ends, offsets.starts[origins])
+    return Offsets(starts, ends, np.diff(words, prepend=0) > 0)
 
 
 def words_of(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Words:

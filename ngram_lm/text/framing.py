@@ -1,4 +1,8 @@
-"""Puts `<s>` and `</s>` around each sentence. Training and scoring share these rules."""
+"""Puts `<s>` and `</s>` around each sentence. This is the one rule for written markers.
+
+`<s>` at the start of a sentence and `</s>` at its end are dropped, however many there are. `</s>`
+and then `<s>` end one sentence and begin the next. Any other marker is the unknown word.
+"""
 
 from dataclasses import dataclass
 
@@ -22,6 +26,13 @@ class Framed:
         size, rows = _frame(ids, keep_empty, tokens, origins, row_ends)
         return cls(tokens[:size], origins[:size], row_ends[:rows])
 
+    @classmethod
+    def of_context(cls, ids: U32, word: int) -> "Framed":
+        """The history of a word, from one row."""
+        tokens, origins, row_ends = np.empty((3, 2 * len(ids) + 1), np.uint32)
+        row_ends[0] = size = _frame_context(ids, word, tokens, origins, row_ends) - 1
+        return cls(tokens[:size], origins[:size], row_ends[:1])
+
 
 def warn_of_inner_markers(ids: U32, tokens: U32) -> None:
     """`tokens` is what `Framed` made of `ids`."""
@@ -34,13 +45,13 @@ def warn_of_inner_markers(ids: U32, tokens: U32) -> None:
 
 @routine
 def frame(ids: U32, keep_empty: bool, tokens: U32, origins: U32, row_ends: U32) -> tuple[int, int]:
-    """Markers at their own end of a sentence are dropped; any other is the unknown word."""
+    """Returns the number of tokens and of rows."""
     rows = opening = first = 0
     tokens[0], size = BOS, 1
     closing = size  # Where the sentence ends if only `</s>` follows.
     for i in range(len(ids)):
         word = ids[i]
-        if word >= SENTENCE_END:
+        if word >= SENTENCE_END or (word == BOS and size > closing):
             if keep_empty or closing > opening + 1:
                 tokens[closing], origins[closing], opening = EOS, i, closing + 1
                 tokens[opening] = BOS
@@ -65,3 +76,27 @@ def _frame(
     ids: U32, keep_empty: bool, tokens: Out[U32], origins: Out[U32], row_ends: Out[U32]
 ) -> tuple[int, int]:
     return frame(ids, keep_empty, tokens, origins, row_ends)
+
+
+@routine
+def frame_context(ids: U32, word: int, tokens: U32, origins: U32, row_ends: U32) -> int:
+    """Frames one row as the history of a word, and puts the word last. Returns the size.
+
+    A history whose sentence has ended goes on with a new one, unless the word is the `</s>` that it
+    lacks. One that does not open with `<s>` opens with `</s>`, across which no n-gram reaches.
+    """
+    size, _ = frame(ids, True, tokens, origins, row_ends)
+    last = ids[len(ids) - 2] if len(ids) > 1 else ROW_END
+    if last == EOS:
+        size += 2
+    elif last == SENTENCE_END and word == EOS:
+        size -= 2
+    tokens[0], tokens[size - 1] = BOS if ids[0] == BOS else EOS, word
+    return size
+
+
+@kernel
+def _frame_context(
+    ids: U32, word: int, tokens: Out[U32], origins: Out[U32], row_ends: Out[U32]
+) -> int:
+    return frame_context(ids, word, tokens, origins, row_ends)

@@ -1,4 +1,4 @@
-"""The markers that people write round a sentence themselves."""
+"""Keeps a tokenizer from mangling the markers that people write. `framing` has their rule."""
 
 import re
 
@@ -13,7 +13,10 @@ _SPACE = b"(?:%s)" % b"|".join(re.escape(space.encode()) for space in " \0\t\v\f
 _OPENING = re.compile(rb"(?<![^\n\r])(?:%s*<s>)+" % _SPACE)
 # A Sphinx transcript has the utterance's id after the marker. All but the first marker is optional,
 # so no run of markers is searched twice.
-_CLOSING = re.compile(rb"</s>(?:</s>|%s)*(?:\([^\s()]+\)%s*)?" % (_SPACE, _SPACE))
+_CLOSING = re.compile(
+    rb"</s>(?:</s>|%s)*(?:\([^\s()]+\)%s*(?![^\n\r]))?(?P<next>(?:<s>%s*)*)" % ((_SPACE,) * 3)
+)
+_BEFORE_A_WORD = re.compile(rb"(?<!\S)</s>(?= +\S)(?! +</s>(?!\S))")
 _GLUED = re.compile(rb"</?s>(?:(?<=\S<s>)|(?<=\S</s>)|(?=\S))")
 _LESS, _SLASH, _S, _GREATER, _BRACKET = b"</s>("
 
@@ -33,15 +36,22 @@ def detach_markers(text: bytes) -> bytes:
 
 def blank_markers(text: bytes) -> bytes:
     """Put spaces in place of those at the edges of a sentence, so that no offset changes."""
-    return _CLOSING.sub(_blank_if_last, _OPENING.sub(_blank, text))
+    return _CLOSING.sub(_blank_at_an_end, _OPENING.sub(_blank, text))
 
 
 def _blank(found: re.Match[bytes]) -> bytes:
     return b" " * len(found[0])
 
 
-def _blank_if_last(found: re.Match[bytes]) -> bytes:
+def _blank_at_an_end(found: re.Match[bytes]) -> bytes:
+    if found["next"]:
+        return b"\r" + _blank(found)[1:]
     return _blank(found) if found.string[found.end()] in b"\n\r" else found[0]
+
+
+def split_at_markers(tokens: bytes) -> bytes:
+    """A list of scored tokens has `</s>` between its sentences, but no `<s>`."""
+    return _BEFORE_A_WORD.sub(b"\r", tokens) if has_markers(tokens) else tokens
 
 
 @routine

@@ -6,6 +6,7 @@ A tokenizer rewrites text so that splitting at ASCII white space gives the token
 import binascii
 import os
 import re
+import shlex
 import unicodedata
 import zlib
 from dataclasses import dataclass, field, replace
@@ -36,7 +37,7 @@ class Tokenizer:
     split_sentences: bool = False
     normalize: str | None = None
     file: bytes = field(default=b"", repr=False)  # What a subword tokenizer is made from.
-    file_name: str = field(default="", compare=False, repr=False)
+    file_name: str = field(default="", compare=False, repr=False)  # Its folder is not stored.
     # The rules under which a saved model was trained. None stands for today's.
     revision: Revision | None = field(default=None, compare=False, repr=False)
     # Whether normalising changed tokens of the corpus, unasked. It is not stored.
@@ -64,7 +65,7 @@ class Tokenizer:
             raise InputError(f"{name} is empty, or too large to be a tokenizer")
         is_json = re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', content)
         kind = "huggingface" if is_json else "sentencepiece"
-        tokenizer = cls(kind, file=content, file_name=Path(name).name)
+        tokenizer = cls(kind, file=content, file_name=name)
         tokenizer.segmenter  # noqa: B018  A bad file is refused before the work starts.
         return tokenizer
 
@@ -86,7 +87,7 @@ class Tokenizer:
         fields = {"name": self.name, **self.switches}
         if self.file:
             packed = binascii.b2a_base64(zlib.compress(self.file), newline=False).decode()
-            fields |= {"file_name": self.file_name, "file": packed}
+            fields |= {"file_name": Path(self.file_name).name, "file": packed}
         if self.lowercase or self.uses_nltk:  # The rest is as in the first revision.
             fields["revision"] = (self.revision or Revision.today(self.uses_nltk))._asdict()
         return fields
@@ -122,9 +123,8 @@ class Tokenizer:
 
     def without_markers(self, text: bytes) -> bytes:
         """Spaces in place of the markers round each sentence, unless `frame` will see to them."""
-        segmenter = self.segmenter
-        is_needed = markers.has_irregular_markers if segmenter.keeps_words else markers.has_markers
-        if segmenter.takes_raw_text or not is_needed(text):
+        is_needed = markers.has_irregular_markers if self.goes_by_spaces else markers.has_markers
+        if self.segmenter.takes_raw_text or not is_needed(text):
             return text
         return markers.blank_markers(text)
 
@@ -148,6 +148,8 @@ class Tokenizer:
 
     def fold(self, tokens: bytes) -> bytes:
         """All that happens to lists of tokens. A subword tokenizer's pieces stay as they are."""
+        if self.split_sentences:
+            tokens = markers.split_at_markers(tokens)
         if self.lowercase and not self.file:
             return rewrite_unusual(tokens.lower(), unicode.lower)
         return tokens
@@ -194,7 +196,8 @@ class Tokenizer:
     @property
     def flags(self) -> str:
         """The options as they are typed."""
-        flags = f"--tokenizer {self.file_name or self.name}" + " --lowercase" * self.lowercase
+        flags = f"--tokenizer {shlex.quote(self.file_name or self.name)}"
+        flags += " --lowercase" * self.lowercase
         flags += f" --normalize {self.normalize}" * bool(self.normalize)
         return flags + " --split-sentences" * self.split_sentences
 

@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -33,8 +34,26 @@ def test_states_are_chosen_repeated_and_compared(austen):
 
 
 def test_a_context_that_nothing_follows_is_forgotten(austen):
-    _, states = austen.advance(austen.start(2), ["qqq", "</s>"])
-    assert (states == austen.start(bos=False)).all()
+    assert austen.advance(austen.start(), "qqq")[1] == austen.start(bos=False)
+
+
+def test_iterating_takes_no_memory_for_the_other_states(tiny):
+    states = iter(tiny.start(200_000))
+    tracemalloc.start()
+    assert len(next(states)) == 1
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000
+
+
+@pytest.mark.parametrize("word", ["我们", b"abc", ["我", "我们", "们"]])
+@expects(FEW_COUNTS)
+def test_a_word_must_be_one_token(word):
+    model = ngram_lm.train(
+        ["我们"] + [chr(0x4E00 + code) for code in range(200)], tokenizer="chars"
+    )
+    with pytest.raises(NgramError, match=r"2 tokens|must all be"):
+        model.advance(model.start(3), word)
 
 
 @expects(FEW_COUNTS)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from conftest import FEW_COUNTS, ROOT, as_bytes, entries, expects, write
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from xopen import xopen
 
@@ -98,10 +98,13 @@ tricky = st.text(
 
 
 @expects(FEW_COUNTS)
+@example("İ", True, 1)
 @given(tricky, st.booleans(), st.sampled_from([1, 400]))
 def test_whitespace_is_nfc_then_str_split(text, lowercase, copies):
     text = " ".join([text] * copies)
-    normal = unicodedata.normalize("NFC", text.lower() if lowercase else text)
+    normal = unicodedata.normalize("NFC", text)
+    if lowercase:
+        normal = unicodedata.normalize("NFC", normal.lower().replace("i\u0307", "i"))
     expected = normal.replace("\0", " ").replace("\ufeff", " ").split()
     assert tokens(text, lowercase=lowercase) == expected
 

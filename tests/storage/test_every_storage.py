@@ -128,7 +128,7 @@ def test_states_advance_together(model, bos):
         log10_probs, states = model.advance(states, words)
         totals += log10_probs
     assert totals == approx(model.score_batch(lines, bos=bos))
-    assert (states == model.start(1, bos=False)).all()
+    assert (states == model.start()).all()
 
 
 def test_the_distribution_is_every_words_probability(form, model):

@@ -1,0 +1,130 @@
+"""Draws training options, a tokenizer, a storage and an input format. All calls must agree."""
+
+import csv
+import json
+import math
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from conftest import novel, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest import approx
+from subword_files import METASPACE, sentencepiece_model, tokenizer_json
+
+import ngram_lm
+from ngram_lm import NgramWarning
+from ngram_lm.smoothing import METHODS
+
+LINES = novel("emma.txt")
+PIECES = {
+    "unigram.model": sentencepiece_model(),
+    "tokenizer.json": tokenizer_json(pre_tokenizer=METASPACE),
+}
+WORDS = ["she", "was", "very", "Emma", "of", "the", ",", ".", "zorblax", "你好", "<unk>"]
+sentences = st.lists(st.sampled_from([*WORDS, "<s>", "</s>"]), min_size=1, max_size=8)
+training_options = st.fixed_dictionaries(
+    {
+        "order": st.integers(1, 4),
+        "smoothing": st.sampled_from([name for name in METHODS if name != "learned"]),
+        "tokenizer": st.sampled_from(["whitespace", "exact", "words", "chars", *PIECES]),
+    },
+    optional={
+        "lowercase": st.just(True),
+        "split_sentences": st.just(True),
+        "min_count": st.just(2),
+        "closed_vocabulary": st.just(True),
+        "bos": st.just(False),
+        "eos": st.just(False),
+    },
+)
+
+
+def as_file(lines, form):
+    """The text and the options that read it."""
+    if form == "list":
+        return lines, {}
+    if form == "text":
+        return write("a.txt", "\r\n".join(lines)), {}
+    if form == "ids":
+        return write("a.txt", "".join(f"utt{i} {x}\n" for i, x in enumerate(lines))), {"ids": True}
+    if form == "jsonl":
+        write("a.jsonl", "".join(json.dumps({"text": line}) + "\n" for line in lines))
+    elif form == "csv":
+        with open("a.csv", "w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([("id", "text"), *enumerate(lines)])
+    else:
+        pd.DataFrame({"text": lines}).to_parquet("a.parquet")
+    return Path(f"a.{form}"), {"field": "text"}
+
+
+def built(kind, form, options):
+    if options["tokenizer"] in PIECES:
+        options["tokenizer"] = write(options["tokenizer"], PIECES[options["tokenizer"]])
+    if kind in ("classes", "cache"):
+        options |= {kind: True, "closed_vocabulary": False}
+    corpus, reading = as_file(LINES[: 1200 if kind in ("classes", "cache") else 100], form)
+    model = ngram_lm.train(corpus, **options, **reading)
+    if kind == "arpa":
+        model.save("m.arpa")
+        kept = {
+            x: options[x] for x in ("tokenizer", "lowercase", "split_sentences") if x in options
+        }
+        return ngram_lm.load("m.arpa", **kept)
+    model.save("m.nglm", compact=kind == "compact")
+    return ngram_lm.load("m.nglm")
+
+
+def log10(prob):
+    return math.log10(prob) if prob else -math.inf
+
+
+def assert_sums_agree(model, line, form):
+    total = approx(model.score(line), abs=1e-4)
+    assert model.score_batch([line, line])[1] == total
+    assert sum(each.log10_prob for each in model.token_scores(line)) == total
+    assert sum(each.log10_prob for each in model.word_scores(line)) == total
+    assert sum(step.log10 or 0 for step in model.explain(line)) == total
+    if model.token_scores(line):
+        text, reading = as_file([line], form)
+        assert model.evaluate(text, keep_empty_lines=True, **reading).log10_prob == total
+
+
+def assert_steps_agree(model, line, has_states):
+    context, states = ["<s>"], model.start() if has_states else None
+    for score in model.token_scores(line):
+        word, expected = "<unk>" if score.oov else score.token, approx(score.log10_prob, abs=1e-4)
+        assert log10(model.prob(word, context)) == expected
+        assert log10(dict(model.predict(context, k=10**6)).get(word, 0)) == expected
+        if has_states:
+            log10_probs, states = model.advance(states, word)
+            assert log10_probs[0] == expected
+        context += [score.token if score.token == "zorblax" and score.oov else word]
+        context += ["<s>"] * (word == "</s>")
+
+
+@settings(max_examples=2 * settings().max_examples)
+@given(
+    training_options,
+    st.sampled_from(["fast", "compact", "arpa", "classes", "cache"]),
+    st.sampled_from(["list", "text", "ids", "jsonl", "csv", "parquet"]),
+    st.lists(sentences, min_size=3, max_size=3),
+)
+def test_every_call_agrees(options, kind, form, texts):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NgramWarning)  # Odd options on odd text earn most of them.
+        model = built(kind, form, dict(options))
+        info = model.info()
+        for words in texts:
+            line = " ".join(words)
+            assert_sums_agree(model, line, form)
+            # A cache tells a written <unk> from an OOV word, and only </s> shows a sentence's end.
+            if info["eos"] and not (info.get("cache") and "<" in line + "<" * ("你好" in line)):
+                assert_steps_agree(model, line, has_states=not info.get("cache"))
+            if model.tokenizer.name in ("whitespace", "exact", "words") and "." not in words:
+                last = model.token_scores(f"{line} she", eos=False)[-1]
+                if words[-1] != "</s>":
+                    found = np.log10(model.prob("she", f"<s> {line}") + 1e-300)
+                    assert found == approx(max(last.log10_prob, -300), abs=1e-4)
