@@ -13,6 +13,7 @@ from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.reader import Sentence, Text
 from ngram_lm.scorer import (
     SentenceScorer,
+    document_scorers,
     generator_for,
     predictor_for,
     score_documents,
@@ -123,7 +124,7 @@ class Model:
         *,
         bos: bool = True,
         eos: bool = True,
-        spell_oov: bool = False,
+        spell_oov: bool | None = None,
         threads: int | None = None,
         progress: bool = False,
     ) -> dict[str, "NDArray[Any]"]:
@@ -131,7 +132,7 @@ class Model:
 
         A text's lines are its sentences, as with `field=`. One with no words gets NaN.
         """
-        scorer = scorer_for(self.storage, TextOptions(), bos, eos, spell_oov)
+        [scorer] = document_scorers([self.storage], TextOptions(), bos, eos, spell_oov)
         return score_documents(scorer, texts, Workspace.local(threads, progress))
 
     def evaluate(

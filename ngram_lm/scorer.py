@@ -1,5 +1,6 @@
 """Scores text by the chain rule in log space: a probability for each token, and their sums."""
 
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from ngram_lm.kernels import F64
 from ngram_lm.querying.characters import row_reader
 from ngram_lm.querying.scoring import BackoffScorer, Scorer, Settings, Totals
 from ngram_lm.querying.sentence import Conventions, SentenceKernels, TokenScore
+from ngram_lm.querying.unknown_words import warn_if_mostly_unknown as warn_if_mostly_unknown
 from ngram_lm.reading.options import TextOptions
 from ngram_lm.reading.passage import Passage
 from ngram_lm.reading.reader import Sentence, batches, documents, one_sentence
@@ -33,12 +35,13 @@ def scorer_for(
     bos: bool = True,
     eos: bool = True,
     spell_oov: bool = False,
+    log10_zero: float = -math.inf,
 ) -> Scorer:
     """The text options replace the model's own. A marker that the model lacks is never used."""
     description = storage.description
     markers = bool(bos) and description.has_bos, bool(eos) and description.has_eos
     tokenizer = options.for_model(storage)
-    settings = Settings(tokenizer, bool(options.keep_empty_lines), *markers)
+    settings = Settings(tokenizer, bool(options.keep_empty_lines), *markers, log10_zero=log10_zero)
     scorer: Scorer = BackoffScorer(storage.word_model, settings)
     if isinstance(storage, EnsembleStorage):
         from ngram_lm.ensemble.scoring import EnsembleScorer
@@ -115,14 +118,32 @@ def _passage(sentence: Sentence) -> Passage:
     return next(batches([sentence]))
 
 
-def has_trained_unk(storage: Storage) -> bool:
-    """Whether `<unk>` stood for words in training, which makes junk look likelier than prose."""
+def document_scorers(
+    storages: list[Storage], options: TextOptions, bos: bool, eos: bool, spell_oov: bool | None
+) -> list[Scorer]:
+    """For documents that are to be ranked, where junk must not look likely nor tie with prose.
+
+    Unless `spell_oov` is False, a token of probability 0 costs as much as the rarest word. With
+    None, unknown words are spelled if `<unk>` stood for words in training.
+    """
+    prices = list(map(_unk_and_rarest, storages))
+    is_spelled = spell_oov
+    if spell_oov is None and (is_spelled := any(x > _CLEARLY_LIKELIER * y for x, y in prices)):
+        warn(
+            "this model was trained with <unk>, which would make junk look likely, so unknown"
+            " words also pay for their spelling, as with --spell-oov"
+        )
+    zeros = [-math.inf if spell_oov is False else math.log10(rarest) for _, rarest in prices]
+    return [scorer_for(x, options, bos, eos, bool(is_spelled), y) for x, y in zip(storages, zeros)]
+
+
+def _unk_and_rarest(storage: Storage) -> tuple[float, float]:
     if not storage.has_vocabulary:
-        return False
+        return 0, 1 / storage.ngrams[0]
     with storage.unchanged():
         probs = predictor_for(storage.word_model).unigrams.probs
     words = probs[EOS + 1 :]
-    return bool(probs[UNK] > _CLEARLY_LIKELIER * words.min(where=words > 0, initial=1))
+    return probs.item(UNK), float(words.min(where=words > 0, initial=1))
 
 
 def score_sentences(scorer: Scorer, sentences: Iterable[Sentence], workspace: Workspace) -> F64:
@@ -144,13 +165,3 @@ def score_documents(
     totals = Totals(*map(np.concatenate, zip(nothing, *parts)))
     warn_if_mostly_unknown(totals.oov.sum(), totals.words.sum())
     return totals.columns()
-
-
-def warn_if_mostly_unknown(oov: int, words: int) -> None:
-    """The text never varies, so Python shows it only once for a call in a loop."""
-    if 2 * oov > words:
-        warn(
-            "over 50% of the words are out of vocabulary (OOV), so the figures say little; the"
-            " text may need the model's text options (--lowercase, --tokenizer words, or"
-            " --tokenizer chars for Chinese and Japanese)"
-        )

@@ -7,11 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
+from ngram_lm.filtering.repetition import repeats_a_word
 from ngram_lm.kernels import F32, U32, Bools
 from ngram_lm.querying.scoring import Scorer
 from ngram_lm.reading.passage import Passage
 from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import UNK
+
+_LOG10_PERPLEXITY_OF_SPAM = 6
 
 
 class RecordScores(NamedTuple):
@@ -59,9 +62,12 @@ class Criteria:
                 values = np.where(own == np.inf, np.inf, own - other)
                 unknown = np.flatnonzero((scored.framed.tokens | general.framed.tokens) == UNK)
                 oov = np.diff(np.searchsorted(unknown, scored.framed.row_ends), prepend=0)
+            is_spam = repeats_a_word(spans, self.scorers[0].settings.tokenizer)
+            values[is_spam] = np.maximum(values[is_spam], _LOG10_PERPLEXITY_OF_SPAM)
             is_empty, is_unknown = totals.words == 0, oov / totals.words > self.max_oov
             perplexities = 10**values
         is_outside = (perplexities < self.min_perplexity) | (perplexities > self.max_perplexity)
+        is_outside |= values == np.inf  # They would all tie, and the file's order would decide.
         values[is_empty | is_unknown | is_outside] = np.nan
         return RecordScores(
             values.astype(np.float32),

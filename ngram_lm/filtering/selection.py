@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.errors import OptionError, real_number, warn
+from ngram_lm.errors import OptionError, real_number
 from ngram_lm.filtering.copying import (
     Chosen,
     common_format,
@@ -30,7 +30,7 @@ from ngram_lm.reading.options import TextKeywords, TextOptions
 from ngram_lm.reading.passage import Passage
 from ngram_lm.reading.reader import Text, given_paths, paths_in, read
 from ngram_lm.reading.shards import map_files, remote_files
-from ngram_lm.scorer import has_trained_unk, scorer_for, warn_if_mostly_unknown
+from ngram_lm.scorer import document_scorers, warn_if_mostly_unknown
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.loading import ModelFile
 from ngram_lm.tasks.cluster import connect
@@ -90,13 +90,13 @@ class Selection:
                 raise OptionError(f"--against takes a model or its path, not {against!r:.40}")
             storages, joint = tokenizing_alike([storage, against], options, workspace)
             shares, options = joint.log10_unk_shares, replace(options, tokenizer=None)
-        if spell_oov is None and (spell_oov := any(map(has_trained_unk, storages))):
-            warn(
-                "this model was trained with <unk>, which would make junk look likely, so unknown"
-                " words also pay for their spelling, as with --spell-oov"
+        if any(each.has_cache for each in storages):
+            raise OptionError(
+                "a model with a cache rewards repetition, so filter would keep spam; train one"
+                " without --cache"
             )
-        scorers = [scorer_for(each, options, spell_oov=bool(spell_oov)) for each in storages]
-        shares = [0.0] * len(scorers) if spell_oov else shares
+        scorers = document_scorers(storages, options, True, True, spell_oov)
+        shares = [0.0] * len(scorers) if scorers[0].settings.spell_oov else shares
         self._criteria = Criteria(scorers, shares, max_oov, *bounds)
 
     def __iter__(self) -> Iterator[Any]:

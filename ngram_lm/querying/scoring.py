@@ -3,7 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from ngram_lm.kernels import F64, I64, U32, U64, Bools, Out, kernel
 from ngram_lm.querying.matching import match_sentences
 from ngram_lm.querying.sentence import BITS_PER_LOG10, TokenScore
+from ngram_lm.querying.unknown_words import warn_of_missing_options
 from ngram_lm.reading.passage import Passage
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.lookups import Lookups
@@ -110,6 +112,7 @@ class Settings(NamedTuple):
     bos: bool = True
     eos: bool = True
     spell_oov: bool = False
+    log10_zero: float = -math.inf  # What a token of probability 0 gets.
 
 
 @dataclass(frozen=True)
@@ -137,12 +140,21 @@ class Scorer(ABC):
         return workspace.stream(lambda passage: task(passage, self(passage)), passages, "scoring")
 
 
+@dataclass(frozen=True)
 class BackoffScorer(Scorer):
+    _has_judged: list[bool] = field(default_factory=list)
+
     def score(self, spans: Spans) -> Scored:
         with self.storage.unchanged():
             lookups, settings = self.storage.lookups, self.settings
             framed = Framed.of(word_ids(lookups, spans), settings.keep_empty)
             _, log10_probs, orders = match_sentences(lookups, framed.tokens, settings.bos)
+            if not self._has_judged:
+                self._has_judged.append(True)
+                ids_of = partial(word_ids, lookups)
+                warn_of_missing_options(spans, framed, settings.tokenizer, ids_of)
+        if settings.log10_zero > -math.inf:
+            log10_probs[log10_probs == -math.inf] = settings.log10_zero
         return Scored(spans, framed, log10_probs, orders, settings.eos)
 
 
