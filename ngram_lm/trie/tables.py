@@ -33,6 +33,7 @@ class Tables:
     # For each level, its n-grams' suffixes in the level below. Only training may supply them.
     suffixes: list[Column] | None = None
     were_compact: bool = False  # Whether they were listed from that layout.
+    are_split: bool = False  # Whether an ensemble weighs the unigrams apart from the rest.
 
     @property
     def order(self) -> int:

@@ -38,6 +38,9 @@ from ngram_lm.trie.tables import TableLevel, Tables
 
 # What each order may add to the error of a log10 probability. As a factor it is under 1.002.
 _ERROR = 0.0008
+# An ensemble may scale up what the longer n-grams add, and with it their errors. Where they add
+# little, as under add-one smoothing, the values are kept about as exactly as float32 allows.
+_SMALL_SHARE, _FINE_ERROR = 0.02, 1e-12
 # An order with fewer n-grams gets narrower bins. That costs few bytes, and its errors have fewer
 # chances to cancel.
 _MANY_NGRAMS, _NARROWEST = 1 << 15, 1 / 64
@@ -46,6 +49,8 @@ _SAMPLES, _SAMPLE_CONTEXTS = 4, 1 << 11
 
 
 def pack(tables: Tables, workspace: Workspace) -> Packed:
+    is_fine = tables.are_split and _share_above_unigrams(tables) < _SMALL_SHARE
+    error = _FINE_ERROR if is_fine else _ERROR
     if tables.suffixes is None:
         from ngram_lm.trie.completion import suffix_links
 
@@ -62,7 +67,7 @@ def pack(tables: Tables, workspace: Workspace) -> Packed:
     for order, (below, level) in enumerate(pairwise(levels), 2):
         linked = LinkedLevel.of(below, level, links[order - 2 : order], workspace)
         block_bits = _block_bits(len(below), most_contexts)
-        header, own = _pack_order(linked, order, block_bits, workspace)
+        header, own = _pack_order(linked, order, block_bits, error, workspace)
         headers.append(header._asdict())
         sections += own
     fields = {
@@ -74,6 +79,12 @@ def pack(tables: Tables, workspace: Workspace) -> Packed:
         "orders": headers,
     }
     return Packed(fields, sections)
+
+
+def _share_above_unigrams(tables: Tables) -> float:
+    """1 less the product of a typical back-off weight of each order."""
+    weights = (x.log10_backoffs[:][np.diff(x.starts[:]) > 0] for x in tables.levels[1:])
+    return 1 - 10.0 ** min(sum(float(np.median(each)) for each in weights if len(each)), 0)
 
 
 def _block_bits(contexts: int, most_contexts: int) -> int:
@@ -93,10 +104,10 @@ def _run(level: Level, start: int, stop: int) -> Run:
 
 
 def _pack_order(
-    linked: LinkedLevel, order: int, block_bits: int, workspace: Workspace
+    linked: LinkedLevel, order: int, block_bits: int, error: float, workspace: Workspace
 ) -> tuple[OrderHeader, list[Section]]:
     level, runs, label = linked.level, _runs(linked.level, block_bits), f"packing order {order}"
-    error = _ERROR * min(max(len(level) / _MANY_NGRAMS, _NARROWEST), 1)
+    error *= min(max(len(level) / _MANY_NGRAMS, _NARROWEST), 1)
     # The error of p(w|h) is that of u, or that of b(h) and p(w|h') together, whichever is larger.
     # So the scale and the ratio may share the whole bound of their order.
     backoff_bins, bins = Bins(error, keeps_zero=True), Bins(error * min(order, 4) / 2)

@@ -6,6 +6,7 @@ The sections are its models, each the bytes of a whole `.nglm` file, and then it
 import math
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -35,7 +36,7 @@ def pack(
     parts = ensemble.parts
     models = [
         in_memory(pack_model(tables.described(tokenizer=Tokenizer())), workspace)
-        for tables in (parts.word_model, *parts.class_models)
+        for tables in (replace(parts.word_model, are_split=parts.interpolates), *parts.class_models)
     ]
     arrays = parts.classes, parts.frequencies, *ensemble.gate
     header = {

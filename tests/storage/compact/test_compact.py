@@ -70,6 +70,17 @@ def test_the_bounds_hold_on_a_novel(method, emma, persuasion):
     assert_within_bounds(ngram_lm.train(emma[:4000], 3, method), emma[:60] + persuasion[:60])
 
 
+@pytest.mark.parametrize(
+    ("method", "order", "part"),
+    [("laplace", 4, "cache"), ("laplace", 2, "classes"), ("lidstone:50", 3, "cache")],
+)
+def test_the_bound_holds_where_an_ensemble_scales_up_a_small_share(method, order, part, emma):
+    exact, text = ngram_lm.train(emma[:4000], order, method, **{part: True}), emma[3950:4050]
+    found, expected = (token_scores(model, text)[0] for model in (compacted(exact), exact))
+    np.testing.assert_allclose(found, expected, rtol=0, atol=0.001 * order)
+    assert Path("compact.nglm").stat().st_size < exact.info()["bytes"] / 3
+
+
 def test_the_bounds_hold_for_pruned_and_mixed_models(austen, persuasion):
     other = ngram_lm.train(persuasion[:1500], 4, "katz")
     text = persuasion[1450:1550]
