@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import FEW_COUNTS, expects
+from conftest import FEW_COUNTS, as_bytes, expects
 
 import ngram_lm
 from ngram_lm.counting.held_out import read_held_out
@@ -183,7 +183,18 @@ def test_an_unseen_word_gets_the_unigram_probability_of_kneser_ney():
 def test_stays_kneser_ney_without_held_out_text_to_trust(corpus, dev):
     with pytest.warns(ngram_lm.NgramWarning, match=FALLS_BACK):
         model = ngram_lm.train(corpus, 4, "learned", dev=dev)
-    assert np.array_equal(model.score_batch(TEST), ngram_lm.train(corpus, 4).score_batch(TEST))
+    assert model.smoothing == "modified-kneser-ney"
+    assert as_bytes(model) == as_bytes(ngram_lm.train(corpus, 4))
+
+
+@pytest.mark.parametrize(
+    ("standard_errors", "method"), [(1.9, "modified-kneser-ney"), (2.1, "learned")]
+)
+@expects(FALLS_BACK)
+def test_a_gain_must_be_more_than_two_standard_errors(standard_errors, method, monkeypatch):
+    gains = np.tile([-1.0, 1.0], 5000) + standard_errors / 100
+    monkeypatch.setattr(Trainer, "_gains", lambda *_: gains)
+    assert ngram_lm.train(TRAIN[:500], 2, "learned").smoothing == method
 
 
 def test_a_lower_order_from_the_same_counts_is_the_same_model():

@@ -23,6 +23,10 @@ class Learned(ModifiedKneserNey):
     needs_text = True
     compared_by_default = False
     hyperparameters = Hyperparameters()
+    has_fallen_back = False
+
+    def __str__(self) -> str:
+        return "modified-kneser-ney" if self.has_fallen_back else self.name
 
     def fit(self, statistics: Statistics) -> None:
         super().fit(statistics)
@@ -32,6 +36,7 @@ class Learned(ModifiedKneserNey):
         features = trainer.features(statistics)
         if statistics.dev is not None:
             trainer.train_on_dev(features, statistics.dev[:])
+        self.has_fallen_back = not trainer.has_passed
         if trainer.has_passed:
             self.factors = [_factors(trainer.network, features, n) for n in statistics.orders]
         else:
