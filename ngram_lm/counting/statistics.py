@@ -1,5 +1,6 @@
 """The counts as smoothers ask for them. Each statistic is worked out once, when first needed."""
 
+import os
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -36,7 +37,6 @@ class Statistics:
     prune: tuple[int, ...] = (0,)
     dev: Column | None = None  # Held-out tokens.
     _known: dict[Any, Any] = field(default_factory=dict)
-    _lock: RLock = field(default_factory=RLock)
 
     def up_to(self, order: int) -> "Statistics":
         """The same for a model of a lower order, sharing what has been worked out."""
@@ -125,7 +125,8 @@ class Statistics:
         return HeldOutText.of([held_out], Allocator())
 
     def _once(self, key: Any, work_out: Callable[[], _Value]) -> _Value:
-        with self._lock:
+        """A forked process has its own lock, since another thread may have held the parent's."""
+        with self._known.setdefault(("lock", os.getpid()), RLock()):
             if key not in self._known:
                 self._known[key] = work_out()
             return self._known[key]

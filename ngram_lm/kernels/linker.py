@@ -3,13 +3,12 @@
 import ctypes
 import functools
 import inspect
-import os
-import threading
 from collections.abc import Callable
 from typing import Any
 
 import llvmlite.binding as llvm
 
+from ngram_lm.forking import linking
 from ngram_lm.kernels import cache
 from ngram_lm.kernels.calling import Closure, Variant
 from ngram_lm.kernels.fingerprint import fingerprint
@@ -30,11 +29,6 @@ _new_function = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.POINTER(_MethodDef), ctypes.py_object, ctypes.c_void_p
 )(("PyCFunction_NewEx", ctypes.pythonapi))
 _addresses: dict[str, int] = {}
-_lock = threading.Lock()
-if hasattr(os, "register_at_fork"):  # A fork waits, or its child could inherit a held lock.
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
 
 
 def link(variant: Variant, closure: Closure) -> Callable[..., Any]:
@@ -52,7 +46,7 @@ def load(variant: Variant) -> int:
     """The address of the entry point."""
     symbol = symbol_of(variant)
     if symbol not in _addresses:
-        with _lock:
+        with linking:
             if symbol not in _addresses:
                 engine = _engine()
                 engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(variant, symbol)))

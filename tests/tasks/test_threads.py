@@ -1,3 +1,5 @@
+import multiprocessing
+import os
 import subprocess
 import sys
 import threading
@@ -47,3 +49,56 @@ def test_an_error_stops_the_tasks_that_have_not_begun():
     for thread in set(threading.enumerate()) - before:
         thread.join()
     assert len(begun) <= 3
+
+
+FORK_DURING_AN_IMPORT = """
+import importlib.util, os, signal, sys, threading, time, ngram_lm, logging
+
+class Slow:
+    def find_spec(self, name, *_):
+        if name == sys.argv[1] and not begun.is_set():
+            begun.set()
+            spec = importlib.util.find_spec(name)
+            run = spec.loader.exec_module
+            spec.loader.exec_module = lambda x: (time.sleep(0.2), logging.getLogger("x"), run(x))
+            return spec
+
+def call():
+    return ngram_lm.load("t.nglm").evaluate("t.txt").tokens
+
+begun = threading.Event()
+sys.meta_path.insert(0, Slow())
+threading.Thread(target=call).start()
+begun.wait()
+if not os.fork():
+    signal.alarm(20)
+    os._exit(call())
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+
+
+@needs_fork
+@pytest.mark.parametrize("module", ["numpy", "ngram_lm.evaluator", "ngram_lm.kernels.linker"])
+def test_a_fork_while_another_thread_makes_its_first_call(module, tiny):
+    tokens = tiny.evaluate("t.txt").tokens
+    command = [sys.executable, "-Wignore", "-c", FORK_DURING_AN_IMPORT, module]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert done.stdout == f"{tokens}\n", done.stderr
+
+
+@needs_fork
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_while_another_thread_estimates_from_shared_counts(emma):
+    counts, begun, go_on = ngram_lm.count(emma[:500]), threading.Event(), threading.Event()
+    thread = threading.Thread(
+        target=counts.statistics._once, args=["slow", lambda: (begun.set(), go_on.wait())]
+    )
+    thread.start()
+    begun.wait()
+    child = multiprocessing.get_context("fork").Process(target=counts.estimate)
+    child.start()
+    go_on.set()
+    child.join(20)
+    child.kill()
+    assert child.exitcode == 0
