@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ngram_lm import forking  # noqa: F401
 from ngram_lm.errors import NgramError, NgramWarning
 
 if TYPE_CHECKING:
