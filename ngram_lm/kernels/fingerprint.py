@@ -5,6 +5,7 @@ numba would compile, even if the package was upgraded after it was imported.
 """
 
 from collections.abc import Iterator
+from enum import EnumMeta
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -14,6 +15,7 @@ import xxhash
 from ngram_lm.kernels.instructions import routines
 
 _PACKAGE = __name__.partition(".")[0]
+_IN_THE_TOOLCHAIN = "numpy", "math"  # Their versions name the cache's folder.
 
 
 def fingerprint(*values: Any) -> str:
@@ -46,12 +48,29 @@ def _describe(value: Any, seen: set[Any]) -> Iterator[str]:
 
 def _parts(value: FunctionType | type) -> list[Any]:
     hints = list(value.__annotations__.items())
+    if isinstance(value, EnumMeta):
+        return list(value)
     if isinstance(value, type):
         return [
             hints,
             [x for x in vars(value).values() if isinstance(x, FunctionType) and x in routines],
         ]
-    code, namespace = value.__code__, value.__globals__
-    used = [namespace[name] for name in code.co_names if name in namespace]
+    code, cells = value.__code__, value.__closure__ or ()
+    used = [*_named(_names(code), value.__globals__, set()), *(x.cell_contents for x in cells)]
     # A routine's annotations are for the reader alone.
     return [code, value.__defaults__, used, [] if value in routines else hints]
+
+
+def _names(code: CodeType) -> list[str]:
+    """Of globals and attributes, in inner functions too."""
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return [*code.co_names, *(name for each in inner for name in _names(each))]
+
+
+def _named(names: list[str], namespace: dict[str, Any], entered: set[Any]) -> Iterator[Any]:
+    """What the names may stand for. A module among them is searched too, for `module.CONSTANT`."""
+    for value in (namespace[name] for name in names if name in namespace):
+        yield value
+        is_new_module = isinstance(value, ModuleType) and value not in entered
+        if is_new_module and value.__name__ not in _IN_THE_TOOLCHAIN:
+            yield from _named(names, vars(value), entered | {value})

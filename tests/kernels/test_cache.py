@@ -53,6 +53,47 @@ def test_a_changed_constant_or_routine_is_compiled_again():
     assert run(CALL) == ["8"]
 
 
+INDIRECT_PROBE = """
+import enum
+import ngram_lm.steps
+from ngram_lm import steps
+from ngram_lm.kernels import kernel, routine
+from ngram_lm.steps import STEP
+
+class Steps(enum.IntEnum):
+    ONE = STEP
+
+def adding(step):
+    return routine(lambda value: value + step)
+
+enclosing = adding(STEP)
+
+@kernel
+def change(value: int) -> int:
+    {body}
+"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return value + steps.STEP",
+        "return value + ngram_lm.steps.STEP",
+        "return steps.add(value)",
+        "return value + Steps.ONE.value",
+        "return enclosing(value)",
+        "add = lambda x: x + STEP; return add(value)",
+    ],
+)
+def test_a_constant_that_is_reached_in_another_way(body):
+    install(1)
+    Path("site/ngram_lm/probe.py").write_text(INDIRECT_PROBE.format(body=body))
+    for step in (1, 2):
+        steps = PROBE.format(step=step, sign="+").replace("_add", "add")
+        Path("site/ngram_lm/steps.py").write_text(steps)
+        assert run(CALL) == [str(10 + step)]
+
+
 def test_an_upgrade_between_the_import_and_the_first_call():
     install(1)
     upgrade = f"open('site/ngram_lm/probe.py', 'w').write({PROBE.format(step=5, sign='+')!r})"
