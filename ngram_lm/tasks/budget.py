@@ -7,11 +7,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-import psutil
-
 from ngram_lm.errors import OptionError, file_errors, warn
 from ngram_lm.tasks.columns import Allocator
-from ngram_lm.tasks.machine import available_memory, is_in_memory
+from ngram_lm.tasks.machine import available_memory, is_in_memory, total_memory
 from ngram_lm.tasks.workspace import Workspace
 
 _OVERHEAD = 200 << 20  # Python, the libraries, and the lists of tasks.
@@ -20,14 +18,12 @@ _LEAST_FOR_A_THREAD = 64 << 20  # With less, more threads would only cut the wor
 _BYTES_A_PART_ITEM = 64
 
 
-def parse_size(size: int | str) -> int:
-    """Bytes, from a number of them or from a string such as `2G`, `1.5 GiB` or `50%`."""
+def parse_size(size: int | str, total: int = 0) -> int:
+    """Bytes, from a number of them or from a string such as `2G`, `1.5 GiB` or `50%` of a total."""
     match = re.fullmatch(r"(\d*\.?\d+)\s*(?:([KMGT])(?:I?B)?|(%)|B)?", str(size).strip().upper())
     if not match or not float(match[1]):
         raise OptionError(f"--memory takes a size such as 500M, 2G or 50%, not {size!r}")
-    unit = (
-        psutil.virtual_memory().total / 100 if match[3] else 1024 ** " KMGT".index(match[2] or " ")
-    )
+    unit = (total or total_memory()) / 100 if match[3] else 1024 ** " KMGT".index(match[2] or " ")
     return int(float(match[1]) * unit)
 
 
@@ -41,8 +37,10 @@ def bounded(
 ) -> Iterator[Workspace]:
     """Size a workspace to a budget for each process. The folder is made only if it is needed."""
     workers = workspace.workers_memory()
-    free = min(workers) if workers and all(workers) else available_memory()
-    budget = free * 9 // 10 if memory is None else parse_size(memory)
+    limit = min(workers, default=0)
+    budget = (
+        (limit or available_memory()) * 9 // 10 if memory is None else parse_size(memory, limit)
+    )
     if memory is not None and budget < _OVERHEAD:
         warn(f"--memory {memory} cannot be kept: the program itself needs {_OVERHEAD >> 20}M")
     if temp_dir is not None:

@@ -140,7 +140,7 @@ def connect(scheduler: Any, threads: int | None, progress: bool) -> Iterator[Wor
     try:
         import distributed
     except ImportError:
-        raise NgramError("--scheduler needs Dask: pip install 'ngram-lm[cluster]'") from None
+        raise NgramError("--scheduler needs Dask: `pip install 'dask[distributed]'`") from None
     client = scheduler if isinstance(scheduler, distributed.Client) else _dial(scheduler)
     try:
         _require_workers(client)

@@ -33,11 +33,19 @@ def _cpu_quotas(root: Path) -> list[int]:
     return cores
 
 
+def total_memory(root: Path = _ROOT) -> int:
+    """The machine's, or the container's if that is less."""
+    import psutil
+
+    return min([psutil.virtual_memory().total, *(limit for limit, _ in _container_memory(root))])
+
+
 def available_memory(root: Path = _ROOT) -> int:
     """What the machine has free, or less under a container's limit or `ulimit -v`."""
     import psutil
 
-    limits = [psutil.virtual_memory().available, *_container_room(root)]
+    limits = [psutil.virtual_memory().available]
+    limits += [allowed - used for allowed, used in _container_memory(root)]
     if hasattr(psutil, "RLIMIT_AS"):
         process = psutil.Process()
         if (allowed := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
@@ -45,8 +53,8 @@ def available_memory(root: Path = _ROOT) -> int:
     return max(min(limits), 1)
 
 
-def _container_room(root: Path) -> Iterator[int]:
-    """Above `memory.high` a group is not killed, but it is slowed almost to a stop."""
+def _container_memory(root: Path) -> Iterator[tuple[int, int]]:
+    """Each limit, and how much of it is used. Above `memory.high` a group almost stops."""
     for version, folder in _control_groups("memory", root):
         limits = ["memory.max", "memory.high"] if version == 2 else ["memory.limit_in_bytes"]
         used = ["anon", "shmem"] if version == 2 else ["total_rss", "total_shmem"]
@@ -54,7 +62,7 @@ def _container_room(root: Path) -> Iterator[int]:
             with suppress(OSError, ValueError):
                 allowed = int((folder / limit).read_text())
                 usage = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                yield allowed - sum(int(usage.get(kind, 0)) for kind in used)
+                yield allowed, sum(int(usage.get(kind, 0)) for kind in used)
 
 
 def _control_groups(controller: str, root: Path) -> Iterator[tuple[int, Path]]:

@@ -210,3 +210,9 @@ def test_it_says_that_it_waits_when_no_worker_is_left(monkeypatch):
         warnings.showwarning = bring_one_back
         assert cluster.run(abs, [-1, -2]) == [1, 2]
     assert any("no workers left; waiting" in message for message in said)
+
+
+def test_without_dask_the_message_names_dask_itself(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(ngram_lm.NgramError, match=r"pip install 'dask\[distributed\]'"):
+        ngram_lm.train(["a b"], scheduler="127.0.0.1:1")

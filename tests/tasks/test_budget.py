@@ -145,3 +145,19 @@ def test_a_temporary_folder_in_memory_gives_way_to_the_outputs(emma, monkeypatch
     assert spilled == [models]
     with pytest.warns(ngram_lm.NgramWarning, match="held in memory"):
         ngram_lm.train(emma, 2, memory="1M", temp_dir=temp)
+
+
+@pytest.mark.parametrize(("version", "file"), [(2, "memory.max"), (1, "memory.limit_in_bytes")])
+def test_a_share_of_the_memory_is_of_the_containers(version, file, monkeypatch):
+    write(file, str(600 << 20)), write("memory.stat", "anon 9000000\ntotal_rss 9000000\n")
+    monkeypatch.setattr("ngram_lm.tasks.machine._control_groups", lambda *_: [(version, Path())])
+    assert budget.parse_size("50%") == 300 << 20
+
+
+def test_a_share_of_the_memory_is_of_a_workers(monkeypatch):
+    monkeypatch.setattr(Workspace, "workers_memory", lambda _: [600 << 20, 800 << 20])
+    with (
+        budget.bounded(Workspace(), "50%", 120, None) as share,
+        budget.bounded(Workspace(), "300M", 120, None) as size,
+    ):
+        assert share.capacity == size.capacity
