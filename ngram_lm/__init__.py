@@ -7,18 +7,18 @@ from ngram_lm import forking  # noqa: F401
 from ngram_lm.errors import NgramError, NgramWarning
 
 if TYPE_CHECKING:
-    from ngram_lm.comparing.ranking import Comparison
-    from ngram_lm.comparison import compare
-    from ngram_lm.counts import Counts, count, load_counts
-    from ngram_lm.evaluating.evaluation import Evaluation
-    from ngram_lm.explaining.explanation import Explanation
-    from ngram_lm.loader import load
-    from ngram_lm.mixture import mix
-    from ngram_lm.model import Model
-    from ngram_lm.querying.sentence import TokenScore
-    from ngram_lm.querying.states import States
-    from ngram_lm.querying.words import WordScore
-    from ngram_lm.trainer import train
+    from ngram_lm.api.comparison import compare
+    from ngram_lm.api.counts import Counts, count, load_counts
+    from ngram_lm.api.loader import load
+    from ngram_lm.api.mixture import mix
+    from ngram_lm.api.model import Model
+    from ngram_lm.api.trainer import train
+    from ngram_lm.evaluation.comparing.ranking import Comparison
+    from ngram_lm.evaluation.explaining.explanation import Explanation
+    from ngram_lm.evaluation.result import Evaluation
+    from ngram_lm.scoring.sentence import TokenScore
+    from ngram_lm.scoring.states import States
+    from ngram_lm.scoring.words import WordScore
 
 __version__ = "0.2.0"
 __all__ = [
@@ -42,20 +42,20 @@ __all__ = [
 
 # Imported on first use, so that `import ngram_lm` does not wait for numpy.
 _HOMES = {
-    "Comparison": "comparing.ranking",
-    "Counts": "counts",
-    "Evaluation": "evaluating.evaluation",
-    "Explanation": "explaining.explanation",
-    "Model": "model",
-    "States": "querying.states",
-    "TokenScore": "querying.sentence",
-    "WordScore": "querying.words",
-    "compare": "comparison",
-    "count": "counts",
-    "load": "loader",
-    "load_counts": "counts",
-    "mix": "mixture",
-    "train": "trainer",
+    "Comparison": "evaluation.comparing.ranking",
+    "Counts": "api.counts",
+    "Evaluation": "evaluation.result",
+    "Explanation": "evaluation.explaining.explanation",
+    "Model": "api.model",
+    "States": "scoring.states",
+    "TokenScore": "scoring.sentence",
+    "WordScore": "scoring.words",
+    "compare": "api.comparison",
+    "count": "api.counts",
+    "load": "api.loader",
+    "load_counts": "api.counts",
+    "mix": "api.mixture",
+    "train": "api.trainer",
 }
 
 

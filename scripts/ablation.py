@@ -6,7 +6,7 @@ python scripts/ablation.py ptb-train.txt ptb-valid.txt
 import argparse
 
 import ngram_lm
-from ngram_lm.smoothing.learned import Hyperparameters, Learned
+from ngram_lm.training.smoothing.learned import Hyperparameters, Learned
 
 BURSTS = ("burstiness", "context burstiness")
 PROBABILITIES = ("probability", "association", "overlap")

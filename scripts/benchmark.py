@@ -24,7 +24,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from ngram_lm.smoothing import DEFAULT, METHODS
+from ngram_lm.training.smoothing import DEFAULT, METHODS
 
 PYTHON = shlex.quote(sys.executable)
 OURS = f"{PYTHON} -m ngram_lm"

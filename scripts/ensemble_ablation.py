@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 
 import ngram_lm
-from ngram_lm.ensemble.clustering import exchange
+from ngram_lm.scoring.ensemble.clustering import exchange
 
 BOTH = {"classes": True, "cache": True}
 
@@ -26,7 +26,7 @@ def one_group(bigrams: Any, start: Any, passes: int) -> Any:
 
 
 def in_both_modules(name: str, value: Any) -> dict[str, Any]:
-    return {f"ensemble.{module}.{name}": value for module in ("cache", "parts")}
+    return {f"scoring.ensemble.{module}.{name}": value for module in ("cache", "parts")}
 
 
 # The options of `train`, and the settings in the package that are replaced meanwhile.
@@ -35,16 +35,19 @@ VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "`--classes`": ({"classes": True}, {}),
     "`--cache`": ({"cache": True}, {}),
     "both": (BOTH, {}),
-    "three class models": (BOTH, {"ensemble.class_models._MODELS": 3}),
+    "three class models": (BOTH, {"scoring.ensemble.class_models._MODELS": 3}),
     "no cache within classes": (BOTH, in_both_modules("CACHED_CLASS_MODELS", 0)),
     "no cache of contexts": (BOTH, in_both_modules("CONTEXT_LENGTHS", (0,))),
-    "the word model as one part": (BOTH, {"smoothing.smoother.Smoother.interpolates": False}),
+    "the word model as one part": (
+        BOTH,
+        {"training.smoothing.smoother.Smoother.interpolates": False},
+    ),
     "a gate with no inputs": (
         BOTH,
         {
-            "ensemble.parts.PartScorer.features": no_features,
-            "ensemble.class_models._GROUPS": 1,
-            "ensemble.class_models.exchange": one_group,
+            "scoring.ensemble.parts.PartScorer.features": no_features,
+            "scoring.ensemble.class_models._GROUPS": 1,
+            "scoring.ensemble.class_models.exchange": one_group,
         },
     ),
 }

@@ -16,7 +16,7 @@ from subword_files import METASPACE, sentencepiece_model, tokenizer_json
 
 import ngram_lm
 from ngram_lm import NgramWarning
-from ngram_lm.smoothing import METHODS
+from ngram_lm.training.smoothing import METHODS
 
 LINES = novel("emma.txt")
 PIECES = {

@@ -6,7 +6,7 @@ from conftest import FEW_COUNTS, expects, write
 from pytest import approx
 
 import ngram_lm
-from ngram_lm.smoothing.katz import katz_ratios
+from ngram_lm.training.smoothing.katz import katz_ratios
 
 
 def test_two_lines(tiny):

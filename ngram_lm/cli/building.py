@@ -7,10 +7,10 @@ import click
 
 from ngram_lm.cli import options as shared
 from ngram_lm.cli.messages import tell
-from ngram_lm.smoothing import DEFAULT, METHODS
+from ngram_lm.training.smoothing import DEFAULT, METHODS
 
 if TYPE_CHECKING:
-    from ngram_lm.counting.statistics import Statistics
+    from ngram_lm.training.counting.statistics import Statistics
 
 _NAMES = ", ".join(METHODS)
 
@@ -63,8 +63,8 @@ def train(corpus: tuple[Path, ...], output: Path, smoothing: str, **options: Any
       ngram-lm train novel.txt -o novel.nglm -n 5 --tokenizer words --split-sentences
       ngram-lm train monday.counts tuesday.counts --counts -o week.nglm
     """
-    from ngram_lm.counting.options import CountOptions
-    from ngram_lm.trainer import Resources, training
+    from ngram_lm.api.trainer import Resources, training
+    from ngram_lm.training.counting.options import CountOptions
 
     resources, compact = Resources(**shared.take(options, *_RESOURCES)), options.pop("compact")
     with training(corpus, CountOptions.of(**options), smoothing, resources, output, compact) as job:
@@ -101,12 +101,12 @@ def count(
       ngram-lm count corpus.txt -n 2 --top 20
       ngram-lm count monday.txt -n 3 -o monday.counts
     """
-    from ngram_lm.counting.listing import count_file_writer
-    from ngram_lm.counting.options import CountOptions
+    from ngram_lm.api.trainer import Resources
     from ngram_lm.errors import OptionError
-    from ngram_lm.tasks.workspace import Workspace
-    from ngram_lm.trainer import Resources
-    from ngram_lm.writing.output import refuse_overwriting
+    from ngram_lm.runtime.tasks.workspace import Workspace
+    from ngram_lm.text.writing.output import refuse_overwriting
+    from ngram_lm.training.counting.listing import count_file_writer
+    from ngram_lm.training.counting.options import CountOptions
 
     resources = Resources(**shared.take(options, *_RESOURCES))
     counting = CountOptions.of(**options)
@@ -128,8 +128,8 @@ def count(
 
 def _print_most_frequent(counted: "Statistics", top: int | None, style: str) -> None:
     from ngram_lm.cli.tables import TextColumn, open_table
-    from ngram_lm.counting.listing import as_lines, most_frequent
-    from ngram_lm.tasks.columns import spans
+    from ngram_lm.runtime.tasks.columns import spans
+    from ngram_lm.training.counting.listing import as_lines, most_frequent
 
     workspace, levels = counted.workspace, counted.levels
     ngrams, totals = most_frequent(levels[-1], top)

@@ -10,7 +10,7 @@ import ngram_lm
 from ngram_lm.cli import options as shared
 from ngram_lm.cli.building import special_words
 from ngram_lm.cli.messages import tell
-from ngram_lm.smoothing import METHODS
+from ngram_lm.training.smoothing import METHODS
 
 if TYPE_CHECKING:
     from ngram_lm.cli.tables import Table
@@ -64,7 +64,7 @@ def compare(
     """
     from ngram_lm.cli.printing import print_json, print_text
     from ngram_lm.cli.tables import open_table
-    from ngram_lm.writing.output import refuse_overwriting
+    from ngram_lm.text.writing.output import refuse_overwriting
 
     inputs = [corpus, options["test"], options["dev"], options["vocab"]]
     refuse_overwriting([output, options["report"]], inputs)

@@ -18,7 +18,7 @@ def compile_kernels(threads: int | None, progress: bool) -> None:
       NUMBA_CACHE_DIR=/opt/ngram-cache ngram-lm compile
     """
     from ngram_lm.cli.precompiling import fill_cache
-    from ngram_lm.tasks.workspace import Workspace
+    from ngram_lm.runtime.tasks.workspace import Workspace
 
     count, folder = fill_cache(Workspace.local(threads, progress))
     tell(f"{count} compiled loops are in {folder}")

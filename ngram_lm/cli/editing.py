@@ -8,20 +8,20 @@ import click
 
 from ngram_lm.cli import options as shared
 from ngram_lm.cli.messages import tell
-from ngram_lm.reading.options import TextOptions
+from ngram_lm.text.reading.options import TextOptions
 
 if TYPE_CHECKING:
+    from ngram_lm.runtime.tasks.workspace import Workspace
     from ngram_lm.storage.base import Storage
-    from ngram_lm.tasks.workspace import Workspace
-    from ngram_lm.trie.tables import Tables
+    from ngram_lm.storage.trie.tables import Tables
 
 
 def _save(
     output: Path, options: dict[str, Any], make: "Callable[[Workspace], Storage | Tables]"
 ) -> None:
     """The output is claimed before the work, and the inputs are let go before it is renamed."""
+    from ngram_lm.runtime.tasks.workspace import Workspace
     from ngram_lm.storage.saving import saving
-    from ngram_lm.tasks.workspace import Workspace
 
     workspace = Workspace.local(**shared.take(options, "threads", "progress"))
     with saving(output, workspace, options.pop("compact")) as write:
@@ -62,8 +62,8 @@ def mix(
     Example:
       ngram-lm mix general.nglm medical.arpa -o mixed.nglm --dev notes.txt
     """
-    from ngram_lm.mixture import mixed_tables
-    from ngram_lm.writing.output import refuse_overwriting
+    from ngram_lm.api.mixture import mixed_tables
+    from ngram_lm.text.writing.output import refuse_overwriting
 
     def make(workspace: "Workspace") -> "Tables":
         tables = mixed_tables(models, weights, dev, TextOptions(**options), workspace)
@@ -102,8 +102,8 @@ def prune(model: Path, output: Path, **options: Any) -> None:
       ngram-lm prune big.nglm -o small.nglm --max-ngrams 1000000
       ngram-lm prune big.nglm -o small.arpa --vocab words.txt
     """
-    from ngram_lm.editing.pruning import Pruning
-    from ngram_lm.writing.output import refuse_overwriting
+    from ngram_lm.text.writing.output import refuse_overwriting
+    from ngram_lm.training.editing.pruning import Pruning
 
     refuse_overwriting([output], [options["vocab"]])
     chosen = shared.take(options, "threshold", "max_ngrams", "vocab")

@@ -9,7 +9,7 @@ import click
 from ngram_lm.cli import options as shared
 
 if TYPE_CHECKING:
-    from ngram_lm.evaluating.evaluation import Evaluation
+    from ngram_lm.evaluation.result import Evaluation
 
 
 @click.command()
@@ -42,7 +42,7 @@ def evaluate(model: Path, text: tuple[Path, ...], as_json: bool, **options: Any)
 
 
 def _describe(result: "Evaluation") -> dict[str, str]:
-    from ngram_lm.evaluating.evaluation import in_words
+    from ngram_lm.evaluation.result import in_words
 
     too_low = f" (too low: it ignores {in_words(result.ignored)})"
     is_too_low = bool(result.ignored) and math.isfinite(result.bits_per_byte)
@@ -68,7 +68,7 @@ def _so_many(count: int, noun: str) -> str:
 
 
 def _perplexity(result: "Evaluation") -> str:
-    from ngram_lm.evaluating.bootstrap import FEWEST_SENTENCES
+    from ngram_lm.evaluation.bootstrap import FEWEST_SENTENCES
 
     if result.zero_probability:
         return f"infinite: probability 0 for {_so_many(result.zero_probability, 'token')}"

@@ -59,8 +59,8 @@ def filter_text(model: Path, text: tuple[Path, ...], output: str, **options: Any
       ngram-lm filter wiki.nglm lines.txt --max-perplexity 500 -o clean.txt
       ngram-lm filter wiki.nglm crawl/ --field text --keep 0.3 -o head/
     """
-    from ngram_lm.tokenizing.tokenizer import tokenizer_file
-    from ngram_lm.writing.output import refuse_overwriting
+    from ngram_lm.text.tokenizing.tokenizer import tokenizer_file
+    from ngram_lm.text.writing.output import refuse_overwriting
 
     refuse_overwriting([output], [model, options["against"], tokenizer_file(options["tokenizer"])])
     tell(str(shared.open_model(model, options).filter(text, **options).write(output)))

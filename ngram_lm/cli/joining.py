@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import I64, U8, Out, kernel, routine
-from ngram_lm.kernels.instructions import store64
+from ngram_lm.runtime.kernels import I64, U8, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import store64
 from ngram_lm.text.digits import put_fixed, put_whole
 from ngram_lm.text.spans import PADDING, copy_text
 

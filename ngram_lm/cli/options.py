@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from ngram_lm.cli.messages import show_notices
-from ngram_lm.tokenizing import NORMALIZERS
+from ngram_lm.text.tokenizing import NORMALIZERS
 
 if TYPE_CHECKING:
-    from ngram_lm.model import Model
+    from ngram_lm.api.model import Model
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -154,7 +154,7 @@ def take(options: dict[str, Any], *names: str) -> dict[str, Any]:
 
 def open_model(path: Path, options: dict[str, Any]) -> "Model":
     """Load a model, with the text options that replace its own."""
-    from ngram_lm.loader import load
+    from ngram_lm.api.loader import load
 
     names = "tokenizer", "normalize", "lowercase", "split_sentences", "threads", "progress"
     loaded = load(path, **{name: options[name] for name in names})

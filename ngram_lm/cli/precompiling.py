@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import ngram_lm
 from ngram_lm.errors import FileError
-from ngram_lm.kernels import Kernel, cache
-from ngram_lm.kernels.calling import Variant
-from ngram_lm.kernels.linker import load, symbol_of
-from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.runtime.kernels import Kernel, cache
+from ngram_lm.runtime.kernels.calling import Variant
+from ngram_lm.runtime.kernels.linker import load, symbol_of
+from ngram_lm.runtime.tasks.workspace import Workspace
 
 
 class _Job(NamedTuple):
@@ -60,7 +60,9 @@ def _members() -> dict[tuple[str, str], Any]:
     members = {}
     for found in pkgutil.walk_packages(ngram_lm.__path__, "ngram_lm."):
         source = found.module_finder.find_spec(found.name).loader.get_source(found.name)  # type: ignore[call-arg,union-attr]
-        if "ngram_lm.kernels import" in source and not found.name.startswith("ngram_lm.kernels"):
+        if "ngram_lm.runtime.kernels import" in source and not found.name.startswith(
+            "ngram_lm.runtime.kernels"
+        ):
             for name, value in vars(import_module(found.name)).items():
                 if getattr(value, "__module__", None) == found.name:
                     members[found.name, name] = value

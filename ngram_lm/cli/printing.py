@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ngram_lm.reading.files import STANDARD_STREAM
-from ngram_lm.writing.output import writing
+from ngram_lm.text.reading.files import STANDARD_STREAM
+from ngram_lm.text.writing.output import writing
 
 
 def print_text(text: str) -> None:

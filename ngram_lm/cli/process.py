@@ -86,7 +86,7 @@ def _outcome() -> tuple[int, str]:
 
     try:
         from ngram_lm.cli.commands import main
-        from ngram_lm.tasks.machine import reuse_freed_memory
+        from ngram_lm.runtime.tasks.machine import reuse_freed_memory
 
         reuse_freed_memory()
         with main.make_context("ngram-lm", sys.argv[1:]) as context:

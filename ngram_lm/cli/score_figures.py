@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ngram_lm.cli.tables import Cells, TextColumn
-from ngram_lm.kernels import I64
-from ngram_lm.querying.scoring import Scored
-from ngram_lm.querying.sentence import BITS_PER_LOG10
-from ngram_lm.reading.passage import Passage
+from ngram_lm.runtime.kernels import I64
+from ngram_lm.scoring.passages import Scored
+from ngram_lm.scoring.sentence import BITS_PER_LOG10
 from ngram_lm.text.lexicon import EOS, UNK, distinct
+from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.spans import Spans, line_ends
-from ngram_lm.tokenizing.tokenizer import Tokenizer
+from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from ngram_lm.querying.words import Words
+    from ngram_lm.scoring.words import Words
 
 COLUMNS = {
     "lines": ["log10_prob", "tokens", "oov", "perplexity"],
@@ -56,7 +56,7 @@ def _of_tokens(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figure
 
 
 def _of_words(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
-    from ngram_lm.querying.words import in_characters, words_of
+    from ngram_lm.scoring.words import in_characters, words_of
 
     text, words = passage.padded_text, words_of(passage, scored, tokenizer)
     record_ends: I64
@@ -81,7 +81,7 @@ def _record_ends(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> I64:
     """For each line or record, where its tokens end in `scored.framed.tokens`."""
     if not passage.members:
         return scored.framed.row_ends.astype(np.int64)
-    from ngram_lm.querying.words import token_offsets
+    from ngram_lm.scoring.words import token_offsets
 
     offsets = token_offsets(passage, scored, tokenizer)
     places = np.append(np.flatnonzero(scored.predicted), len(scored.predicted))

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from ngram_lm.api.model import Model
 from ngram_lm.cli.score_figures import COLUMNS, figures
 from ngram_lm.cli.tables import Cells, Record, Table, Values, open_table
 from ngram_lm.errors import warn
-from ngram_lm.kernels import F64, I64
-from ngram_lm.model import Model
-from ngram_lm.querying.scoring import Scored, Totals
-from ngram_lm.reading.files import is_stream
-from ngram_lm.reading.options import TextOptions
-from ngram_lm.reading.passage import Passage
-from ngram_lm.reading.reader import PASSAGE_BYTES, paths_in, read
-from ngram_lm.scorer import scorer_for, warn_if_mostly_unknown
-from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.tokenizing.tokenizer import Tokenizer
-from ngram_lm.writing.output import writing
+from ngram_lm.runtime.kernels import F64, I64
+from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.scoring.passages import Scored, Totals
+from ngram_lm.scoring.scorer import scorer_for, warn_if_mostly_unknown
+from ngram_lm.text.reading.files import is_stream
+from ngram_lm.text.reading.options import TextOptions
+from ngram_lm.text.reading.passage import Passage
+from ngram_lm.text.reading.reader import PASSAGE_BYTES, paths_in, read
+from ngram_lm.text.tokenizing.tokenizer import Tokenizer
+from ngram_lm.text.writing.output import writing
 
 
 def write_scores(
@@ -46,7 +46,7 @@ def write_scores(
     scorer = scorer_for(model.storage, options, bos, eos, spell_oov)
     tokenizer, entropies = scorer.settings.tokenizer, None
     if entropy:
-        from ngram_lm.querying.entropy import Entropies
+        from ngram_lm.scoring.entropy import Entropies
 
         entropies = Entropies(scorer)
     # Threads would read ahead, and so keep someone at a pipe waiting for the last answer.
@@ -55,13 +55,13 @@ def write_scores(
         table = stack.enter_context(open_table(output, style))
         page = None
         if report is not None:
-            from ngram_lm.explaining.page import ScorePage
+            from ngram_lm.evaluation.explaining.page import ScorePage
 
             page_file, page = stack.enter_context(writing(report)), ScorePage(repr(model), scorer)
         size = PASSAGE_BYTES // (1 if unit == "lines" else 4)
         passages: Iterator[Passage] = read(text, options, size, is_live)
         if group:
-            from ngram_lm.reading.groups import grouped
+            from ngram_lm.text.reading.groups import grouped
 
             passages = grouped(passages, group, tokenizer, 1 if is_live else size)
         # Taking the text refuses malformed records before their other fields are looked at.

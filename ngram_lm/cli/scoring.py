@@ -61,8 +61,8 @@ def score(
         warn(f"{output} gets tab-separated text, whatever its name; you may want --format {named}")
 
     from ngram_lm.cli.score_rows import write_scores
-    from ngram_lm.tokenizing.tokenizer import tokenizer_file
-    from ngram_lm.writing.output import refuse_overwriting
+    from ngram_lm.text.tokenizing.tokenizer import tokenizer_file
+    from ngram_lm.text.writing.output import refuse_overwriting
 
     refuse_overwriting([output, report], [text, model, tokenizer_file(options["tokenizer"])])
     write_scores(shared.open_model(model, options), text, output, report, unit=unit, **options)

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from ngram_lm.cli.joining import Pieces, join
-from ngram_lm.writing.output import writing
+from ngram_lm.text.writing.output import writing
 
 _AS_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _FORMULA = tuple("=+-@\t\r")
@@ -53,7 +53,7 @@ class Table:
     def begin(self, names: list[str]) -> None:
         self.names = names
         if self.style == "aligned":
-            from ngram_lm.reports.alignment import Alignment, shown
+            from ngram_lm.evaluation.reports.alignment import Alignment, shown
 
             self._align, self._shown = Alignment(names), shown
         elif self.style in ("table", "csv"):

@@ -11,13 +11,13 @@ import numpy as np
 
 from ngram_lm.compat.states import Decoding, State, base_score, find_id, full_score
 from ngram_lm.errors import FileError, NgramError
-from ngram_lm.kernels import Binding
-from ngram_lm.kernels.shortcuts import shortcut
-from ngram_lm.querying.characters import RowReader
-from ngram_lm.querying.sentence import Conventions, SentenceKernels
+from ngram_lm.runtime.kernels import Binding
+from ngram_lm.runtime.kernels.shortcuts import shortcut
+from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.scoring.characters import RowReader
+from ngram_lm.scoring.sentence import Conventions, SentenceKernels
 from ngram_lm.storage.arpa.writer import LOG10_ZERO
 from ngram_lm.storage.loading import ModelFile
-from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import UNK
 from ngram_lm.text.spans import ENDING
 

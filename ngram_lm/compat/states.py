@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import xxhash
 
-from ngram_lm.arrays.limits import MAX_ORDER
 from ngram_lm.errors import InputError
-from ngram_lm.kernels import I64, Out, PyObject, brief_kernel, routine
-from ngram_lm.kernels.instructions import memory_at, on_stack, python, store64
-from ngram_lm.kernels.objects import (
+from ngram_lm.runtime.arrays.limits import MAX_ORDER
+from ngram_lm.runtime.kernels import I64, Out, PyObject, brief_kernel, routine
+from ngram_lm.runtime.kernels.instructions import memory_at, on_stack, python, store64
+from ngram_lm.runtime.kernels.objects import (
     NULL,
     call,
     contents,
@@ -20,9 +20,9 @@ from ngram_lm.kernels.objects import (
     release,
     utf8,
 )
-from ngram_lm.querying.phrases import find_word
-from ngram_lm.querying.sentence import Conventions
-from ngram_lm.querying.stepping import step
+from ngram_lm.scoring.phrases import find_word
+from ngram_lm.scoring.sentence import Conventions
+from ngram_lm.scoring.stepping import step
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.lookups import Lookups
 from ngram_lm.text.lexicon import UNK

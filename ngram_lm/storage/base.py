@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ngram_lm.errors import InputError
-from ngram_lm.kernels import U8
+from ngram_lm.runtime.kernels import U8
+from ngram_lm.runtime.tasks.caching import cached_property
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.lookups import Lookups
-from ngram_lm.tasks.caching import cached_property
-from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.storage.trie.description import Description
+from ngram_lm.storage.trie.tables import Tables
 from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.trie.description import Description
-from ngram_lm.trie.tables import Tables
 
 if TYPE_CHECKING:
     from ngram_lm.storage.ensemble.parts import Contents
@@ -108,7 +108,7 @@ class Storage(ABC):
 
     def listed(self, workspace: Workspace) -> Tables:
         """The same, but they may be views of the bytes, which must then stay `unchanged`."""
-        from ngram_lm.trie.validation import is_valid
+        from ngram_lm.storage.trie.validation import is_valid
 
         tables = self._list(workspace)
         if not (self.origin.is_trusted or is_valid(tables, workspace)):

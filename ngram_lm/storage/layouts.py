@@ -5,13 +5,13 @@ from collections import deque
 import numpy as np
 
 from ngram_lm.errors import InputError, NgramError
-from ngram_lm.kernels import U8
+from ngram_lm.runtime.kernels import U8
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.ensemble import storage as ensemble
 from ngram_lm.storage.ensemble.parts import Contents, EnsembleTables
 from ngram_lm.storage.fast import storage as fast
 from ngram_lm.storage.nglm import Container, Packed, Section
-from ngram_lm.tasks.workspace import Workspace
 
 
 def pack(tables: Contents | Storage, workspace: Workspace, compact: bool | None = False) -> Packed:

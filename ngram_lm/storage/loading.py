@@ -14,17 +14,17 @@ from typing import Any
 import numpy as np
 
 from ngram_lm.errors import InputError, file_errors
-from ngram_lm.kernels import U8
-from ngram_lm.reading import files
-from ngram_lm.reading.options import TextOptions
-from ngram_lm.reading.signatures import KENLM_MAGIC, NGLM_MAGIC, binary_format, other_format
+from ngram_lm.runtime.kernels import U8
+from ngram_lm.runtime.tasks.columns import aligned_zeros
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage import nglm
 from ngram_lm.storage.base import Origin, Storage
 from ngram_lm.storage.layouts import open_nglm, pack
-from ngram_lm.tasks.columns import aligned_zeros
-from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.tokenizing.checks import warn_if_outdated
-from ngram_lm.trie.tables import Tables
+from ngram_lm.storage.trie.tables import Tables
+from ngram_lm.text.reading import files
+from ngram_lm.text.reading.options import TextOptions
+from ngram_lm.text.reading.signatures import KENLM_MAGIC, NGLM_MAGIC, binary_format, other_format
+from ngram_lm.text.tokenizing.checks import warn_if_outdated
 
 LARGEST_COPIED = 100_000_000  # Bytes. A larger file is mapped, unless a copy is asked for.
 _CHUNK_BYTES = 1 << 20

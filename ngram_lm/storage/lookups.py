@@ -10,7 +10,7 @@ of bounds or loop without end, whatever a damaged file holds.
 
 from typing import Any, Protocol, TypeAlias
 
-from ngram_lm.kernels import F64, I64, U32, U64
+from ngram_lm.runtime.kernels import F64, I64, U32, U64
 
 # A search that is under way: four int64s, whose meaning is again the storage's own.
 Query: TypeAlias = tuple[int, int, int, int]

@@ -16,10 +16,10 @@ import numpy as np
 import xxhash
 
 from ngram_lm.errors import InputError, file_errors
-from ngram_lm.kernels import U8, U32
-from ngram_lm.reading.signatures import NGLM_MAGIC
-from ngram_lm.tasks.columns import Column, FileColumn, aligned_zeros, spans
-from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.runtime.kernels import U8, U32
+from ngram_lm.runtime.tasks.columns import Column, FileColumn, aligned_zeros, spans
+from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.text.reading.signatures import NGLM_MAGIC
 
 VERSIONS = 2, 3
 CELL = 4  # Bytes. Sections are made of uint32 cells,

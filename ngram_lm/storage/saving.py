@@ -8,16 +8,16 @@ from typing import Protocol
 from weakref import WeakSet
 
 from ngram_lm.errors import OptionError
-from ngram_lm.reading import files
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage import nglm
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.ensemble.parts import Contents, not_a_backoff_model
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import last_reopened
-from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.tokenizing.checks import warn_of_arpa
-from ngram_lm.trie.tables import Tables
-from ngram_lm.writing.output import descriptor_of, replacing, writing
+from ngram_lm.storage.trie.tables import Tables
+from ngram_lm.text.reading import files
+from ngram_lm.text.tokenizing.checks import warn_of_arpa
+from ngram_lm.text.writing.output import descriptor_of, replacing, writing
 
 Writer = Callable[[Contents | Storage], list[int]]  # Returns the number of n-grams of each order.
 
@@ -98,7 +98,7 @@ def _writer(
 
 def _as_arpa(tables: Tables, workspace: Workspace) -> Iterator[bytes | memoryview]:
     from ngram_lm.storage.arpa.writer import arpa_text
-    from ngram_lm.trie.completion import with_suffixes
+    from ngram_lm.storage.trie.completion import with_suffixes
 
     warn_of_arpa(tables.description.tokenizer, tables.vocabulary)
     return arpa_text(with_suffixes(tables, workspace), workspace)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ngram_lm.kernels import U8, U64, Out, kernel
+from ngram_lm.runtime.kernels import U8, U64, Out, kernel
 from ngram_lm.text.lexicon import ROW_END, SENTENCE_END, SPECIAL_WORDS
 from ngram_lm.text.spans import LF, PADDING, Spans
 from ngram_lm.text.vocabulary import Vocabulary

@@ -1,1 +1,1 @@
-"""Tokenised UTF-8 text as compiled loops see it: spans, word ids and vocabularies."""
+"""Text on its way in and out: files, tokens, word ids and vocabularies."""

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.kernels import U8, routine
-from ngram_lm.kernels.instructions import store64, trailing_zeros
+from ngram_lm.runtime.kernels import U8, routine
+from ngram_lm.runtime.kernels.instructions import store64, trailing_zeros
 
 _MINUS, _POINT = b"-."
 _ZEROS = np.uint64(int.from_bytes(b"0" * 8, "little"))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ngram_lm.errors import warn
-from ngram_lm.kernels import U32, Out, kernel, routine
+from ngram_lm.runtime.kernels import U32, Out, kernel, routine
 from ngram_lm.text.lexicon import BOS, EOS, ROW_END, SENTENCE_END, UNK
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.arrays.limits import MAX_VOCABULARY_BYTES, MAX_WORDS, require_within
-from ngram_lm.kernels import AHEAD, U8, U32, U64, Out, kernel, routine
-from ngram_lm.kernels.instructions import prefetch
+from ngram_lm.runtime.arrays.limits import MAX_VOCABULARY_BYTES, MAX_WORDS, require_within
+from ngram_lm.runtime.kernels import AHEAD, U8, U32, U64, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import prefetch
 from ngram_lm.text.spans import CR, LF, MIXER, PADDING, Spans, copy_text, leading_bytes
 
 UNK, BOS, EOS = 0, 1, 2

@@ -9,9 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.kernels import I64, U8, U32, U64, Bools, Out, kernel, routine
-from ngram_lm.kernels.instructions import between, bit_count, load64, store64, trailing_zeros
-from ngram_lm.tasks.caching import cached_property
+from ngram_lm.runtime.kernels import I64, U8, U32, U64, Bools, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import (
+    between,
+    bit_count,
+    load64,
+    store64,
+    trailing_zeros,
+)
+from ngram_lm.runtime.tasks.caching import cached_property
 
 SEPARATORS = b"\0\t\n\v\f\r "
 LF, CR, SPACE = b"\n\r "

@@ -9,9 +9,9 @@ from typing import Any, overload
 import numpy as np
 import xxhash
 
-from ngram_lm.kernels import I64, U8, U32, U64, Bools, Out, kernel
-from ngram_lm.tasks.caching import cached_property
-from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.runtime.kernels import I64, U8, U32, U64, Bools, Out, kernel
+from ngram_lm.runtime.tasks.caching import cached_property
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import EOS, Lexicon, find_ids
 from ngram_lm.text.spans import LF, PADDING, Spans, concatenate, line_ends
 
@@ -35,7 +35,9 @@ class Vocabulary(Sequence[str]):
     @classmethod
     def sorted(cls, spelling: bytes, workspace: Workspace) -> tuple["Vocabulary", U32]:
         """A lexicon's words put in order, and the new id of each."""
-        from ngram_lm.arrays.windows import sort_windows  # Scoring starts sooner without it.
+        from ngram_lm.runtime.arrays.windows import (
+            sort_windows,  # Scoring starts sooner without it.
+        )
 
         bounds = np.concatenate([[0], line_ends(spelling)])
         letters = np.frombuffer(spelling, np.uint8).astype(np.uint32)

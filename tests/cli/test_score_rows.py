@@ -86,13 +86,13 @@ def test_the_report_and_the_table_cannot_share_a_file(model):
 
 def test_a_plain_run_imports_no_other_feature(tiny):
     unused = ["orjson", "regex", "xopen", "pyarrow", "base64", "logging"]
-    unused += [f"reading.{name}" for name in ("frames", "json_lines", "delimited", "groups")]
-    unused += ["tokenizing.offsets", "tokenizing.subwords", "filtering", "reports"]
+    unused += [f"text.reading.{name}" for name in ("frames", "json_lines", "delimited", "groups")]
+    unused += ["text.tokenizing.offsets", "text.tokenizing.subwords", "applications", "evaluation"]
     cli("score", "t.nglm", "t.txt")  # Compiling imports much more.
     environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     log = cli("score", "t.nglm", "t.txt", env=environment).stderr
     imported = re.findall(r"\| +(?:ngram_lm\.)?(\S+)\n", log)
-    assert "reading.reader" in imported
+    assert "text.reading.reader" in imported
     assert set(imported).isdisjoint(unused)
 
 

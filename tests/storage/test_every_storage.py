@@ -20,9 +20,9 @@ from ngram_lm import NgramError
 from ngram_lm.cli.scoring import score as score_command
 from ngram_lm.compat import kenlm
 from ngram_lm.information import entropy
-from ngram_lm.querying.entropy import Entropies
-from ngram_lm.reading.reader import batches
-from ngram_lm.scorer import scorer_for
+from ngram_lm.scoring.entropy import Entropies
+from ngram_lm.scoring.scorer import scorer_for
+from ngram_lm.text.reading.reader import batches
 
 ORDER = 4
 CORPUS = [line.split() for line in novel("emma.txt")[:300]]

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngram_lm.errors import InputError
-from ngram_lm.kernels import F32, U32, Out, kernel, routine
-from ngram_lm.kernels.instructions import load64, trailing_zeros
+from ngram_lm.runtime.kernels import F32, U32, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import load64, trailing_zeros
 from ngram_lm.storage.arpa.writer import LOG10_ZERO
 from ngram_lm.text.spans import LF, PADDING, Spans
 

@@ -12,10 +12,10 @@ from itertools import groupby
 
 import numpy as np
 
-from ngram_lm.arrays.indexing import count_into
 from ngram_lm.errors import InputError, warn
-from ngram_lm.kernels import F32, U32
-from ngram_lm.reading.files import Lines
+from ngram_lm.runtime.arrays.indexing import count_into
+from ngram_lm.runtime.kernels import F32, U32
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.arpa.lines import Entries, Heading, SectionText, parse_section
 from ngram_lm.storage.arpa.rows import (
     BACKOFF,
@@ -28,13 +28,13 @@ from ngram_lm.storage.arpa.rows import (
 )
 from ngram_lm.storage.arpa.sections import sections
 from ngram_lm.storage.arpa.words import FileWords
-from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.storage.trie.completion import fill_gaps, suffixes_of, with_ngrams
+from ngram_lm.storage.trie.description import Description
+from ngram_lm.storage.trie.search import Index, locate
+from ngram_lm.storage.trie.tables import TableLevel, Tables
 from ngram_lm.text.lexicon import BOS, EOS, UNK
-from ngram_lm.tokenizing.tokenizer import Tokenizer
-from ngram_lm.trie.completion import fill_gaps, suffixes_of, with_ngrams
-from ngram_lm.trie.description import Description
-from ngram_lm.trie.search import Index, locate
-from ngram_lm.trie.tables import TableLevel, Tables
+from ngram_lm.text.reading.files import Lines
+from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
 
 def read_arpa(blocks: Iterable[Lines], name: str, workspace: Workspace) -> Tables:

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.arrays.indexing import place_in_groups, scatter, take
 from ngram_lm.errors import InputError
-from ngram_lm.kernels import F32, U32, Out, kernel
+from ngram_lm.runtime.arrays.indexing import place_in_groups, scatter, take
+from ngram_lm.runtime.kernels import F32, U32, Out, kernel
 from ngram_lm.storage.arpa.lines import Entries, Heading
-from ngram_lm.trie.level import ABSENT, Level
-from ngram_lm.trie.search import Index, locate
+from ngram_lm.storage.trie.level import ABSENT, Level
+from ngram_lm.storage.trie.search import Index, locate
 
 _MOST_SHARES, _LEAST_SHARE = 64, 1 << 12
 

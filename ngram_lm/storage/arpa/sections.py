@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ngram_lm.arrays.limits import MAX_NGRAMS, MAX_ORDER, require_within
 from ngram_lm.errors import InputError
-from ngram_lm.reading.files import Lines, require_utf8
+from ngram_lm.runtime.arrays.limits import MAX_NGRAMS, MAX_ORDER, require_within
 from ngram_lm.storage.arpa.lines import Heading, SectionText
+from ngram_lm.text.reading.files import Lines, require_utf8
 from ngram_lm.text.spans import count_lines
 
 _HEADING = re.compile(rb"\\(?:(data)\\|(end)\\|(\d{1,9})-grams:)[ \t]*\n")

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ngram_lm.kernels import U32, Bools
-from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.runtime.kernels import U32, Bools
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.vocabulary import Vocabulary

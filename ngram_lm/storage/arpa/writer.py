@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import F32, I64, U8, U32, U64, Out, kernel, routine
-from ngram_lm.kernels.instructions import prefetch, store64
-from ngram_lm.tasks.columns import Column, dense, spans, spans_in, whole
-from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.runtime.kernels import F32, I64, U8, U32, U64, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import prefetch, store64
+from ngram_lm.runtime.tasks.columns import Column, dense, spans, spans_in, whole
+from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.storage.trie.level import spell_run
+from ngram_lm.storage.trie.tables import TableLevel, Tables
 from ngram_lm.text.digits import put_fixed
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.spans import LF, SPACE, copy_text
-from ngram_lm.trie.level import spell_run
-from ngram_lm.trie.tables import TableLevel, Tables
 
 LOG10_ZERO = -99  # How ARPA files spell log 0.
 

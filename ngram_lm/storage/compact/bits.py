@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.kernels import U8, U64, routine
-from ngram_lm.kernels.instructions import bit_length, load64, prefetch, trailing_zeros
+from ngram_lm.runtime.kernels import U8, U64, routine
+from ngram_lm.runtime.kernels.instructions import bit_length, load64, prefetch, trailing_zeros
 
 WIDEST = 56  # Bits that one read can return.
 MOST_ZEROS = 24  # At the start of an exponential Golomb code,

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.arrays.indexing import sum_by, take
-from ngram_lm.kernels import F32, F64, I64, U32, Out, kernel, routine
+from ngram_lm.runtime.arrays.indexing import sum_by, take
+from ngram_lm.runtime.kernels import F32, F64, I64, U32, Out, kernel, routine
 from ngram_lm.text.spans import MIXER
 
 _LANES = 4

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.arrays.groups import group
-from ngram_lm.kernels import I64, U8, U32, U64, Out, kernel, routine
-from ngram_lm.kernels.instructions import bit_length
+from ngram_lm.runtime.arrays.groups import group
+from ngram_lm.runtime.kernels import I64, U8, U32, U64, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import bit_length
 from ngram_lm.storage.compact.bits import golomb_code, mask, write, zeroed
 from ngram_lm.storage.compact.shapes import (
     FLAG_GROUP,

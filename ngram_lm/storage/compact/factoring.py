@@ -12,18 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.arrays.exchange import gather
-from ngram_lm.arrays.groups import group
-from ngram_lm.arrays.indexing import take
-from ngram_lm.arrays.logarithms import from_log10, log10_of
-from ngram_lm.kernels import F32, F64, U8, U32, Out, kernel
+from ngram_lm.runtime.arrays.exchange import gather
+from ngram_lm.runtime.arrays.groups import group
+from ngram_lm.runtime.arrays.indexing import take
+from ngram_lm.runtime.arrays.logarithms import from_log10, log10_of
+from ngram_lm.runtime.kernels import F32, F64, U8, U32, Out, kernel
+from ngram_lm.runtime.tasks.columns import Column, dense
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.compact.codebooks import Codebook
 from ngram_lm.storage.compact.records import log10_complement
 from ngram_lm.storage.compact.shapes import ADDED, BY_WORD, DIRECT
-from ngram_lm.tasks.columns import Column, dense
-from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.trie.level import ABSENT, Run
-from ngram_lm.trie.tables import TableLevel
+from ngram_lm.storage.trie.level import ABSENT, Run
+from ngram_lm.storage.trie.tables import TableLevel
 
 _NOISE = 2e-6  # Two stored logarithms that are this close stand for the same probability.
 

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import F32, U32, Out, kernel, routine
+from ngram_lm.runtime.kernels import F32, U32, Out, kernel, routine
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.compact.bits import mask
 from ngram_lm.storage.compact.lookups import CompactLookups
 from ngram_lm.storage.compact.records import Place, Records, log10_prob_of
 from ngram_lm.storage.compact.shapes import BY_WORD
-from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.trie.index import search
-from ngram_lm.trie.level import ABSENT
-from ngram_lm.trie.tables import TableLevel
+from ngram_lm.storage.trie.index import search
+from ngram_lm.storage.trie.level import ABSENT
+from ngram_lm.storage.trie.tables import TableLevel
 
 _CONTEXTS = 1 << 14  # In a task. It has whole blocks.
 

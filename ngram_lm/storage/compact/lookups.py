@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.arrays.limits import MAX_ORDER
-from ngram_lm.kernels import F32, F64, I64, U8, U32, U64, routine
-from ngram_lm.kernels.instructions import choose, on_stack, prefetch
+from ngram_lm.runtime.arrays.limits import MAX_ORDER
+from ngram_lm.runtime.kernels import F32, F64, I64, U8, U32, U64, routine
+from ngram_lm.runtime.kernels.instructions import choose, on_stack, prefetch
 from ngram_lm.storage.compact.bits import prefetch_bit
 from ngram_lm.storage.compact.records import Books, Extent, Place, Records, Span, log10_prob_of
 from ngram_lm.storage.compact.shapes import BY_WORD

@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import U32
+from ngram_lm.runtime.kernels import U32
+from ngram_lm.runtime.tasks.columns import Allocator, Column, dense, item, spans
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.compact.bits import LARGEST_SHIFT
 from ngram_lm.storage.compact.codebooks import Bins, Codebook, Numbering, Tally
 from ngram_lm.storage.compact.encoding import (
@@ -31,10 +33,8 @@ from ngram_lm.storage.compact.sections import OrderHeader
 from ngram_lm.storage.compact.shapes import measured
 from ngram_lm.storage.compact.words import word_slots
 from ngram_lm.storage.nglm import CELL, Packed, Section, as_section, whole_lines
-from ngram_lm.tasks.columns import Allocator, Column, dense, item, spans
-from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.trie.level import Level, Run
-from ngram_lm.trie.tables import TableLevel, Tables
+from ngram_lm.storage.trie.level import Level, Run
+from ngram_lm.storage.trie.tables import TableLevel, Tables
 
 # What each order may add to the error of a log10 probability. As a factor it is under 1.002.
 _ERROR = 0.0008
@@ -52,7 +52,7 @@ def pack(tables: Tables, workspace: Workspace) -> Packed:
     is_fine = tables.are_split and _share_above_unigrams(tables) < _SMALL_SHARE
     error = _FINE_ERROR if is_fine else _ERROR
     if tables.suffixes is None:
-        from ngram_lm.trie.completion import suffix_links
+        from ngram_lm.storage.trie.completion import suffix_links
 
         workspace = workspace.at_home()
         tables = tables.contiguous(workspace)

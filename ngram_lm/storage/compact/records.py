@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.arrays.logarithms import from_log10, log10_of
-from ngram_lm.kernels import F32, I64, U8, routine
-from ngram_lm.kernels.instructions import bit_count, choose
+from ngram_lm.runtime.arrays.logarithms import from_log10, log10_of
+from ngram_lm.runtime.kernels import F32, I64, U8, routine
+from ngram_lm.runtime.kernels.instructions import bit_count, choose
 from ngram_lm.storage.compact.bits import WIDEST, golomb_number, mask, peek, prefetch_bit, read
 from ngram_lm.storage.compact.shapes import (
     ADDED,

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import I64, Out, kernel, routine
-from ngram_lm.kernels.instructions import bit_length, choose
+from ngram_lm.runtime.kernels import I64, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import bit_length, choose
 from ngram_lm.storage.compact.bits import WIDEST, mask
 
 # How a record gives probabilities. The last is for a context whose suffixes are not all listed.

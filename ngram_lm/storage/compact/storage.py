@@ -5,9 +5,11 @@ from itertools import pairwise
 import numpy as np
 import xxhash
 
-from ngram_lm.arrays.limits import MAX_NGRAMS, MAX_ORDER, MAX_WORDS
-from ngram_lm.arrays.logarithms import log10_of
-from ngram_lm.kernels import U8
+from ngram_lm.runtime.arrays.limits import MAX_NGRAMS, MAX_ORDER, MAX_WORDS
+from ngram_lm.runtime.arrays.logarithms import log10_of
+from ngram_lm.runtime.kernels import U8
+from ngram_lm.runtime.tasks.caching import cached_property
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.compact.lookups import CompactLookups
 from ngram_lm.storage.compact.records import Books, Extent, Span, log10_complement
@@ -15,14 +17,12 @@ from ngram_lm.storage.compact.sections import OrderHeader
 from ngram_lm.storage.compact.shapes import FOLLOWERS, measured
 from ngram_lm.storage.compact.words import WordTable
 from ngram_lm.storage.nglm import Container
+from ngram_lm.storage.trie.description import Description
+from ngram_lm.storage.trie.tables import Tables
 from ngram_lm.storage.words import is_word_list
-from ngram_lm.tasks.caching import cached_property
-from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import EOS
 from ngram_lm.text.spans import PADDING
 from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.trie.description import Description
-from ngram_lm.trie.tables import Tables
 
 
 class CompactStorage(Storage):

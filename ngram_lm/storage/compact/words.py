@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import AHEAD, F32, I64, U8, U32, U64, Out, kernel, routine
-from ngram_lm.kernels.instructions import multiply_high
+from ngram_lm.runtime.kernels import AHEAD, F32, I64, U8, U32, U64, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import multiply_high
 from ngram_lm.storage.compact.bits import prefetch_bit, read, write, zeroed
 from ngram_lm.text.lexicon import ROW_END, SENTENCE_END, UNK, is_spelled
 from ngram_lm.text.spans import CR, LF, MIXER, PADDING, Spans

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
-from ngram_lm.kernels import F32, U32
+from ngram_lm.runtime.kernels import F32, U32
+from ngram_lm.storage.trie.description import Description
+from ngram_lm.storage.trie.tables import Tables
 from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.trie.description import Description
-from ngram_lm.trie.tables import Tables
 
 _Model = TypeVar("_Model")
 _Other = TypeVar("_Other")

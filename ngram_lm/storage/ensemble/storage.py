@@ -12,16 +12,16 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ngram_lm.errors import InputError
-from ngram_lm.kernels import U8
+from ngram_lm.runtime.kernels import U8
+from ngram_lm.runtime.tasks.caching import cached_property
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.ensemble.parts import EnsembleTables, Gate, Parts, not_a_backoff_model
 from ngram_lm.storage.nglm import CELL, Container, Packed, Section, as_section, in_memory
-from ngram_lm.tasks.caching import cached_property
-from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.storage.trie.description import Description
+from ngram_lm.storage.trie.tables import Tables
+from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.tokenizing.tokenizer import Tokenizer
-from ngram_lm.trie.description import Description
-from ngram_lm.trie.tables import Tables
 
 LAYOUT = "ensemble"
 

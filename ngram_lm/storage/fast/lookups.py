@@ -8,12 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import F64, I64, U8, U32, U64, routine
-from ngram_lm.kernels.instructions import as_float, between, choose, prefetch, trailing_zeros
+from ngram_lm.runtime.kernels import F64, I64, U8, U32, U64, routine
+from ngram_lm.runtime.kernels.instructions import (
+    as_float,
+    between,
+    choose,
+    prefetch,
+    trailing_zeros,
+)
 from ngram_lm.storage.fast.nodes import BACKOFF, INNER_CELLS, PROB, START, TOP_CELLS, WORD
 from ngram_lm.storage.lookups import Query
+from ngram_lm.storage.trie.index import LINE, guess, hashed, in_one_run, search
 from ngram_lm.text.lexicon import find_ids
-from ngram_lm.trie.index import LINE, guess, hashed, in_one_run, search
 
 
 @routine

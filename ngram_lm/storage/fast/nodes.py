@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ngram_lm.kernels import U8, U32, Out, kernel
+from ngram_lm.runtime.kernels import U8, U32, Out, kernel
+from ngram_lm.runtime.tasks.columns import Column, dense
 from ngram_lm.storage.nglm import CELL, whole_lines
-from ngram_lm.tasks.columns import Column, dense
-from ngram_lm.trie.tables import TableLevel
+from ngram_lm.storage.trie.tables import TableLevel
 
 WORD, PROB, BACKOFF, START = range(4)  # The cells of a node.
 INNER_CELLS, TOP_CELLS = 4, 2

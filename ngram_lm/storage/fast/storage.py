@@ -5,20 +5,20 @@ from itertools import zip_longest
 
 import numpy as np
 
-from ngram_lm.arrays.limits import MAX_NGRAMS, MAX_ORDER
-from ngram_lm.kernels import U8
+from ngram_lm.runtime.arrays.limits import MAX_NGRAMS, MAX_ORDER
+from ngram_lm.runtime.kernels import U8
+from ngram_lm.runtime.tasks.caching import cached_property
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.fast.lookups import FastLookups
 from ngram_lm.storage.fast.nodes import INNER_CELLS, TOP_CELLS, NodeSection, as_levels, node_bytes
 from ngram_lm.storage.nglm import CELL, Container, Packed, Section, as_section, whole_lines
+from ngram_lm.storage.trie.description import Description
+from ngram_lm.storage.trie.index import LINE, IndexPlan, directory_size
+from ngram_lm.storage.trie.tables import Tables
 from ngram_lm.storage.words import stored_vocabulary
-from ngram_lm.tasks.caching import cached_property
-from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.spans import PADDING
 from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.trie.description import Description
-from ngram_lm.trie.index import LINE, IndexPlan, directory_size
-from ngram_lm.trie.tables import Tables
 
 
 def pack(tables: Tables, workspace: Workspace) -> Packed:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.kernels import U32, U64, Out, kernel, routine
-from ngram_lm.kernels.instructions import load64
+from ngram_lm.runtime.kernels import U32, U64, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import load64
 from ngram_lm.text.spans import Spans, leading_bytes
 
 _MULTIPLIER, _SHIFT = np.uint64(0xC6A4A7935BD1E995), np.uint64(47)

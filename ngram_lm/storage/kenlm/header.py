@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ngram_lm.arrays.limits import MAX_NGRAMS, MAX_ORDER, require_within
 from ngram_lm.errors import InputError
-from ngram_lm.kernels import U8
-from ngram_lm.reading.signatures import KENLM_MAGIC
+from ngram_lm.runtime.arrays.limits import MAX_NGRAMS, MAX_ORDER, require_within
+from ngram_lm.runtime.kernels import U8
+from ngram_lm.text.reading.signatures import KENLM_MAGIC
 
 MAX_WORDS = (1 << 28) - 8  # A search keeps a word's id and a place in the file in one integer.
 

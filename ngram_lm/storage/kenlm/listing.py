@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ngram_lm.arrays.groups import owners
-from ngram_lm.arrays.indexing import count_into, scatter, take
-from ngram_lm.kernels import F32, U32, Out, kernel
+from ngram_lm.runtime.arrays.groups import owners
+from ngram_lm.runtime.arrays.indexing import count_into, scatter, take
+from ngram_lm.runtime.kernels import F32, U32, Out, kernel
+from ngram_lm.runtime.tasks.columns import spans
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.arpa.rows import ranking_of
 from ngram_lm.storage.arpa.writer import LOG10_ZERO
 from ngram_lm.storage.kenlm.nodes import as_log10_backoff, as_log10_prob
 from ngram_lm.storage.kenlm.trie import TrieFile, TrieLookups
-from ngram_lm.tasks.columns import spans
-from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.trie.tables import TableLevel
+from ngram_lm.storage.trie.tables import TableLevel
 
 
 def backward_levels(file: TrieFile, lookups: TrieLookups, workspace: Workspace) -> list[TableLevel]:

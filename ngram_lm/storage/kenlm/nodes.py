@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.kernels import routine
-from ngram_lm.kernels.instructions import as_float
+from ngram_lm.runtime.kernels import routine
+from ngram_lm.runtime.kernels.instructions import as_float
 
 PLACE_BITS = 34
 NO_FOLLOWERS = 0x80000000  # The bits of a back-off weight of -0.0, which marks such a context.

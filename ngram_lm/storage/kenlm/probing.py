@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import I64, U32, U64, routine
-from ngram_lm.kernels.instructions import choose, load64, multiply_high, prefetch
+from ngram_lm.runtime.kernels import I64, U32, U64, routine
+from ngram_lm.runtime.kernels.instructions import choose, load64, multiply_high, prefetch
 from ngram_lm.storage.kenlm.header import Cursor, Header
 from ngram_lm.storage.kenlm.nodes import (
     NO_FOLLOWERS,

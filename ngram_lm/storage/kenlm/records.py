@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import U8, U32, routine
-from ngram_lm.kernels.instructions import choose, load64, prefetch
+from ngram_lm.runtime.kernels import U8, U32, routine
+from ngram_lm.runtime.kernels.instructions import choose, load64, prefetch
 from ngram_lm.storage.kenlm.header import Cursor, Header
 
 _BLOCK_BITS = 5  # The directory of a pointer table has an entry for so many records, as a power.

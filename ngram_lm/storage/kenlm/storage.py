@@ -4,20 +4,20 @@ import numpy as np
 import xxhash
 
 from ngram_lm.errors import InputError
-from ngram_lm.kernels import U8
+from ngram_lm.runtime.kernels import U8
+from ngram_lm.runtime.tasks.caching import cached_property
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.kenlm.header import Cursor, read_header
 from ngram_lm.storage.kenlm.probing import ProbingFile, ProbingLookups
 from ngram_lm.storage.kenlm.trie import TrieFile, TrieLookups
-from ngram_lm.tasks.caching import cached_property
-from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.storage.trie.description import Description
+from ngram_lm.storage.trie.level import ABSENT
+from ngram_lm.storage.trie.tables import Tables
+from ngram_lm.storage.trie.validation import is_valid
 from ngram_lm.text.lexicon import BOS, EOS, UNK
+from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.tokenizing.tokenizer import Tokenizer
-from ngram_lm.trie.description import Description
-from ngram_lm.trie.level import ABSENT
-from ngram_lm.trie.tables import Tables
-from ngram_lm.trie.validation import is_valid
 
 _LOG10_UNLISTED_UNK = -100  # What `build_binary` gives `<unk>` if the ARPA file had none.
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 16
@@ -70,7 +70,7 @@ class KenlmStorage(Storage):
 
     def _list(self, workspace: Workspace) -> Tables:
         from ngram_lm.storage.kenlm.listing import backward_levels, forward_levels
-        from ngram_lm.trie.completion import suffix_links
+        from ngram_lm.storage.trie.completion import suffix_links
 
         if not (isinstance(self._file, TrieFile) and isinstance(self.lookups, TrieLookups)):
             raise InputError(

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import I64, U8, U32, U64, routine
-from ngram_lm.kernels.instructions import choose, prefetch
+from ngram_lm.runtime.kernels import I64, U8, U32, U64, routine
+from ngram_lm.runtime.kernels.instructions import choose, prefetch
 from ngram_lm.storage.kenlm.header import Cursor, Header
 from ngram_lm.storage.kenlm.nodes import (
     NO_FOLLOWERS,

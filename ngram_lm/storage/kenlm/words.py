@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.kernels import F32, U8, U32, U64, routine
-from ngram_lm.kernels.instructions import on_stack
+from ngram_lm.runtime.kernels import F32, U8, U32, U64, routine
+from ngram_lm.runtime.kernels.instructions import on_stack
+from ngram_lm.runtime.tasks.caching import cached_property
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.kenlm.hashing import hashes_of, murmur
 from ngram_lm.storage.kenlm.header import Cursor
 from ngram_lm.storage.words import is_word_list
-from ngram_lm.tasks.caching import cached_property
-from ngram_lm.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, SPECIAL_WORDS, UNK, Lexicon, find_ids
 from ngram_lm.text.spans import CR, LF, PADDING, Spans
 from ngram_lm.text.vocabulary import Vocabulary

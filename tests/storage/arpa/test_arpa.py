@@ -15,9 +15,9 @@ from pytest import approx
 
 import ngram_lm
 from ngram_lm import NgramError, NgramWarning
-from ngram_lm.reading.files import Lines
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.arpa.reader import read_arpa
-from ngram_lm.tasks.workspace import Workspace
+from ngram_lm.text.reading.files import Lines
 
 ARPA = """\\data\\
 ngram 1=5

@@ -10,10 +10,10 @@ from conftest import FEW_COUNTS, entries, expects, parse_arpa, write
 from pytest import approx
 
 import ngram_lm
+from ngram_lm.api.trainer import CountOptions
 from ngram_lm.compat import kenlm as compat
-from ngram_lm.smoothing import smoother_for
-from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.trainer import CountOptions
+from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.training.smoothing import smoother_for
 
 PENN_TREEBANK = {
     "modified-kneser-ney": (148.28, 141.19),

@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import ngram_lm
+from ngram_lm.api.trainer import CountOptions
 from ngram_lm.compat import kenlm
-from ngram_lm.smoothing import METHODS, smoother_for
-from ngram_lm.smoothing.estimation import estimate
+from ngram_lm.runtime.tasks.columns import Allocator
+from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.compact import packing
 from ngram_lm.storage.saving import saving
-from ngram_lm.tasks.columns import Allocator
-from ngram_lm.tasks.workspace import Workspace
-from ngram_lm.trainer import CountOptions
+from ngram_lm.training.smoothing import METHODS, smoother_for
+from ngram_lm.training.smoothing.estimation import estimate
 
 COUNT_BASED = [name for name in METHODS if not smoother_for(name).needs_memory]
 

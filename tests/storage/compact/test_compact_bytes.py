@@ -12,7 +12,7 @@ from pytest import approx
 
 import ngram_lm
 from ngram_lm import NgramError
-from ngram_lm.kernels import I64, Out, kernel
+from ngram_lm.runtime.kernels import I64, Out, kernel
 from ngram_lm.storage.compact.bits import LARGEST_SHIFT, golomb_code, golomb_number
 from ngram_lm.storage.compact.shapes import Shape, measured, packed_shape, unpacked_shape
 

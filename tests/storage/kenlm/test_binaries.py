@@ -15,7 +15,7 @@ from pytest import approx
 import ngram_lm
 from ngram_lm import NgramError
 from ngram_lm.compat import kenlm as compat
-from ngram_lm.querying import follower_search
+from ngram_lm.scoring import follower_search
 
 LINES = lines()
 SCORES = json.loads((FOLDER / "scores.json").read_text())

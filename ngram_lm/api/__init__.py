@@ -1,0 +1,1 @@
+"""The calls and classes that `ngram_lm` exports."""

@@ -1,0 +1,295 @@
+"""A model as users hold it."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, overload
+
+from ngram_lm.errors import InputError
+from ngram_lm.runtime.kernels import F64
+from ngram_lm.runtime.kernels.shortcuts import shortcut
+from ngram_lm.runtime.tasks.caching import cached_property
+from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.scoring.scorer import (
+    SentenceScorer,
+    document_scorers,
+    generator_for,
+    predictor_for,
+    score_documents,
+    score_sentences,
+    scorer_for,
+)
+from ngram_lm.scoring.sentence import TokenScore
+from ngram_lm.storage.base import Storage
+from ngram_lm.storage.layouts import pack
+from ngram_lm.storage.loading import detached, in_memory
+from ngram_lm.storage.saving import holders, saving
+from ngram_lm.text.reading.options import TextKeywords, TextOptions
+from ngram_lm.text.reading.reader import Sentence, Text
+from ngram_lm.text.tokenizing.tokenizer import Tokenizer
+from ngram_lm.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from typing_extensions import Unpack
+
+    from ngram_lm.api.counts import Counts
+    from ngram_lm.applications.filtering.selection import Selection
+    from ngram_lm.evaluation.explaining.explanation import Explanation
+    from ngram_lm.evaluation.result import Evaluation
+    from ngram_lm.scoring.generator import Generator
+    from ngram_lm.scoring.predictor import Predictor
+    from ngram_lm.scoring.states import States
+    from ngram_lm.scoring.words import WordScore
+
+
+class Model:
+    """An immutable language model. Make one with `train`, `load` or `mix`."""
+
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        holders.add(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.storage,)
+
+    @property
+    def order(self) -> int:
+        return self.storage.order
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.storage.vocabulary
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return self.storage.description.tokenizer
+
+    @property
+    def smoothing(self) -> str | None:
+        """The method, if the model's file names one."""
+        return self.storage.description.smoothing
+
+    @property
+    def ngrams(self) -> list[int]:
+        """How many are listed, by order."""
+        return list(self.storage.ngrams)
+
+    def __repr__(self) -> str:
+        method = self.smoothing or "method not stated"
+        return f"<Model: order {self.order}, {method}, {sum(self.ngrams):,} n-grams>"
+
+    @cached_property
+    def _sentences(self) -> SentenceScorer:
+        return SentenceScorer(self.storage)
+
+    @shortcut(lambda model: model._sentences.kernels and model._sentences.kernels.total)
+    def score(
+        self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
+    ) -> float:
+        """log10 P(sentence)."""
+        return self._sentences.total(sentence, bos, eos, spell_oov)
+
+    def token_scores(
+        self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
+    ) -> list[TokenScore]:
+        """The terms of `score`, one for each predicted token."""
+        return self._sentences.by_token(sentence, bos, eos, spell_oov)
+
+    def word_scores(
+        self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
+    ) -> "list[WordScore]":
+        """The terms of `score`, summed for each written word."""
+        return self._sentences.by_word(sentence, bos, eos, spell_oov)
+
+    def score_batch(
+        self,
+        sentences: Iterable[Sentence],
+        bos: bool = True,
+        eos: bool = True,
+        *,
+        spell_oov: bool = False,
+        threads: int | None = None,
+        progress: bool = False,
+    ) -> F64:
+        """`score` for each sentence, on all cores."""
+        if isinstance(sentences, str | os.PathLike):
+            raise InputError("score_batch takes a list of sentences; for one sentence use score")
+        scorer = self._sentences.scorer(bos, eos, spell_oov)
+        return score_sentences(scorer, sentences, Workspace.local(threads, progress))
+
+    def score_documents(
+        self,
+        texts: Iterable[str | None],
+        *,
+        bos: bool = True,
+        eos: bool = True,
+        spell_oov: bool | None = None,
+        threads: int | None = None,
+        progress: bool = False,
+    ) -> dict[str, "NDArray[Any]"]:
+        """The columns `log10_prob`, `tokens`, `oov` and `perplexity`, with a row for each text.
+
+        A text's lines are its sentences, as with `field=`. One with no words gets NaN.
+        """
+        [scorer] = document_scorers([self.storage], TextOptions(), bos, eos, spell_oov)
+        return score_documents(scorer, texts, Workspace.local(threads, progress))
+
+    def evaluate(
+        self,
+        text: Text,
+        *,
+        bos: bool = True,
+        eos: bool = True,
+        spell_oov: bool = False,
+        threads: int | None = None,
+        scheduler: Any = None,
+        progress: bool = False,
+        **text_options: "Unpack[TextKeywords]",
+    ) -> "Evaluation":
+        """Entropy and perplexity of a file, a folder or an iterable of sentences."""
+        from ngram_lm.evaluation.evaluator import evaluate
+        from ngram_lm.runtime.tasks.cluster import connect
+
+        options = TextOptions(**text_options)
+        scorer = scorer_for(self.storage, options, bos, eos, spell_oov)
+        with connect(scheduler, threads, progress) as workspace:
+            return evaluate(scorer, text, options, workspace)
+
+    def explain(
+        self,
+        sentence: Sentence,
+        counts: "Counts | None" = None,
+        *,
+        corpus: Text | None = None,
+        bos: bool = True,
+        eos: bool = True,
+        spell_oov: bool = False,
+        threads: int | None = None,
+        progress: bool = False,
+        **text_options: "Unpack[TextKeywords]",
+    ) -> "Explanation":
+        """The steps of each token's probability, with the `counts` of the training `corpus`."""
+        from ngram_lm.evaluation.explaining.counted import statistics_for
+        from ngram_lm.evaluation.explaining.explanation import explain
+
+        options, workspace = TextOptions(**text_options), Workspace.local(threads, progress)
+        scorer = scorer_for(
+            self.storage, replace(options, keep_empty_lines=True), bos, eos, spell_oov
+        )
+        return explain(
+            scorer, sentence, statistics_for(self.storage, counts, corpus, options, workspace)
+        )
+
+    @cached_property
+    def _predictor(self) -> "Predictor":
+        return predictor_for(self.storage)
+
+    @cached_property
+    def _generator(self) -> "Generator":
+        return generator_for(self.storage)
+
+    @shortcut(lambda model: model._predictor.prob_kernel)
+    def prob(self, word: str, context: Sentence = "") -> float:
+        """P(word | context). Start the context with `<s>` for the start of a sentence."""
+        return self._predictor.prob(word, context)
+
+    def distribution(self, context: Sentence = "") -> F64:
+        """P(w | context) for every word, in the vocabulary's order."""
+        return self._predictor.distribution(self._predictor.state_after(context))
+
+    def predict(
+        self, context: Sentence = "", k: int = 10, prefix: str = ""
+    ) -> list[tuple[str, float]]:
+        """The k likeliest next words that start with `prefix`, with their probabilities."""
+        return self._predictor.predict(context, k, prefix)
+
+    def start(self, count: int = 1, bos: bool = True) -> "States":
+        """That many states for `advance`: after `<s>`, or with no context at all."""
+        return self._predictor.start(count, bos)
+
+    def advance(self, states: "States", words: Any) -> "tuple[F64, States]":
+        """log10 P(word | state) for each state, and the states after those words.
+
+        The words are tokens, or ids in the vocabulary's order. A single one goes to every state.
+        """
+        return self._predictor.advance(states, words)
+
+    @overload
+    def generate(self, prompt: Sentence = "", *, sentences: None = None, **options: Any) -> str: ...
+    @overload
+    def generate(self, prompt: Sentence = "", *, sentences: int, **options: Any) -> list[str]: ...
+    def generate(  # type: ignore[misc]
+        self,
+        prompt: Sentence = "",
+        *,
+        sentences: int | None = None,
+        seed: int | None = None,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        max_tokens: int = 1000,
+    ) -> str | list[str]:
+        """A sampled sentence that starts with the prompt; or a list of so many `sentences`."""
+        from ngram_lm.scoring.generator import Sampling
+
+        count = 1 if sentences is None else sentences
+        sampling = Sampling(temperature, top_k, top_p)
+        drawn = self._generator.sample(prompt, sampling, count, max_tokens, seed)
+        return drawn[0] if sentences is None else drawn
+
+    def filter(self, text: Text, *, against: Any = None, **options: Any) -> "Selection":
+        """The lines, records or sentences that fit the model best. `Selection` has the options."""
+        from ngram_lm.applications.filtering.selection import Selection
+
+        general = against.storage if isinstance(against, Model) else against
+        return Selection(self.storage, text, against=general, **options)
+
+    def prune(
+        self,
+        threshold: float | None = None,
+        *,
+        max_ngrams: int | None = None,
+        vocab: Text | None = None,
+        compact: bool | None = None,
+        threads: int | None = None,
+        progress: bool = False,
+    ) -> "Model":
+        """A smaller model: with only the words of `vocab`, or by entropy pruning, or both."""
+        from ngram_lm.training.editing.pruning import Pruning
+
+        workspace = Workspace.local(threads, progress)
+        pruned = Pruning(threshold, max_ngrams, vocab)(self.storage.tables(workspace), workspace)
+        return Model(in_memory(pack(pruned, workspace, compact), workspace))
+
+    def info(
+        self, check: bool = False, *, class_of: str | None = None, threads: int | None = None
+    ) -> dict[str, Any]:
+        """The fields of `info --json`."""
+        info = self.storage.info(class_of)
+        if check:
+            from ngram_lm.training.editing.normalization import max_normalization_error
+
+            workspace = Workspace.local(threads)
+            error = max_normalization_error(self.storage.tables(workspace), workspace)
+            info["max_normalization_error"] = error
+        return info
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        compact: bool | None = None,
+        threads: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        """Write `.nglm`, `.arpa`, or `.arpa` with a compression suffix. The layout is kept."""
+        workspace = Workspace.local(threads, progress)
+        with saving(path, workspace, compact) as write:
+            write(self.storage)
+
+    def release_file(self) -> None:
+        """Copy the model into memory, so that it no longer needs its file."""
+        storage = detached(self.storage)
+        vars(self).clear()
+        self.storage = storage

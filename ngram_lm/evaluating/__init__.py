@@ -1,1 +1,0 @@
-"""What an evaluation adds up, and how sure its figures are."""

@@ -1,0 +1,1 @@
+"""Perplexity and how sure it is, comparisons, explanations and their reports."""

@@ -1,0 +1,72 @@
+"""The training text and the test text of a comparison."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ngram_lm.errors import InputError
+from ngram_lm.evaluation.tally import hash_sentences
+from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.text.framing import Framed
+from ngram_lm.text.lexicon import EOS
+from ngram_lm.text.reading.passage import Passage
+from ngram_lm.text.reading.reader import Text, read
+from ngram_lm.text.spans import MIXER, Spans
+from ngram_lm.training.counting.corpus import Corpus, set_aside
+from ngram_lm.training.counting.held_out import blocks_to_set_aside
+from ngram_lm.training.counting.options import CountOptions
+from ngram_lm.training.counting.word_choice import WordChoice
+
+_MOST_HELD_OUT = 1_000_000
+
+
+class Texts(NamedTuple):
+    corpus: Corpus
+    test: list[tuple[Passage, Spans]]  # Tokenised once for all the models.
+
+
+def read_both(corpus: Text, test: Text, counting: CountOptions, workspace: Workspace) -> Texts:
+    training = counting.read(corpus, workspace)
+    passages = read(test, counting.text)
+    return Texts(training, [(each, each.spans(training.tokenizer)) for each in passages])
+
+
+def hold_out(text: Text, counting: CountOptions, workspace: Workspace) -> Texts:
+    """Words that occur only in the held-out blocks are unknown, as they would be in new text."""
+    corpus = replace(counting, min_count=None, max_vocab=None).read(text, workspace)
+    blocks = blocks_to_set_aside(corpus.tokens, min(len(corpus.tokens) // 10, _MOST_HELD_OUT))
+    if not 0 < sum(block.stop - block.start for block in blocks) < len(corpus.tokens) / 2:
+        raise InputError("the corpus has too few lines to hold some out; give a text with --test")
+    fewest = 0 if counting.vocab is not None else counting.min_count
+    rest, held_out = set_aside(corpus, blocks, WordChoice(None, fewest, counting.max_vocab))
+    if counting.vocab is not None and counting.cache:  # A cache would learn a written `<unk>`.
+        held_out = held_out.replace(b"<unk>", b"<unlisted>")
+    return Texts(rest, [(Passage(held_out, held_out, is_tokenized=True), Spans.of(held_out))])
+
+
+def overlap(texts: Texts) -> float:
+    """The share of the test tokens that are in sentences which the corpus has too."""
+    vocabulary = texts.corpus.vocabulary
+    framed = (Framed.of(vocabulary.ids(spans), False).tokens for _, spans in texts.test)
+    tokens = np.concatenate([np.empty(0, np.uint32), *framed])
+    if not len(tokens):
+        raise InputError("there are no words in the --test text")
+    keys = np.arange(1, len(vocabulary) + 1, dtype=np.uint64) * MIXER
+    (_, known), (ends, tested) = (
+        hash_sentences(x, x, keys) for x in (texts.corpus.tokens[:], tokens)
+    )
+    known.sort()
+    is_known = known.take(np.searchsorted(known, tested), mode="clip") == tested
+    return float(np.diff(ends, prepend=0)[is_known].sum() / len(tokens))
+
+
+def beginning(corpus: Corpus, share: float) -> Corpus:
+    """The fewest first sentences that have this share of the tokens, in the same vocabulary."""
+    if share == 1:
+        return corpus
+    tokens = corpus.tokens[:]
+    last = max(round(share * len(tokens)) - 1, 0)
+    end = last + int(np.argmax(tokens[last:] == EOS)) + 1
+    occurrences = np.bincount(tokens[:end], minlength=len(corpus.vocabulary))
+    return replace(corpus, tokens=tokens[:end], occurrences=occurrences)

@@ -1,1 +1,0 @@
-"""Scoring, predicting and generating, each written once for every storage."""

@@ -1,0 +1,1 @@
+"""What every loop stands on: compiled kernels, tasks on threads or a cluster, and flat arrays."""

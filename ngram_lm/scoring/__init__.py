@@ -1,0 +1,1 @@
+"""The kinds of model, and scoring, predicting and generating with any of them."""

@@ -1,0 +1,115 @@
+"""Reads files as passages, each in its own format."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+from ngram_lm.text.reading import files
+from ngram_lm.text.reading.options import TextOptions
+from ngram_lm.text.reading.passage import (
+    PASSAGE_BYTES,
+    Passage,
+    by_size,
+    encode_lines,
+    joined,
+    with_ids,
+)
+from ngram_lm.text.reading.records import BadRecords, RecordFormat, record_format
+from ngram_lm.text.reading.refusals import refuse_binary, refuse_structured
+
+_FILE_BYTES = 256  # About what a file adds to a shared passage, besides its text.
+
+
+def read_lines(
+    path: Path, options: TextOptions, size: int = PASSAGE_BYTES, eager: bool = False
+) -> Iterator[files.Lines]:
+    """A text file as blocks of lines in UTF-8, whatever those lines hold."""
+    name = files.name_of(path)
+    for block in _unchecked_lines(path, name, options, size, eager):
+        files.require_utf8(block, name)
+        yield block
+
+
+def _unchecked_lines(
+    path: Path, name: str, options: TextOptions, size: int, eager: bool
+) -> Iterator[files.Lines]:
+    chunks = files.read_chunks(path, size, eager)
+    if not options.is_utf8:
+        start = next(chunks, b"")
+        refuse_binary(start, name, options)
+        chunks = files.transcode(chain([start], chunks), options.encoding, name)
+    for block in files.whole_lines(chunks, name):
+        if block.numbers[0] == 1:
+            refuse_binary(block.original, name, options)
+        yield block
+
+
+def read_files(
+    paths: list[Path], options: TextOptions, size: int, eager: bool, bad: BadRecords
+) -> Iterator[Passage]:
+    passages = chain.from_iterable(_read_file(path, options, size, eager, bad) for path in paths)
+    return passages if eager or len(paths) == 1 else _sharing(passages, size)
+
+
+def _sharing(passages: Iterable[Passage], size: int) -> Iterator[Passage]:
+    """Small files share a passage, since each passage has a fixed cost."""
+    parts, used = list[Passage](), 0
+    for passage in passages:
+        length = _FILE_BYTES + _length(passage, size)
+        if parts and (used + length > size or passage.header != parts[0].header):
+            yield joined(parts)
+            parts, used = [], 0
+        if 8 * length > size and not parts:
+            yield passage
+        else:
+            parts.append(passage)
+            used += length
+    if parts:
+        yield joined(parts)
+
+
+def _length(passage: Passage, otherwise: int) -> int:
+    if isinstance(passage.original, bytes):
+        return len(passage.original)
+    return sum(map(len, passage.original)) if isinstance(passage.original, list) else otherwise
+
+
+def _read_file(
+    path: Path, options: TextOptions, size: int, eager: bool, bad: BadRecords
+) -> Iterator[Passage]:
+    name = files.name_of(path)
+    if options.field is None:
+        return _plain_passages(path, name, options, size, eager)
+    kind = record_format(path)
+    if kind is RecordFormat.JSON_LINES:  # Its parser checks the UTF-8, record by record.
+        from ngram_lm.text.reading.json_lines import json_passages
+
+        return json_passages(_unchecked_lines(path, name, options, size, eager), name, options, bad)
+    if kind is RecordFormat.PARQUET:
+        from ngram_lm.text.reading.parquet import parquet_passages
+
+        return parquet_passages(path, name, options, size)
+    from ngram_lm.text.reading.delimited import table_passages
+
+    return table_passages(read_lines(path, options, size, eager), name, options, kind, size, bad)
+
+
+def _plain_passages(
+    path: Path, name: str, options: TextOptions, size: int, eager: bool
+) -> Iterator[Passage]:
+    rest = read_lines(path, options, size, eager)
+    first = list(islice(rest, 1 if eager else 2))  # A last line with no end is a block of its own.
+    refuse_structured(b"".join([block.text for block in first]), path, name, options)
+    blocks = chain(first, rest)
+    if options.unwrap:
+        from ngram_lm.text.reading.unwrap import unwrap
+
+        lines = (line for block in blocks for line in block.text.decode().split("\n")[:-1])
+        for index, paragraphs in enumerate(by_size(unwrap(lines), len, size)):
+            starts: tuple[int, ...] = () if index else (0,)
+            yield Passage(encode_lines(paragraphs), paragraphs, name, document_starts=starts)
+        return
+    for text, original, numbers in blocks:
+        starts = (0,) if numbers[0] == 1 else ()
+        passage = Passage(text, original, name, numbers, document_starts=starts)
+        yield with_ids(passage) if options.ids else passage

@@ -1,0 +1,79 @@
+"""The options that say how text is read."""
+
+import codecs
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from ngram_lm.errors import OptionError
+from ngram_lm.runtime.tasks.caching import cached_property
+
+if TYPE_CHECKING:
+    from ngram_lm.text.tokenizing.tokenizer import Tokenizer
+
+
+class TextKeywords(TypedDict, total=False):
+    tokenizer: str | os.PathLike[str] | None
+    normalize: str | None
+    lowercase: bool | None
+    split_sentences: bool | None
+    unwrap: bool
+    field: str | None
+    encoding: str
+    keep_empty_lines: bool
+    ids: bool | None
+    skip_bad_records: bool
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """The options as the user gave them. `None` leaves one to the model, or to its default."""
+
+    tokenizer: str | os.PathLike[str] | None = None
+    lowercase: bool | None = None
+    split_sentences: bool | None = None
+    unwrap: bool = False
+    field: str | None = None
+    encoding: str = "utf-8"
+    keep_empty_lines: bool = False
+    ids: bool | None = None  # Left to itself, the reader refuses lines that plainly have ids.
+    skip_bad_records: bool = False
+    normalize: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode(self.encoding)
+        except (LookupError, UnicodeError, TypeError):
+            raise OptionError(f"--encoding names no text encoding: {self.encoding!r}") from None
+        if not isinstance(self.field, str | None):
+            raise OptionError(f"--field takes the name of one field, not {self.field!r:.40}")
+        if self.ids and (self.field is not None or self.unwrap):
+            raise OptionError("--ids is for plain lines, so it cannot go with --field or --unwrap")
+        if self.skip_bad_records and self.field is None:
+            raise OptionError("--skip-bad-records is for records, so it needs --field NAME")
+
+    @property
+    def is_utf8(self) -> bool:
+        return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
+
+    def applied_to(self, stored: "Tokenizer") -> "Tokenizer":
+        given = {"lowercase": self.lowercase, "split_sentences": self.split_sentences}
+        switches: dict[str, Any] = {k: bool(v) for k, v in given.items() if v is not None}
+        if self.normalize is not None:
+            switches["normalize"] = None if self.normalize == "none" else self.normalize
+        return stored.changed(self._named, **switches)
+
+    def for_model(self, model: Any) -> "Tokenizer":
+        """For a storage or tables. Options that put its own words out of reach are refused."""
+        from ngram_lm.text.tokenizing.checks import refuse_unreachable
+
+        tokenizer = self.applied_to(model.description.tokenizer)
+        if tokenizer != model.description.tokenizer and getattr(model, "has_vocabulary", True):
+            refuse_unreachable(tokenizer, model.vocabulary)
+        return tokenizer
+
+    @cached_property
+    def _named(self) -> "Tokenizer | None":
+        from ngram_lm.text.tokenizing.tokenizer import Tokenizer
+
+        return None if self.tokenizer is None else Tokenizer.named(self.tokenizer)

@@ -1,0 +1,199 @@
+"""Sums the rows of count files into a trie: at once if it fits in memory, else in slices."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, pairwise, zip_longest
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ngram_lm.runtime.arrays.indexing import take
+from ngram_lm.runtime.arrays.windows import Windows, sort_windows
+from ngram_lm.runtime.kernels import AHEAD, I64, U8, U32, Out, kernel
+from ngram_lm.runtime.kernels.instructions import prefetch
+from ngram_lm.runtime.tasks.columns import Allocator, Column, spans
+from ngram_lm.runtime.tasks.machine import return_freed_memory
+from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.storage.trie.completion import translate
+from ngram_lm.storage.trie.growth import GrownLevel, grow_levels, window_lengths
+from ngram_lm.storage.trie.level import ABSENT
+from ngram_lm.training.counting.count_lines import Rows
+from ngram_lm.training.counting.counter import CountLevel, list_every_word, merge_counts
+
+_LARGEST_SLICE = 1 << 23
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Rows in a numbering of their own."""
+
+    rows: Rows
+    ids: Column  # The vocabulary's id for each of theirs, and last the stop.
+
+
+def sum_rows(
+    pieces: list[Piece], words: int, count_type: DTypeLike, workspace: Workspace
+) -> list[CountLevel]:
+    """One level for each order. A prefix or suffix of a row is listed too, with 0 if it has none.
+
+    The list of pieces is emptied, to free their memory.
+    """
+    summer = _Summer(max(len(piece.rows.sizes) for piece in pieces), words, count_type)
+    tokens = sum(len(piece.rows.tokens) for piece in pieces)
+    cost_a_token = 1 + (summer.order + 1) // 2  # At worst, each part of a row is a new n-gram.
+    size = min(workspace.capacity // cost_a_token, tokens) // workspace.threads + 1
+    size = min(size, _LARGEST_SLICE)
+    if workspace.allocator.folder is None:
+        rows = _joined(pieces, summer.order, workspace)
+        pieces.clear()
+        return_freed_memory()
+        if levels := summer.sum_if_closed(rows, workspace):
+            return list_every_word(levels, words, workspace.allocator)
+        workspace.reserve(cost_a_token * tokens)
+        if workspace.allocator.folder is None:
+            return list_every_word(summer.sum(rows, workspace), words, workspace.allocator)
+        pieces += _split(rows, size, words, workspace.allocator)
+        del rows
+    task = partial(summer.sum_slice, workspace.allocator, workspace.block)
+    slices = workspace.run(task, _slices(pieces, size), "summing")
+    pieces.clear()
+    return list_every_word(merge_counts(slices, workspace), words, workspace.allocator)
+
+
+def _slices(pieces: list[Piece], size: int) -> list[list[Piece]]:
+    numbers = np.cumsum([len(piece.rows.tokens) for piece in pieces]) // size
+    groups = groupby(zip(numbers.tolist(), pieces), lambda pair: pair[0])
+    return [[piece for _, piece in group] for _, group in groups]
+
+
+def _split(rows: Rows, size: int, words: int, allocator: Allocator) -> Iterator[Piece]:
+    """The reverse of `_joined`, in pieces of about `size` tokens."""
+    ids = allocator.keep(np.arange(words + 1, dtype=np.uint32))
+    for order in range(1, len(rows.sizes) + 1):
+        own_tokens, own_rows = rows.of_order(order)
+        table, counts = rows.tokens[own_tokens].reshape(-1, order + 1), rows.counts[own_rows]
+        for span in spans(len(counts), size // (order + 1) + 1):
+            columns = allocator.keep(table[span].ravel()), allocator.keep(counts[span])
+            yield Piece(Rows(*columns, [0] * (order - 1) + [span.stop - span.start]), ids)
+
+
+def _joined(pieces: list[Piece], order: int, workspace: Workspace) -> Rows:
+    """All the rows in memory, with the vocabulary's ids."""
+    sizes = np.array([*zip_longest([0] * order, *(x.rows.sizes for x in pieces), fillvalue=0)])
+    rows_before, totals = sizes.cumsum(axis=1).T.tolist(), sizes.sum(axis=1).tolist()
+    tokens = np.empty(sum(len(piece.rows.tokens) for piece in pieces), np.uint32)
+    joined = Rows(tokens, np.empty(sum(totals), np.int64), totals)
+
+    def copy(job: tuple[Piece, list[int]]) -> None:
+        (rows, ids), before = (job[0].rows, job[0].ids[:]), job[1]
+        for n in range(1, len(rows.sizes) + 1):
+            (own_tokens, own_rows), (to_tokens, to_rows) = rows.of_order(n), joined.of_order(n)
+            counts = rows.counts[own_rows]
+            joined.counts[to_rows][before[n - 1] :][: len(counts)] = counts
+            target = tokens[to_tokens][before[n - 1] * (n + 1) :][: len(counts) * (n + 1)]
+            take(ids, rows.tokens[own_tokens].astype(np.uint32), target)
+
+    workspace.run(copy, list(zip(pieces, rows_before)))
+    return joined
+
+
+@dataclass(frozen=True)
+class _Summer:
+    """Sorts windows of the rows, as the counter does those of a text."""
+
+    order: int
+    stop: int
+    count_type: DTypeLike
+
+    def sum_if_closed(self, rows: Rows, workspace: Workspace) -> list[CountLevel] | None:
+        """With a window for each row. None unless that lists every suffix, as a whole file does."""
+        regions = [(rows.of_order(n)[0], n + 1) for n in range(1, self.order + 1)]
+        ramps = (np.arange(x.start, x.stop, step, dtype=np.uint32) for x, step in regions)
+        levels = self._grow(rows, self._sort(rows, np.concatenate([*ramps]), workspace), workspace)
+        return levels if self._link(levels, workspace) else None
+
+    def sum(self, rows: Rows, workspace: Workspace) -> list[CountLevel]:
+        """With a window for each word, which is several times the work."""
+        starts = np.flatnonzero(rows.tokens[:] != self.stop).astype(np.uint32)
+        levels = self._grow(rows, self._sort(rows, starts, workspace), workspace)
+        self._link(levels, workspace)
+        return levels
+
+    def sum_slice(self, allocator: Allocator, block: int, pieces: list[Piece]) -> list[CountLevel]:
+        workspace = Workspace(block=block)
+        return [
+            CountLevel(*(allocator.keep(column[:]) for column in vars(level).values()))
+            for level in self.sum(_joined(pieces, self.order, workspace), workspace)
+        ]
+
+    def _sort(self, rows: Rows, starts: U32, workspace: Workspace) -> Windows:
+        return sort_windows(rows.tokens[:], starts, self.order, self.stop, self.stop, workspace)
+
+    def _grow(self, rows: Rows, windows: Windows, workspace: Workspace) -> list[CountLevel]:
+        """Each n-gram's suffix is left as 0."""
+        lengths, levels = window_lengths(windows, workspace), []
+        for order, grown in enumerate(grow_levels(windows, lengths, workspace), 1):
+            size = len(grown.counts)
+            words, counts = np.empty(size, np.uint32), np.empty(size, self.count_type)
+            fill = partial(_fill, rows, windows, lengths, order, grown, words, counts)
+            workspace.run(fill, spans(size, 2 * workspace.block))
+            levels.append(CountLevel(grown.starts, words, counts, np.zeros(size, np.uint32)))
+        return levels
+
+    def _link(self, levels: list[CountLevel], workspace: Workspace) -> bool:
+        """Find each n-gram's suffix. Returns False as soon as one is not listed."""
+        same_words = np.arange(self.stop, dtype=np.uint32)
+        for below, level in pairwise(levels):
+            level.suffixes = translate(level, below.suffixes[:], same_words, below, workspace)
+            if level.suffixes.max(initial=0) == ABSENT:
+                return False
+        return True
+
+
+def _fill(
+    rows: Rows,
+    windows: Windows,
+    lengths: U8,
+    order: int,
+    grown: GrownLevel,
+    words: U32,
+    counts: Column,
+    span: slice,
+) -> None:
+    own_tokens, own_rows = rows.of_order(order)
+    first_slots = grown.first_slots[span]
+    take(windows.tokens[order - 1 :], take(windows.positions, first_slots), words[span])
+    slots = first_slots, grown.counts[span], windows.positions, lengths
+    sums = np.empty(len(first_slots), np.int64)
+    _add_rows(*slots, order, own_tokens.start, rows.counts[own_rows], sums)
+    counts[span] = sums
+
+
+@kernel
+def _add_rows(
+    first_slots: U32,
+    sizes: U32,
+    positions: U32,
+    lengths: U8,
+    order: int,
+    first_token: int,
+    row_counts: I64,
+    sums: Out[I64],
+) -> None:
+    """Short windows sort first, so an n-gram's own rows come before its longer ones.
+
+    A window that lies among the rows of a higher order is only a suffix, and adds nothing.
+    """
+    width = np.uint32(order + 1)
+    for ngram in range(len(sums)):
+        later = positions[first_slots[np.uint64(min(ngram + AHEAD, len(sums) - 1))]]
+        prefetch(row_counts, np.uint32(np.uint32(later - first_token) // width))
+        total = 0
+        for slot in range(first_slots[ngram], first_slots[ngram] + sizes[ngram]):
+            if lengths[slot] > order:
+                break
+            row = np.int64(np.uint32(positions[slot] - first_token) // width)
+            if row < len(row_counts):
+                total += row_counts[np.uint64(row)]
+        sums[ngram] = total

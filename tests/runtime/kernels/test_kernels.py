@@ -1,0 +1,147 @@
+"""The compiled building blocks, and the way that they are loaded."""
+
+import math
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import cli, write
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from ngram_lm.cli.joining import Pieces, join
+from ngram_lm.runtime.arrays.indexing import count_into
+from ngram_lm.runtime.arrays.largest import largest
+from ngram_lm.runtime.arrays.logarithms import log10_of
+from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.storage.trie.level import ABSENT, Level
+from ngram_lm.storage.trie.search import Index
+
+ZEROS = np.zeros(4, np.uint32)
+
+LINK_EVERY_KERNEL = """
+import sys
+from ngram_lm.cli.precompiling import _jobs
+
+for job in _jobs():
+    job.run()
+print("numba" in sys.modules)
+"""
+
+
+def test_after_compile_nothing_needs_numba():
+    assert int(cli("compile").stderr.splitlines()[-1].split()[1]) > 50
+    done = subprocess.run([sys.executable, "-c", LINK_EVERY_KERNEL], capture_output=True, text=True)
+    assert done.stdout == "False\n"
+
+
+def test_compile_needs_a_folder():
+    env = os.environ | {"NUMBA_CACHE_DIR": str(write("file", "") / "cache")}
+    assert "NUMBA_CACHE_DIR" in cli("compile", env=env, status=1).stderr
+
+
+def test_kernels_outlive_the_modules_at_exit(tiny):
+    """The debug allocator overwrites whatever is freed."""
+    script = """
+import os, sys, ngram_lm
+from ngram_lm.text.spans import count_lines
+
+class Late:
+    def __del__(self, count=count_lines.compiled(), write=os.write):
+        write(1, b"%d" % count(b"a\\nb\\n"))
+
+sys.late, sys.model = Late(), ngram_lm.load("t.nglm")
+sys.model.score("a")
+"""
+    env = os.environ | {"PYTHONMALLOC": "debug"}
+    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True)
+    assert (done.returncode, done.stdout) == (0, b"2")
+
+
+def test_a_damaged_kernel_is_compiled_again(tiny):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").resolve())}
+    first = cli("convert", "t.nglm", "-o", "first.nglm", env=env)
+    cut, *others = sorted(Path("cache").glob("*/*"))
+    cut.write_bytes(cut.read_bytes()[:-100])
+    for path in others:
+        path.write_bytes(bytes(path.stat().st_size))
+    again = cli("convert", "t.nglm", "-o", "again.nglm", env=env)
+    assert "compiling" in first.stderr
+    assert "compiling" in again.stderr
+    assert Path("again.nglm").read_bytes() == Path("t.nglm").read_bytes()
+
+
+def test_a_host_that_turns_numba_off(tiny):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").resolve()), "NUMBA_DISABLE_JIT": "1"}
+    assert cli("score", "t.nglm", "t.txt", env=env).stdout == cli("score", "t.nglm", "t.txt").stdout
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        np.zeros(4, np.int32),
+        np.zeros(4, np.uint64),
+        np.zeros(8, np.uint32)[::2],
+        np.zeros((2, 2), np.uint32),
+        np.frombuffer(bytes(16), np.uint32),
+        [0, 0, 0, 0],
+        None,
+    ],
+)
+def test_a_kernel_refuses_what_it_could_not_write_to(target):
+    with pytest.raises(TypeError):
+        count_into(ZEROS, 0, target)
+
+
+def test_a_kernel_counts_its_arguments():
+    with pytest.raises(TypeError):
+        count_into(ZEROS, 0)
+
+
+@given(st.lists(st.floats(1e-300, 1e300) | st.floats(0.999, 1.001), min_size=1, max_size=40))
+def test_logarithms_are_as_exact_as_float32(values):
+    assert log10_of(np.array(values)) == pytest.approx(np.log10(values), rel=6.1e-8, abs=0)
+
+
+def test_special_logarithms():
+    assert log10_of(np.array([0, 1, 100])).tolist() == [-math.inf, 0, 2]
+    assert log10_of(np.array([0.1, 1.5]), ceiling=0).tolist() == [-1, 0]
+
+
+@given(st.integers(0, 10**16 - 1), st.floats() | st.floats(-20, 20))
+@example(10**8, 99.9999996)
+@example(0, -4e-7)
+@example(7, 1e12)
+def test_numbers_read_back(whole, number):
+    columns = [
+        np.array([whole]),
+        np.array([number]),
+        Pieces.of([b"x", b"long enough to loop"], [1]),
+    ]
+    cells = bytes(join(columns, [b"", b",", b",", b"\n"])).decode().split(",")
+    assert (cells[0], cells[2]) == (str(whole), "long enough to loop\n")
+    expected = pytest.approx(number, abs=5.1e-7, rel=5.1e-7 * (abs(number) > 1e6), nan_ok=True)
+    assert float(cells[1] or "nan") == expected
+    assert cells[1] != "-0.000000"
+
+
+@given(st.integers(1, 12), st.integers(2, 3000), st.integers(0, 99))
+def test_the_largest_values_with_ties_to_the_first(k, distinct, seed):
+    values = np.random.default_rng(seed).integers(distinct, size=2000).astype(np.uint32)
+    assert largest(values, k).tolist() == sorted(range(2000), key=lambda i: -int(values[i]))[:k]
+
+
+def test_followers_are_found_where_lines_of_the_index_overflow():
+    rng, sizes = np.random.default_rng(0), [3, 0, 20_000, 1, 500]
+    words = np.sort(rng.choice(2**31, 60_000, replace=False)).astype(np.uint32)
+    followers = [np.sort(rng.choice(len(words), size, replace=False)) for size in sizes]
+    starts = np.cumsum([0, *sizes], dtype=np.uint32)
+    index = Index(Level(starts, words[np.concatenate(followers)]), Workspace(block=7))
+    assert np.count_nonzero(index.slots[16:]) < starts[-1]
+    for context, listed in enumerate(followers):
+        expected = np.full(len(words), ABSENT)
+        expected[listed] = np.arange(starts[context], starts[context + 1])
+        assert (index.find(np.full_like(words, context), words) == expected).all()
