@@ -4,17 +4,20 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from ngram_lm.runtime.arrays.groups import owners
 from ngram_lm.runtime.arrays.indexing import take
 from ngram_lm.runtime.kernels import I64, U32, Out, kernel
-from ngram_lm.runtime.tasks.columns import Column, dense, item, spans
+from ngram_lm.runtime.tasks.columns import Allocator, Column, dense, item, spans
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.text.lexicon import BOS
 
 ABSENT = 2**32 - 1  # In place of the index of an n-gram that is not listed.
+
+AnyLevel = TypeVar("AnyLevel", bound="Level")
 
 
 class Run(NamedTuple):
@@ -55,8 +58,18 @@ class Level:
     starts: Column
     words: Column
 
+    by_context: ClassVar[tuple[str, ...]] = ("starts",)  # The other columns go by n-gram.
+
     def __len__(self) -> int:
         return len(self.words)
+
+    def resized(self: AnyLevel, contexts: int, ngrams: int, allocator: Allocator) -> AnyLevel:
+        """A level of the same kind, of which only the last start is filled in."""
+        sizes = dict.fromkeys(self.by_context, contexts) | {"starts": contexts + 1}
+        columns = vars(self).items()
+        level = type(self)(*(allocator.column(sizes.get(k, ngrams), v.dtype) for k, v in columns))
+        level.starts[contexts:] = np.array([ngrams])
+        return level
 
     def runs(self, workspace: Workspace) -> Runs:
         """Cut the level into tasks of about a block of contexts and of n-grams."""
@@ -80,6 +93,24 @@ def _cut_into_runs(starts: Column, size: int, span: slice) -> I64:
     marks = np.arange(int(bounds[0]) + size * 3 // 2, int(bounds[-1]), size, dtype=np.uint32)
     cuts = sorted({0, *np.searchsorted(bounds, marks).tolist()} - {len(bounds) - 1})
     return np.array([np.add(cuts, span.start), bounds[cuts]], np.int64)
+
+
+def padded(levels: Sequence[AnyLevel], order: int, allocator: Allocator) -> list[AnyLevel]:
+    """With empty levels on top, up to a higher order."""
+    levels = list(levels)
+    while len(levels) < order:
+        levels.append(empty := levels[-1].resized(len(levels[-1]), 0, allocator))
+        for column in vars(empty).values():
+            column[:] = np.zeros(len(column), column.dtype)
+    return levels
+
+
+def opening(levels: Sequence[Level]) -> slice:
+    """The n-grams of the last level that begin with `<s>`."""
+    first, last = BOS, BOS + 1
+    for level in levels[1:]:
+        first, last = item(level.starts, first), item(level.starts, last)
+    return slice(first, last)
 
 
 def spell_run(levels: Sequence[Level], ngrams: slice) -> U32:

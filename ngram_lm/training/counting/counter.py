@@ -1,9 +1,9 @@
 """Counts the n-grams of a corpus: at once if it fits in memory, else in slices that are merged."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from ngram_lm.runtime.tasks.workspace import FAN_IN, Workspace
 from ngram_lm.storage.trie.growth import GrownLevel, grow_levels, window_lengths
 from ngram_lm.storage.trie.level import ABSENT, Level
 from ngram_lm.storage.trie.merge import Source, merge_level
+from ngram_lm.storage.trie.selection import cut_down, made_of
 from ngram_lm.text.lexicon import BOS
 from ngram_lm.training.counting.corpus import Corpus
 
@@ -36,7 +37,26 @@ def count_corpus(corpus: Corpus, order: int, workspace: Workspace) -> list[Count
         levels = count_tokens(corpus.tokens[:], order, workspace)
     else:
         levels = merge_counts(_count_slices(corpus.tokens, order, workspace), workspace)
-    return list_every_word(levels, len(corpus.vocabulary), workspace.allocator)
+    levels = list_every_word(levels, len(corpus.vocabulary), workspace.allocator)
+    return without_words(levels, corpus.absent, workspace)
+
+
+def without_words(
+    levels: list[CountLevel], absent: Sequence[int], workspace: Workspace
+) -> list[CountLevel]:
+    """Without the n-grams that contain these words, which stay as unigrams with a count of 0."""
+    if not absent:
+        return levels
+    allocator, is_present = workspace.allocator, ~np.isin(levels[0].words[:], absent)
+    masks = made_of(is_present, levels, workspace)
+    masks[0], places_below = allocator.keep(np.ones_like(is_present)), levels[0].words
+    kept = [replace(levels[0], counts=allocator.keep(levels[0].counts[:] * is_present))]
+    for level, pair in zip(levels[1:], pairwise(masks)):
+        places = allocator.column(len(level), np.uint32)
+        kept.append(cut_down(level, pair, workspace, places))
+        kept[-1].suffixes = gather_now(places_below, kept[-1].suffixes, workspace)
+        places_below = places
+    return kept
 
 
 def count_tokens(

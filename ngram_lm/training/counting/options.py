@@ -14,7 +14,7 @@ from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import Text, paths_in
 from ngram_lm.training.counting.corpus import Corpus, read_corpus
-from ngram_lm.training.counting.counter import CountLevel, count_corpus
+from ngram_lm.training.counting.counter import CountLevel, count_corpus, without_words
 from ngram_lm.training.counting.held_out import read_held_out
 from ngram_lm.training.counting.statistics import Statistics
 from ngram_lm.training.counting.word_choice import WordChoice
@@ -131,8 +131,6 @@ class CountOptions:
         if not np.delete(corpus.occurrences, [BOS, *self.absent]).any():
             raise InputError("the input has only markers or <unk>, and the model leaves those out")
         if leaving := [word for word in self.absent if word not in corpus.absent]:
-            from ngram_lm.training.counting.exclusion import without_words
-
             levels = without_words(levels, leaving, workspace)
             corpus = replace(corpus, absent=tuple(sorted([*corpus.absent, *leaving])))
         dev = None if self.dev is None else read_held_out(self.dev, self.text, corpus, workspace)

@@ -10,8 +10,8 @@ from ngram_lm.runtime.arrays.exchange import histogram
 from ngram_lm.runtime.kernels import I64
 from ngram_lm.runtime.tasks.columns import Column, item, spans
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.trie.level import Run
-from ngram_lm.text.lexicon import BOS, EOS
+from ngram_lm.storage.trie.level import Run, opening, padded
+from ngram_lm.text.lexicon import EOS
 from ngram_lm.training.counting.counter import CountLevel
 
 
@@ -82,18 +82,11 @@ def of_order(
             f"the n-grams of {name} go only up to order {len(levels)}, not {order}; use"
             f" --order {len(levels)}, or count the text again"
         )
-    levels, keep = list(levels), workspace.allocator.keep
-    while len(levels) < order:
-        starts, nothing = np.zeros(len(levels[-1]) + 1, np.uint32), np.zeros(0, np.uint32)
-        columns = starts, nothing, np.zeros(0, levels[0].counts.dtype), nothing
-        levels.append(CountLevel(*map(keep, columns)))
-    return levels
+    return padded(levels, order, workspace.allocator)
 
 
 def _holds_whole_sentences(levels: list[CountLevel], workspace: Workspace) -> bool:
     """Whether the longest n-grams all begin with `<s>`, or all end in `</s>`."""
-    first, last, top = BOS, BOS + 1, levels[-1]
-    for level in levels[1:]:
-        first, last = item(level.starts, first), item(level.starts, last)
-    blocks = spans(len(top), workspace.part)
-    return last - first == len(top) or all((top.words[block] == EOS).all() for block in blocks)
+    top, opened = levels[-1], opening(levels)
+    is_closed = ((top.words[block] == EOS).all() for block in spans(len(top), workspace.part))
+    return opened.stop - opened.start == len(top) or all(is_closed)

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import pairwise
 from threading import RLock
 from typing import Any, TypeVar
 
@@ -13,10 +12,10 @@ import numpy as np
 
 from ngram_lm.runtime.arrays.exchange import histogram
 from ngram_lm.runtime.kernels import I64, U32, Bools, Out, kernel
-from ngram_lm.runtime.tasks.columns import Allocator, Column, item, spans, spans_in
+from ngram_lm.runtime.tasks.columns import Allocator, Column, spans, spans_in
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.storage.trie.level import opening
 from ngram_lm.text.lexicon import BOS, EOS, UNK
-from ngram_lm.training.counting.continuation import continuation_counts
 from ngram_lm.training.counting.corpus import Corpus
 from ngram_lm.training.counting.counter import CountLevel
 from ngram_lm.training.counting.held_out import (
@@ -65,13 +64,6 @@ class Statistics:
         """|V|: the words that can be predicted, which `<s>` and the absent ones cannot."""
         return int(self.listed_words.sum()) - len({BOS, *self.corpus.absent})
 
-    def opening(self, order: int) -> slice:
-        """The n-grams that begin with `<s>`."""
-        first, last = BOS, BOS + 1
-        for level in self.levels[1:order]:
-            first, last = item(level.starts, first), item(level.starts, last)
-        return slice(first, last)
-
     def counts(self, order: int, adjusted: bool = False) -> Column:
         """Raw counts, or those of Kneser-Ney. The unigram `<s>` has 0 in both."""
         if adjusted and order < self.order:
@@ -83,21 +75,30 @@ class Statistics:
         return counts
 
     def _adjust(self) -> list[Column]:
-        """How many distinct words precede each n-gram; the raw count where `<s>` allows none."""
-        workspace, pairs = self.workspace, list(pairwise(self.levels))
-        if self.corpus.absent or not len(self.corpus.tokens):  # Some predecessors may be missing.
-            return continuation_counts(self.levels, workspace)
+        """In memory a histogram is a single task, so it is the orders that share the threads."""
+        fits = self.workspace.holds(4 * sum(map(len, self.levels[:-1])))
+        orders = range(len(self.levels) - 1, 0, -1)
+        return (self.workspace if fits else Workspace()).run(self._continuations, orders)[::-1]
 
-        def continuations(pair: tuple[CountLevel, CountLevel]) -> Column:
-            return histogram(pair[1].suffixes, len(pair[0]), workspace)
+    def _continuations(self, order: int) -> Column:
+        """How many distinct words precede each n-gram, plus its occurrences after no listed word.
 
-        # In memory a histogram is a single task, so it is the orders that share the threads.
-        fits = workspace.holds(4 * sum(map(len, self.levels[:-1])))
-        columns = (workspace if fits else Workspace()).run(continuations, pairs[::-1])[::-1]
-        for order in range(2, len(self.levels)):
-            for span in spans_in(self.opening(order), workspace.batch):
-                columns[order - 1][span] = self.levels[order - 1].counts[span]
-        return columns
+        In the whole counts of a text, those are just the n-grams that begin with `<s>`. Otherwise
+        they may come after an absent word, or after one that a cut-off hid.
+        """
+        workspace, (level, above) = self.workspace, self.levels[order - 1 : order + 1]
+        adjusted = distinct = histogram(above.suffixes, len(level), workspace)
+        if len(self.corpus.tokens) and not self.corpus.absent:
+            for span in spans_in(opening(self.levels[:order]), workspace.batch):
+                adjusted[span] = level.counts[span]
+        else:
+            preceded = histogram(above.suffixes, len(level), workspace, above.counts)
+            adjusted = workspace.allocator.column(len(level), level.counts.dtype)
+            add = partial(_add_unpreceded, level.counts, distinct, preceded, adjusted)
+            workspace.run(add, spans(len(level), 4 * workspace.block))
+        if order == 1:  # `<s>` is never predicted.
+            adjusted[BOS : BOS + 1] = np.zeros(1, adjusted.dtype)
+        return adjusted
 
     def frequencies(self, order: int, adjusted: bool = False) -> Counter[int]:
         """n_r: how many n-grams have each count r above 0."""
@@ -135,6 +136,12 @@ class Statistics:
             if key not in self._known:
                 self._known[key] = work_out()
             return self._known[key]
+
+
+def _add_unpreceded(
+    raw: Column, distinct: Column, preceded: Column, adjusted: Column, span: slice
+) -> None:
+    adjusted[span] = raw[span] - preceded[span] + distinct[span]
 
 
 def _frequencies(column: Column, span: slice) -> dict[int, int]:

@@ -3,10 +3,8 @@
 import numpy as np
 
 from ngram_lm.errors import InputError, warn
-from ngram_lm.runtime.arrays.groups import owners
-from ngram_lm.runtime.kernels import Bools
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.trie.level import Level, Run
+from ngram_lm.storage.trie.selection import made_of
 from ngram_lm.storage.trie.tables import Tables, select
 from ngram_lm.text.lexicon import EOS, UNK
 from ngram_lm.training.counting.word_list import WordList
@@ -18,10 +16,7 @@ def limited_to(words: WordList, tables: Tables, workspace: Workspace) -> Tables:
     words.require_some_of(tables.vocabulary.lines, "the model")
     tables, is_listed = tables.contiguous(workspace), words.among(tables.vocabulary)
     lists_unk = tables.description.lists_unk and words.allows_unk
-    is_allowed = np.append(lists_unk, is_listed[UNK + 1 :])
-    kept = [is_allowed]
-    for level in tables.levels[1:]:
-        kept.append(_allowed_ngrams(level, kept[-1], is_allowed, workspace))
+    kept = made_of(np.append(lists_unk, is_listed[UNK + 1 :]), tables.levels, workspace)
     limited = select(tables, [is_listed, *kept[1:]], workspace)
     if not lists_unk:  # It keeps its place in the vocabulary, and no more.
         limited.levels[0].log10_probs[:][UNK] = -np.inf
@@ -32,15 +27,3 @@ def limited_to(words: WordList, tables: Tables, workspace: Workspace) -> Tables:
     unk_spelling = words.unk_spelling or tables.description.unk_spelling
     limited = limited.described(lists_unk=lists_unk, unk_spelling=unk_spelling)
     return rescaled(Linked.of(limited, workspace))
-
-
-def _allowed_ngrams(level: Level, contexts: Bools, words: Bools, workspace: Workspace) -> Bools:
-    """Those whose context and last word are both allowed."""
-    ngrams = np.empty(len(level), np.bool_)
-
-    def judge(run: Run) -> None:
-        has_context = contexts[run.contexts].take(owners(level.starts_in(run.contexts)))
-        ngrams[run.ngrams] = has_context & words.take(level.words[run.ngrams])
-
-    workspace.run(judge, level.runs(workspace))
-    return ngrams

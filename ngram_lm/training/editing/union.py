@@ -9,9 +9,10 @@ import numpy as np
 from ngram_lm.runtime.arrays.indexing import scatter, take
 from ngram_lm.runtime.arrays.logarithms import from_log10, log10_of
 from ngram_lm.runtime.kernels import F32, U32
+from ngram_lm.runtime.tasks.columns import Allocator
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.completion import back_off, translate
-from ngram_lm.storage.trie.level import ABSENT, Level, Run
+from ngram_lm.storage.trie.level import ABSENT, Level, Run, padded
 from ngram_lm.storage.trie.merge import Source, merge_level
 from ngram_lm.storage.trie.tables import TableLevel, Tables
 from ngram_lm.text.lexicon import BOS, UNK
@@ -65,7 +66,7 @@ class Union:
 
     def _listed_by(self, model: Tables, word_ids: U32, places: list[U32]) -> Iterator[_Listed]:
         """From order 2 up. An n-gram with `<unk>` stands for many, which only a search can find."""
-        contexts, own_levels = word_ids, _extended(model.levels, len(self.levels))[1:]
+        contexts, own_levels = word_ids, padded(model.levels, len(self.levels), Allocator())[1:]
         has_unk = any(x.starts[:][UNK + 1] or UNK in x.words[:] for x in own_levels[:1])
         for index, (level, own) in enumerate(zip(self.levels[1:], own_levels), 1):
             if has_unk:
@@ -123,12 +124,3 @@ def _unite(
         for (_, at), column in zip(own, union.places):
             at.append(column[:])
     return levels, places
-
-
-def _extended(levels: list[TableLevel], order: int) -> list[TableLevel]:
-    """With empty levels on top, up to a higher order."""
-    while len(levels) < order:
-        starts = np.zeros(len(levels[-1]) + 1, np.uint32)
-        zeros = starts[1:].view(np.float32)
-        levels = [*levels, TableLevel(starts, starts[:0], zeros[:0], zeros)]
-    return levels

@@ -8,7 +8,7 @@ import numpy as np
 from ngram_lm.runtime.arrays.exchange import gather
 from ngram_lm.runtime.arrays.logarithms import log10_of
 from ngram_lm.runtime.tasks.columns import Allocator, Column
-from ngram_lm.storage.trie.level import Level, Run
+from ngram_lm.storage.trie.level import Level, Run, opening
 from ngram_lm.storage.trie.tables import TableLevel, Tables, select
 from ngram_lm.text.lexicon import BOS
 from ngram_lm.training.counting.statistics import Statistics
@@ -61,7 +61,7 @@ class Estimator:
                 Level(level.starts, level.words),
                 level.suffixes,
                 statistics.counts(order, smoother.adjusts_counts),
-                statistics.opening(order),
+                opening(counted[:order]),
                 statistics.threshold(order),
                 level.counts if self._is_pruned else None,
             )

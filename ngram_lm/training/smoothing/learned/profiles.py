@@ -7,7 +7,7 @@ import numpy as np
 
 from ngram_lm.runtime.arrays.indexing import count_into
 from ngram_lm.runtime.kernels import F32, F64, U32, Out, kernel
-from ngram_lm.storage.trie.level import Run, spell_run
+from ngram_lm.storage.trie.level import Run, opening, spell_run
 from ngram_lm.training.counting.statistics import Statistics
 from ngram_lm.training.smoothing.block import Block
 from ngram_lm.training.smoothing.kneser_ney import ModifiedKneserNey
@@ -38,7 +38,7 @@ class Profiler:
             count_into(
                 statistics.levels[order].suffixes[:].compress(is_lone), 0, self.lone_extensions
             )
-        self.opening = statistics.opening(order)
+        self.opening = opening(statistics.levels[:order])
         # Further apart, the first word says too little about the last to be worth the time.
         self.relates_ends = order in (2, 3) and size > 0
         if self.relates_ends:

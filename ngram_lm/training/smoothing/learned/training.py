@@ -7,7 +7,7 @@ import numpy as np
 
 from ngram_lm.runtime.kernels import F64, I64, U32
 from ngram_lm.runtime.tasks.columns import spans
-from ngram_lm.training.counting.exclusion import count_present
+from ngram_lm.training.counting.counter import count_corpus
 from ngram_lm.training.counting.statistics import Statistics
 from ngram_lm.training.smoothing.learned.batches import Batcher
 from ngram_lm.training.smoothing.learned.features import INPUTS, Features
@@ -102,5 +102,5 @@ def _recounted(whole: Statistics, tokens: U32) -> Statistics:
     workspace = replace(whole.workspace, progress=False)
     occurrences = np.bincount(tokens, minlength=len(whole.corpus.vocabulary))
     corpus = replace(whole.corpus, tokens=tokens, occurrences=occurrences)
-    levels = count_present(corpus, whole.order, workspace)
+    levels = count_corpus(corpus, whole.order, workspace)
     return Statistics(corpus, levels, whole.order, workspace, whole.prune)
