@@ -16,7 +16,8 @@ from ngram_lm.runtime.kernels.shortcuts import shortcut
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.characters import RowReader
 from ngram_lm.scoring.sentence import Conventions, SentenceKernels
-from ngram_lm.storage.arpa.writer import LOG10_ZERO
+from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK, LOG10_ZERO
+from ngram_lm.storage.base import Storage
 from ngram_lm.storage.loading import ModelFile
 from ngram_lm.text.lexicon import UNK
 from ngram_lm.text.spans import ENDING
@@ -31,9 +32,6 @@ __all__ = [
     "State",
     "register",
 ]
-
-_FLOOR = float(LOG10_ZERO)  # KenLM takes an ARPA file's -99 at its word.
-_UNLISTED_UNK = -100.0
 
 
 def register() -> None:
@@ -77,13 +75,12 @@ class Model:
         self.path = os.fsencode(os.path.abspath(path))
         copy = config is not None and config.load_method >= LoadMethod.READ
         try:
-            storage = ModelFile(Path(os.fsdecode(path)), copy=copy).open(Workspace.local())
+            file = ModelFile(Path(os.fsdecode(path)), copy=copy, as_kenlm=True)
+            storage = file.open(Workspace.local())
             lookups, description = storage.lookups, storage.description
         except NgramError as error:
             raise FileError(f"Cannot read model '{os.fsdecode(path)}' ({error})") from error
-        self.order = storage.order
-        unk_penalty = 0.0 if description.lists_unk else _UNLISTED_UNK - _FLOOR
-        conventions = Conventions(description.has_eos, True, _FLOOR, unk_penalty)
+        self.order, conventions = storage.order, _conventions(storage)
         self._sentences = SentenceKernels(storage, conventions, RowReader.of(_as_row, True))
         decoding = Decoding.of(storage, conventions)
         self._base_score = Binding(base_score, lookups, decoding)
@@ -131,6 +128,16 @@ class Model:
 
 
 LanguageModel = Model
+
+
+def _conventions(storage: Storage) -> Conventions:
+    """A probability of 0 in our own files, or that of a missing marker, is -99 as in ARPA."""
+    description = storage.description
+    has_kenlms_values = storage.layout == "kenlm" or storage.origin.arpa_bytes is not None
+    if has_kenlms_values and description.has_bos and description.has_eos:
+        return Conventions(True, True)
+    unk_penalty = 0 if description.lists_unk else LOG10_UNLISTED_UNK - LOG10_ZERO
+    return Conventions(description.has_eos, True, float(LOG10_ZERO), float(unk_penalty))
 
 
 def _as_row(sentence: str | bytes) -> bytes:

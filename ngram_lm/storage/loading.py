@@ -36,6 +36,7 @@ class ModelFile:
     encoding: str = "utf-8"  # Of an ARPA file.
     verify: bool = True  # Whether to check the sum of an .nglm file.
     copy: bool = False  # Whether to read a file of any size into memory.
+    as_kenlm: bool = False  # Whether to read an ARPA file by KenLM's rules.
 
     def tables(self, workspace: Workspace) -> Tables:
         content = self.contents(workspace)
@@ -81,7 +82,7 @@ class ModelFile:
             raise InputError(
                 f"{name} looks like UTF-16; rewrite it with `convert --encoding utf-16`"
             )
-        tables = read_arpa(files.whole_lines(chunks, name), name, workspace)
+        tables = read_arpa(files.whole_lines(chunks, name), name, workspace, self.as_kenlm)
         for _ in chunks:  # A compressed file's own checksum comes last.
             pass
         return tables

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from pytest import approx
+from real_kenlm import real_kenlm
 
 import ngram_lm
 from ngram_lm.compat import kenlm as ours
@@ -47,7 +48,7 @@ def test_on_its_own(tiny):
 
 @pytest.mark.parametrize("name", ["test.arpa", "test_nounk.arpa", "trained"])
 def test_call_for_call(name, foreign, emma, persuasion):
-    theirs = pytest.importorskip("kenlm")
+    theirs = real_kenlm()
     path, is_complete = str(foreign / "kenlm" / name), name == "trained"
     if is_complete:
         ngram_lm.train(emma[:2000], 5, output=(path := "m.arpa"))
@@ -98,7 +99,7 @@ print(sys.modules["kenlm"].__name__)
 
 
 def test_pyctcdecode_finds_the_same_beams(austen):
-    pytest.importorskip("kenlm"), pytest.importorskip("pyctcdecode")
+    real_kenlm(), pytest.importorskip("pyctcdecode")
     austen.save("m.arpa")
     found, expected = (
         subprocess.run(

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, expects, write
+from real_kenlm import real_kenlm
 
 import ngram_lm
 from ngram_lm.compat import kenlm as ours
 
-theirs = pytest.importorskip("kenlm")
+theirs = real_kenlm()
 
 
 def build_binary(peers, options, target):
@@ -71,3 +72,10 @@ def test_pycorrectors_detector(peers, monkeypatch, tmp_path):
     found = errors(ours)
     assert found == errors(theirs)
     assert sum(error[0] == "脑" for own in found for error in own) > len(lines) / 2
+
+
+def test_datatrove_normalises_numbers_in_its_own_way(tiny):
+    """The manual warns of this."""
+    model = pytest.importorskip("datatrove.utils.perplexity").KenlmModel("wikipedia", "en")
+    scores = ngram_lm.load("t.nglm", normalize="ccnet").token_scores("1816")
+    assert (model.normalize("1816"), scores[0].token) == ("0", "0000")

@@ -10,13 +10,13 @@ import numpy as np
 from ngram_lm.errors import InputError
 from ngram_lm.runtime.kernels import F32, U32, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import load64, trailing_zeros
-from ngram_lm.storage.arpa.writer import LOG10_ZERO
 from ngram_lm.text.spans import LF, PADDING, Spans
 
 _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b"+-.09e"
 _INF, _INFINITY = (np.uint64(int.from_bytes(x, "little")) for x in (b"inf", b"infinity"))
 _EACH_BYTE = np.uint64(0x0101010101010101)
-_WRONG_LENGTH, _BAD_PROB, _BAD_BACKOFF = 1, 2, 3
+_WRONG_LENGTH, _BAD_PROB, _BAD_BACKOFF, _POSITIVE = 1, 2, 3, 4
+_ROUNDING = 0.001  # How far above 0 it may take a log probability.
 _LEADING_SPACE = re.compile(rb"^[ \t\v\f]+", re.MULTILINE)
 _AS_LETTERS = bytes.maketrans(b"\v\f", b"vf")
 
@@ -56,11 +56,13 @@ def _fields(text: bytes) -> Spans:
     return Spans(text + PADDING, spans.starts, spans.ends)
 
 
-def parse_section(section: SectionText) -> Entries:
+def parse_section(section: SectionText, log10_zero: float) -> Entries:
+    """A value of `log10_zero` or less stands for probability 0."""
     spans, heading = _fields(section.text), section.heading
     most = len(spans) // (section.order + 2) + 1
     values, lines = np.empty(2 * most, np.float32), np.empty(most, np.uint32)
-    rows, fault = _parse(spans.text, spans.starts, spans.ends, section.order, values, lines)
+    fields = spans.text, spans.starts, spans.ends
+    rows, fault = _parse(*fields, section.order, log10_zero, values, lines)
     if fault:
         line = section.text.split(b"\n")[lines[rows]].decode(errors="replace")
         cause = {
@@ -68,6 +70,8 @@ def parse_section(section: SectionText) -> Entries:
             " word(s) and perhaps a back-off weight",
             _BAD_PROB: "the log probability is NaN or not a number",
             _BAD_BACKOFF: "a word too many, or a back-off weight that is NaN or not a number",
+            _POSITIVE: "a log probability cannot be above 0. If the file holds counts, as Onboard's"
+            " models do, keep only its lines of n-grams, and train on them with --counts",
         }[fault]
         number = heading.line + section.first_line + int(lines[rows])
         raise InputError(f"{heading.file}, line {number}: {cause}: {line[:80]!r}")
@@ -82,6 +86,7 @@ def _parse(
     starts: Out[U32],
     ends: Out[U32],
     order: int,
+    log10_zero: float,
     values: Out[F32],
     lines: Out[U32],
 ) -> tuple[int, int]:
@@ -101,7 +106,9 @@ def _parse(
                 value = _number(text, np.int64(starts[field]), np.int64(ends[field]))
                 if not value < 1e38:
                     return row, _BAD_PROB + column
-                values[2 * row + column] = value if value > LOG10_ZERO else -math.inf
+                if value > _ROUNDING and not column:
+                    return row, _POSITIVE
+                values[2 * row + column] = value if value > log10_zero else -math.inf
             for i in range(first + 1, first + order + 1):
                 to, source = np.uint64(kept), np.uint64(i)
                 starts[to], ends[to] = starts[source], ends[source]

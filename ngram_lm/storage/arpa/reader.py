@@ -5,7 +5,7 @@ is not listed are set aside, and added at the end.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
@@ -28,6 +28,7 @@ from ngram_lm.storage.arpa.rows import (
 )
 from ngram_lm.storage.arpa.sections import sections
 from ngram_lm.storage.arpa.words import FileWords
+from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK, LOG10_ZERO
 from ngram_lm.storage.trie.completion import fill_gaps, suffixes_of, with_ngrams
 from ngram_lm.storage.trie.description import Description
 from ngram_lm.storage.trie.search import Index, locate
@@ -37,16 +38,22 @@ from ngram_lm.text.reading.files import Lines
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
 
-def read_arpa(blocks: Iterable[Lines], name: str, workspace: Workspace) -> Tables:
+def read_arpa(
+    blocks: Iterable[Lines], name: str, workspace: Workspace, as_kenlm: bool = False
+) -> Tables:
+    """`as_kenlm` takes every value at its word, and `<unk>` and `<UNK>` as one word."""
+    parse = partial(parse_section, log10_zero=-np.inf if as_kenlm else LOG10_ZERO)
     declared: dict[int, int] = {}
     by_order = groupby(sections(blocks, name, declared), lambda section: section.order)
     order, first = next(by_order, (0, ()))
-    unigrams = [parse_section(section) for section in first if order == 1]
+    unigrams = [parse(section) for section in first if order == 1]
     if not any(len(entries.words) for entries in unigrams):
         raise InputError(f"{name} lists no unigrams, so it is not a model")
-    words = FileWords.of([entries.words for entries in unigrams], workspace)
-    reader = _Reader(name, words, workspace)
+    words = FileWords.of([entries.words for entries in unigrams], workspace, as_kenlm)
+    reader = _Reader(name, words, workspace, parse, as_kenlm)
     reader.add_level(unigrams)
+    if as_kenlm:
+        reader.take_last_unk(unigrams)
     for order, group in by_order:
         while len(reader.levels) < order - 1:
             reader.add_level([])
@@ -61,6 +68,8 @@ class _Reader:
     name: str
     words: FileWords
     workspace: Workspace
+    parse: Callable[[SectionText], Entries]
+    as_kenlm: bool
     levels: list[TableLevel] = field(default_factory=list)
     indexes: list[Index] = field(default_factory=list)  # From order 2 up.
     orphans: list[U32] = field(default_factory=list)  # By order.
@@ -82,7 +91,7 @@ class _Reader:
         counts = np.zeros(len(self.backoffs) + 1, np.uint32)
         columns, kept = [np.empty(self.lines[order], np.uint32) for _ in range(3)], 0
         orphans = [np.empty((WORDS + order, 0), np.uint32)]
-        sort = partial(sort_share, pieces, self.indexes)
+        sort = partial(sort_share, pieces, self.indexes, self.as_kenlm)
         for contexts, *values, lost in self.workspace.stream(
             sort, range(shares[-1] + 1 if pieces else 0)
         ):
@@ -105,8 +114,16 @@ class _Reader:
         self.levels.append(TableLevel(np.cumsum(counts, out=counts), words, probs, self.backoffs))
         self.backoffs = backoffs
 
+    def take_last_unk(self, unigrams: list[Entries]) -> None:
+        """In KenLM, each unigram of the unknown word replaces the one before."""
+        (probs := self.levels[0].log10_probs[:])[UNK] = LOG10_UNLISTED_UNK
+        for entries in unigrams:
+            for row in np.flatnonzero(self.words.ids(entries.words)[0] == UNK):
+                probs[UNK] = min(entries.log10_probs[row], 0)
+                self.backoffs[UNK] = np.nan_to_num(entries.log10_backoffs[row])
+
     def _partition(self, order: int, shares: U32, part: SectionText | Entries) -> Partitioned:
-        entries = parse_section(part) if isinstance(part, SectionText) else part
+        entries = self.parse(part) if isinstance(part, SectionText) else part
         ids, is_unlisted = self.words.ids(entries.words)
         if len(unlisted := np.flatnonzero(is_unlisted)):
             line = entries.heading.line + int(entries.lines[unlisted[0] // order])

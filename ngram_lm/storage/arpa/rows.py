@@ -79,7 +79,10 @@ class Sorted(NamedTuple):
     orphans: U32  # The table of the lines whose context is not listed.
 
 
-def sort_share(pieces: list[Partitioned], indexes: list[Index], share: int) -> Sorted:
+def sort_share(
+    pieces: list[Partitioned], indexes: list[Index], as_kenlm: bool, share: int
+) -> Sorted:
+    """Of an n-gram's lines, KenLM takes the first. We want them to agree."""
     table = np.hstack([x.table[:, x.bounds[share] : x.bounds[share + 1]] for x in pieces])
     table = np.ascontiguousarray(table)  # numpy may choose the other layout for narrow pieces.
     contexts = locate(indexes, table[WORDS:-1])
@@ -90,9 +93,10 @@ def sort_share(pieces: list[Partitioned], indexes: list[Index], share: int) -> S
     ranking = ranking_of(contexts, table[-1])
     contexts, words = take(contexts, ranking), take(table[-1], ranking)
     repeats = np.flatnonzero((contexts[1:] == contexts[:-1]) & (words[1:] == words[:-1]))
-    if len(repeats):
+    if len(repeats) and not as_kenlm:
         require_equal(table[:, ranking[repeats]], table[:, ranking[repeats + 1]], pieces[0].heading)
-        ranking, contexts, words = (np.delete(x, repeats) for x in (ranking, contexts, words))
+    if len(repeats):
+        ranking, contexts, words = (np.delete(x, repeats + 1) for x in (ranking, contexts, words))
     return Sorted(
         contexts, words, take(table[PROB], ranking), take(table[BACKOFF], ranking), orphans
     )

@@ -16,6 +16,7 @@ from ngram_lm.text.digits import put_fixed
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.spans import LF, SPACE, copy_text
 
+LOG10_UNLISTED_UNK = -100  # What KenLM gives `<unk>` if an ARPA file has none.
 LOG10_ZERO = -99  # How ARPA files spell log 0.
 
 _TAB = ord("\t")

@@ -9,27 +9,35 @@ from ngram_lm.runtime.tasks.columns import spans
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.arpa.rows import ranking_of
 from ngram_lm.storage.arpa.writer import LOG10_ZERO
-from ngram_lm.storage.kenlm.nodes import as_log10_backoff, as_log10_prob
+from ngram_lm.storage.kenlm.nodes import as_log10_backoff
 from ngram_lm.storage.kenlm.trie import TrieFile, TrieLookups
 from ngram_lm.storage.trie.tables import TableLevel
 
 
-def backward_levels(file: TrieFile, lookups: TrieLookups, workspace: Workspace) -> list[TableLevel]:
-    """With the file's ids. The back-off weights of an order lie in the level above, as ever."""
+def backward_levels(
+    file: TrieFile, lookups: TrieLookups, workspace: Workspace
+) -> tuple[list[TableLevel], U32]:
+    """With the file's ids, less the gaps that repeated words leave; and that id for each of ours.
+
+    The back-off weights of an order lie in the level above, as ever.
+    """
     file_ids = file.words.numbering.file_ids
+    used = np.sort(np.append(file_ids, file_ids.max() + 1))
+    closed_up = used.searchsorted(np.arange(used[-1] + 1)).astype(np.uint32)
     ids = np.arange(len(file_ids) + 1, dtype=np.uint32)
     values = file.words.by_our_ids(file.unigram_values)[file_ids.argsort()]
     probs, backoffs = -np.abs(values[:, 0]), values[:, 1].copy()
     levels = [TableLevel(ids[[0, -1]], ids[:-1], probs, np.zeros(1, np.float32))]
-    starts = file.unigram_pointers.astype(np.uint32).take(ids, mode="clip")
+    starts = file.unigram_pointers.astype(np.uint32).take(used, mode="clip")
     for order, shape in enumerate(file.shapes, 2):
         words, probs, own_backoffs, pointers = _unpacked(lookups, order, shape.size, workspace)
-        levels.append(TableLevel(starts, words[:-1], probs[:-1], backoffs))
+        words = closed_up.take(words[:-1], mode="clip")
+        levels.append(TableLevel(starts, words, probs[:-1], backoffs))
         starts, backoffs = pointers, own_backoffs[:-1]
     for level in levels:
         for column in (level.log10_probs[:], level.log10_backoffs[:]):
             column[column <= LOG10_ZERO] = -np.inf
-    return levels
+    return levels, closed_up[file_ids]
 
 
 def _unpacked(
@@ -61,7 +69,7 @@ def _unpack(
     records = lookups.records(order)
     for i in range(len(words)):
         words[i], pointers[i] = records.word(first + i), records.pointer(first + i)
-        log10_probs[i] = as_log10_prob(records.value(first + i, records.shape.prob))
+        log10_probs[i] = min(records.log10_prob(first + i), 0)
         log10_backoffs[i] = as_log10_backoff(records.value(first + i, records.shape.backoff)) + 0
 
 

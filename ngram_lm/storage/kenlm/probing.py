@@ -167,7 +167,7 @@ class ProbingFile:
         self.cells = cursor.data[: cursor.position].view(np.uint32)
         table = table[table["hash"] != 0]
         cursor.require(size == len(table) + 1 <= len(entries), "the word table")
-        self.words = FileWords.read(cursor, table["hash"], table["id"], header.has_strings)
+        self.words = FileWords.read(cursor, table["hash"], table["id"], header)
         self.unigram_values = entries[:size, :2]  # log10 p and log10 b, by the file's ids.
 
     def lookups(self) -> ProbingLookups:

@@ -12,6 +12,7 @@ import numpy as np
 from ngram_lm.runtime.kernels import U8, U32, routine
 from ngram_lm.runtime.kernels.instructions import choose, load64, prefetch
 from ngram_lm.storage.kenlm.header import Cursor, Header
+from ngram_lm.storage.kenlm.nodes import as_log10_backoff, as_log10_prob
 
 _BLOCK_BITS = 5  # The directory of a pointer table has an entry for so many records, as a power.
 _PROB_BITS, _BACKOFF_BITS = 31, 32  # Of values that are not quantised.
@@ -73,6 +74,12 @@ class Records(NamedTuple):
         if field.table:
             return np.uint32(load64(self.data, field.table + 4 * bits))
         return np.uint32(bits)
+
+    @routine
+    def log10_prob(self, record: Any) -> Any:
+        """A code book keeps the sign. A suffix that `build_binary` filled in can be above 0."""
+        bits = self.value(record, self.shape.prob)
+        return as_log10_backoff(bits) if self.shape.prob.table else as_log10_prob(bits)
 
     @routine
     def pointer(self, record: Any) -> Any:

@@ -7,6 +7,7 @@ from ngram_lm.errors import InputError
 from ngram_lm.runtime.kernels import U8
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.kenlm.header import Cursor, read_header
 from ngram_lm.storage.kenlm.probing import ProbingFile, ProbingLookups
@@ -19,7 +20,6 @@ from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 
-_LOG10_UNLISTED_UNK = -100  # What `build_binary` gives `<unk>` if the ARPA file had none.
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 16
 
 
@@ -36,7 +36,7 @@ class KenlmStorage(Storage):
         self.description = Description(
             smoothing=None,
             tokenizer=Tokenizer.fitting(lines) if lines else Tokenizer("exact"),
-            lists_unk=-abs(self._file.unigram_values.item(UNK, 0)) != _LOG10_UNLISTED_UNK,
+            lists_unk=-abs(self._file.unigram_values.item(UNK, 0)) != LOG10_UNLISTED_UNK,
             has_bos=BOS in words.markers,
             has_eos=EOS in words.markers,
         )
@@ -54,7 +54,7 @@ class KenlmStorage(Storage):
     def vocabulary(self) -> Vocabulary:
         if (vocabulary := self._words.numbering.vocabulary) is not None:
             return vocabulary
-        reason = "they are not UTF-8 text"
+        reason = "they are not UTF-8 text, or one of them holds a NUL"
         if self._words.lines is None:
             reason = "it was built without them (`build_binary -v`)"
         raise InputError(
@@ -78,8 +78,8 @@ class KenlmStorage(Storage):
                 " text but keeps only hashes of its n-grams, so they cannot be listed; use the"
                 " model's ARPA file, or a file from `build_binary trie`"
             )
-        vocabulary, file_ids = self.vocabulary, self._words.numbering.file_ids
-        backward = backward_levels(self._file, self.lookups, workspace)
+        vocabulary = self.vocabulary
+        backward, file_ids = backward_levels(self._file, self.lookups, workspace)
         if not is_valid(Tables(vocabulary, backward, self.description), workspace):
             raise self.damaged("its n-grams are out of order or out of range")
         contexts = suffix_links(backward, workspace)

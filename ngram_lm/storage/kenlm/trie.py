@@ -99,7 +99,7 @@ class TrieOrder(NamedTuple):
             is_possible, query = self.narrow(query)
             if not is_possible:
                 return 0, np.float32(0)
-        return node_at(query[2], oldest), as_log10_prob(own.value(query[2], own.shape.prob))
+        return node_at(query[2], oldest), own.log10_prob(query[2])
 
     @routine
     def backoff_bits(self, node: Any) -> Any:
@@ -165,7 +165,7 @@ class TrieFile:
         entries = cursor.array(header.counts[0] + 2, _ENTRY)
         self.data, self.shapes = cursor.data, read_shapes(cursor, header, values)
         ids = np.arange(1, size, dtype=np.uint32)
-        self.words = FileWords.read(cursor, hashes[: size - 1], ids, header.has_strings)
+        self.words = FileWords.read(cursor, hashes[: size - 1], ids, header)
         self.unigram_values = entries["values"][:size]  # log10 p and log10 b, by the file's ids.
         self.unigram_pointers = entries["pointer"][: size + 1]
 

@@ -4,23 +4,24 @@ Ids here are those of a sorted `Vocabulary`. If the file does not spell its word
 of a word's hash stand for its spelling.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import F32, U8, U32, U64, routine
+from ngram_lm.runtime.kernels import F32, U8, U32, U64, Bools, routine
 from ngram_lm.runtime.kernels.instructions import on_stack
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.kenlm.hashing import hashes_of, murmur
-from ngram_lm.storage.kenlm.header import Cursor
+from ngram_lm.storage.kenlm.header import Cursor, Header
 from ngram_lm.storage.words import is_word_list
 from ngram_lm.text.lexicon import BOS, EOS, SPECIAL_WORDS, UNK, Lexicon, find_ids
 from ngram_lm.text.spans import CR, LF, PADDING, Spans
 from ngram_lm.text.vocabulary import Vocabulary
 
 _TILE = 256
+_MOST_GUESSES = 100
 _, _BOS_KEY, _EOS_KEY = (int.from_bytes(word, "little") for word in SPECIAL_WORDS.split())
 
 
@@ -57,17 +58,20 @@ class Numbering(NamedTuple):
 @dataclass(frozen=True)
 class FileWords:
     cursor: Cursor
-    hashes: U64  # Of all words but `<unk>`, whose id is 0 in the file too.
+    hashes: U64  # Of all words but `<unk>`, whose id is 0 in the file too. Each is here once.
     ids: U32  # The file's, for each hash.
+    size: int  # How many ids the file has. A word with two unigrams has two, and KenLM uses one.
     lines: bytes | None  # All words in the file's order, with LF after each.
 
     @classmethod
-    def read(cls, cursor: Cursor, hashes: U64, ids: U32, has_strings: bool) -> "FileWords":
+    def read(cls, cursor: Cursor, hashes: U64, ids: U32, header: Header) -> "FileWords":
         """The strings come last. Another program's data may follow them."""
         is_numbered = ids.max(initial=0) == len(ids) and np.bincount(ids, minlength=1)[1:].all()
         cursor.require(is_numbered, "the word table")
-        if not has_strings:
-            return cls(cursor, hashes, ids, None)
+        is_used = _found_in_trie(hashes) if header.is_trie else _found_by_probing(hashes, ids)
+        words = cls(cursor, hashes[is_used], ids[is_used], len(ids) + 1, None)
+        if not header.has_strings:
+            return words
         rest = cursor.data[cursor.position :]
         ends = np.flatnonzero(rest == 0)
         if len(ends) <= len(ids):
@@ -75,15 +79,17 @@ class FileWords:
         strings = rest[: ends[len(ids)] + 1].tobytes()
         has_breaks = b"\n" in strings or b"\r" in strings
         cursor.require(strings.startswith(b"<unk>\0") and not has_breaks, "the list of words")
-        return cls(cursor, hashes, ids, strings.replace(b"\0", b"\n"))
+        return replace(words, lines=strings.replace(b"\0", b"\n"))
 
     def __len__(self) -> int:
         return len(self.ids) + 1
 
     @cached_property
     def is_spelled(self) -> bool:
-        """Whether the file has its words, and they are UTF-8."""
-        return bool(self.lines and is_word_list(SPECIAL_WORDS + self.lines, len(self) + EOS + 1))
+        """Whether the file has its words, in UTF-8. A NUL inside one makes the list go astray."""
+        if not (self.lines and is_word_list(SPECIAL_WORDS + self.lines, self.size + EOS + 1)):
+            return False
+        return np.array_equal(hashes_of(Spans.of_lines(self.lines))[self.ids], self.hashes)
 
     @cached_property
     def markers(self) -> dict[int, int]:
@@ -103,11 +109,12 @@ class FileWords:
             our_ids = self._add_hashes(lexicon)
             table = WordTable(lexicon.table, np.frombuffer(PADDING, np.uint8), True)
         lacking = [word for word in (BOS, EOS) if word not in self.markers]
-        our_ids = np.append(our_ids, np.array(lacking, np.uint32))
+        used = np.concatenate([[UNK], self.ids, self.size + np.arange(len(lacking))])
+        our_ids = np.append(our_ids, np.array(lacking, np.uint32))[used]
         is_one_to_one = len(our_ids) == len(lexicon) and np.bincount(our_ids).all()
         self.cursor.require(is_one_to_one, "the list of words")
         file_ids = np.empty_like(our_ids)
-        file_ids[our_ids] = np.arange(len(our_ids))
+        file_ids[our_ids] = used
         return Numbering(table, file_ids, vocabulary)
 
     def by_our_ids(self, values: F32) -> F32:
@@ -117,7 +124,7 @@ class FileWords:
 
     def _add_hashes(self, lexicon: Lexicon) -> U32:
         """Returns our id for each of the file's."""
-        hashes, our_ids = self.hashes.copy(), np.full(len(self), UNK, np.uint32)
+        hashes, our_ids = self.hashes.copy(), np.full(self.size, UNK, np.uint32)
         for word, place in self.markers.items():
             hashes[place] = _BOS_KEY if word == BOS else _EOS_KEY
         self.cursor.require(not np.isin(hashes, [0, LF, CR]).any(), "the word table")
@@ -125,3 +132,31 @@ class FileWords:
         starts = np.arange(0, lines.size, 9, dtype=np.uint32)
         our_ids[self.ids] = lexicon.add(Spans(lines.tobytes() + PADDING, starts, starts + 8))
         return our_ids
+
+
+def _found_by_probing(hashes: U64, ids: U32) -> Bools:
+    """Of equal hashes, a search meets the one that was put in first."""
+    by_id, is_found = np.argsort(ids), np.zeros(len(ids), np.bool_)
+    is_found[by_id[np.unique(hashes[by_id], return_index=True)[1]]] = True
+    return is_found
+
+
+def _found_in_trie(hashes: U64) -> Bools:
+    """Of equal hashes, the one that an interpolation search in float32 meets."""
+    repeated = np.unique(hashes[1:][hashes[1:] == hashes[:-1]])
+    is_found = np.isin(hashes, repeated, invert=True)
+    for sought in repeated.tolist():
+        first, end, low, high = 0, len(hashes), 0, 2**64 - 1
+        for _ in range(_MOST_GUESSES):
+            if not (first < end and low < high):  # The table is damaged.
+                break
+            share = np.float32(np.uint64(sought - low)) / np.float32(np.uint64(high - low))
+            guess = min(first + int(share * np.float32(end - first)), end - 1)
+            if (met := hashes.item(guess)) == sought:
+                is_found[guess] = True
+                break
+            if met < sought:
+                first, low = guess + 1, met
+            else:
+                end, high = guess, met
+    return is_found

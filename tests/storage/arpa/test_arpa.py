@@ -81,7 +81,7 @@ def test_forms_that_read_the_same(text):
 @pytest.mark.parametrize(
     ("old", "new", "message", "score"),
     [
-        ("-0.05\t", "0.05\t", "positive", -0.3 + 0 - 0.5),
+        ("-0.05\t", "2e-7\t", "positive", -0.3 + 0 - 0.5),
         ("<s> a b", "<s> a b\t-3", "top order", -0.3 - 0.05 - 0.5),
         ("ngram 2=3", "ngram 2=99999999999999", "header", -0.3 - 0.05 - 0.5),
         ("-0.7\t</s>\t0\n", "-0.7\t</s>\t0\n" * 2, "header", -0.3 - 0.05 - 0.5),
@@ -263,3 +263,9 @@ def test_an_edited_arpa_file_gives_a_model_or_an_error():
         assert len(entries(model)) >= sum(model.ngrams)
         outcomes["same" if model.score("a b a z") == unchanged else "changed"] += 1
     assert min(outcomes["refused"], outcomes["same"], outcomes["changed"]) > tries / 100
+
+
+@pytest.mark.parametrize("line", ["900 a", "1\ta", "900 1 a", "0.25\ta\t-0.25"])
+def test_counts_or_plain_probabilities_in_arpas_layout_are_refused(line):
+    with pytest.raises(NgramError, match=r"line 10: .*above 0.*holds counts"):
+        load(ARPA.replace("-0.4\ta\t-0.25", line))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from conftest import FEW_COUNTS, entries, expects, parse_arpa, write
 from pytest import approx
+from real_kenlm import real_kenlm
 
 import ngram_lm
 from ngram_lm.api.trainer import CountOptions
@@ -87,7 +88,7 @@ def test_kenlm_loads_what_we_mix_prune_and_convert(peers, foreign, austen, persu
 
 
 def test_an_lmplz_model_with_form_feeds_in_its_words(peers):
-    kenlm, lines = pytest.importorskip("kenlm"), ["a\fb c d", "c a\vb d", "c d a b"]
+    kenlm, lines = real_kenlm(), ["a\fb c d", "c a\vb d", "c d a b"]
     command = [peers / "bin/lmplz", "-o", "3", "-S", "50M", "--discount_fallback"]
     done = subprocess.run(command, input="\n".join([*lines, ""]).encode(), capture_output=True)
     path = str(write("m.arpa", done.stdout))

@@ -11,6 +11,7 @@ import pytest
 from build_binaries import BINARIES, FOLDER, lines, write_arpa_files
 from conftest import FEW_COUNTS, cli, entries, expects, write
 from pytest import approx
+from real_kenlm import real_kenlm
 
 import ngram_lm
 from ngram_lm import NgramError
@@ -131,6 +132,7 @@ def test_headers_that_are_refused(place, patch, message):
         ngram_lm.load(write("m", data))
 
 
+@expects("out of vocabulary")
 def test_damage_anywhere_gives_an_error_or_figures(examples):
     outcomes = Counter()
     for seed in range(4 * examples):
@@ -156,7 +158,7 @@ def test_damage_anywhere_gives_an_error_or_figures(examples):
 
 @pytest.mark.parametrize("options", ["-p 2 probing", "-a 22 trie", "-v -q 8 -b 7 -a 3 trie"])
 def test_a_model_that_srilm_pruned(peers, foreign, options):
-    kenlm = pytest.importorskip("kenlm")
+    kenlm = real_kenlm()
     arpa, text = (foreign / f"srilm-katz/republic.{x}.gz" for x in ("pruned.arpa", "txt"))
     write("m.arpa", gzip.decompress(arpa.read_bytes()))
     command = [peers / "bin/build_binary", *options.split(), "m.arpa", "m.bin"]

@@ -73,6 +73,15 @@ def test_a_full_disk(corpus, options, message):
     assert message in done.stderr.splitlines()[-1]
 
 
+@pytest.mark.parametrize("name", ["m.nglm", "m.arpa"])
+def test_the_whole_file_is_on_the_disk_before_it_takes_its_name(name, tiny, monkeypatch):
+    monkeypatch.setattr("ngram_lm.text.writing.output._SECONDS_BETWEEN_SYNCS", 1000)
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda x: synced.append((os.pread(x, 9999, 0), os.listdir())))
+    tiny.save(name)
+    assert [(data, name in names) for data, names in synced] == [(Path(name).read_bytes(), False)]
+
+
 def test_a_full_standard_output(tiny):
     done = subprocess.run(
         f"{NGRAM_LM} score t.nglm t.txt > /dev/full", shell=True, capture_output=True
