@@ -10,6 +10,8 @@ from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.kernels.shortcuts import shortcut
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.scoring.kinds import language_model
+from ngram_lm.scoring.language_model import LanguageModel
 from ngram_lm.scoring.scorer import (
     SentenceScorer,
     document_scorers,
@@ -78,6 +80,10 @@ class Model:
     def __repr__(self) -> str:
         method = self.smoothing or "method not stated"
         return f"<Model: order {self.order}, {method}, {sum(self.ngrams):,} n-grams>"
+
+    @cached_property
+    def lm(self) -> LanguageModel:
+        return language_model(self.storage)
 
     @cached_property
     def _sentences(self) -> SentenceScorer:

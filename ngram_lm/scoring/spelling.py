@@ -14,6 +14,7 @@ import numpy as np
 
 from ngram_lm.runtime.kernels import F64, U32
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.scoring.language_model import LanguageModel
 from ngram_lm.scoring.matching import match_sentences
 from ngram_lm.scoring.passages import Scored, Scorer
 from ngram_lm.storage.base import Storage
@@ -75,6 +76,13 @@ class SpellingScorer(Scorer):
         starts = np.flatnonzero(tokens == BOS)
         log10_probs[starts] = 0
         return np.add.reduceat(log10_probs, starts)
+
+
+def spelling_model(storage: Storage) -> LanguageModel:
+    """The model of bytes. A byte's id is its value plus `EOS + 1`."""
+    if storage not in _spelling_models:
+        _spelling_models[storage] = _train(storage.vocabulary)
+    return LanguageModel(_spelling_models[storage])
 
 
 def _as_sentences(lines: bytes | bytearray) -> U32:

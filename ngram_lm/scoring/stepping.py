@@ -11,10 +11,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngram_lm.runtime.arrays.limits import MAX_ORDER, MAX_WORDS
-from ngram_lm.runtime.kernels import F64, I64, U32, Binding, Out, brief_kernel, kernel, routine
+from ngram_lm.runtime.kernels import (
+    F64,
+    I64,
+    U32,
+    Binding,
+    Out,
+    brief_kernel,
+    callee,
+    kernel,
+    routine,
+)
 from ngram_lm.runtime.kernels.instructions import on_stack
 from ngram_lm.scoring.matching import Matches
 from ngram_lm.scoring.searches import ENTRY, ENTRY_CELLS, append, narrow_all, read_entry
+from ngram_lm.scoring.stepper import Scores
 from ngram_lm.storage.lookups import Lookups
 from ngram_lm.text.lexicon import BOS
 
@@ -105,6 +116,21 @@ def _prefetch_all_orders(lookups: Lookups, state: I64, word: Any) -> None:
                 is_possible, query = level.locate(context, 0, word, True)
                 if is_narrowed and is_possible:
                     level.narrow(query)
+
+
+@callee
+def advance_states(
+    lookups: Lookups, /, states: I64, words: U32, floor: float, after: Out[I64], scores: Scores
+) -> None:
+    searches, width = on_stack(_LIST_CELLS), lookups.order - 1
+    if len(words) == 1 and not lookups.needs_suffix():
+        _prefetch_all_orders(lookups, states, np.int64(words[0]))
+    for start in range(0, len(words), _TILE):
+        tile = Matches(
+            words[start : start + _TILE], scores.log10_probs[start:], scores.orders[start:]
+        )
+        first = start * width
+        _advance_tile(lookups, floor, states[first:], tile, after[first:], searches)
 
 
 @kernel

@@ -9,7 +9,7 @@ compiled for each such class that it is called with.
 from collections.abc import Callable, Sequence
 from functools import update_wrapper
 from inspect import Parameter
-from typing import Annotated, Any, Protocol, TypeAlias, TypeVar, cast
+from typing import Annotated, Any, NamedTuple, Protocol, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +34,8 @@ AHEAD = 16  # How many items ahead a loop prefetches.
 
 
 class Kernel:
-    def __init__(self, function: Callable[..., Any], is_brief: bool) -> None:
-        self.function, self.is_brief = function, is_brief
+    def __init__(self, function: Callable[..., Any], is_brief: bool, is_callee: bool) -> None:
+        self.function, self.is_brief, self.is_callee = function, is_brief, is_callee
         first_hint = function.__annotations__[function.__code__.co_varnames[0]]
         self.protocol = first_hint if Protocol in getattr(first_hint, "__bases__", ()) else None
         self._compiled: dict[type, Callable[..., Any]] = {}
@@ -46,7 +46,8 @@ class Kernel:
         return all(hasattr(first_class, name) for name in dir(self.protocol) if name[0] != "_")
 
     def variant(self, first_class: type) -> Variant:
-        return Variant(self.function, first_class if self.protocol else None, self.is_brief)
+        own_class = first_class if self.protocol else None
+        return Variant(self.function, own_class, self.is_brief, self.is_callee)
 
     def compiled(self, first_class: type = object) -> Callable[..., Any]:
         if first_class not in self._compiled:
@@ -81,14 +82,32 @@ class Binding:
         return self.call
 
 
+class Address(NamedTuple):
+    """Where a callee is, and the arguments before its `/`."""
+
+    code: int
+    bound: int
+    owner: PyObject  # Keeps those arguments alive.
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], *arguments: Any) -> "Address":
+        entry: Any = Binding(function, *arguments).call
+        return cls(entry(), entry.__self__.unpacked.ctypes.data, entry)
+
+
 def kernel(function: _Function) -> _Function:
     """A compiled function that Python calls."""
-    return cast(_Function, Kernel(function, is_brief=False))
+    return cast(_Function, Kernel(function, is_brief=False, is_callee=False))
 
 
 def brief_kernel(function: _Function) -> _Function:
     """One for a word or a sentence. It keeps the GIL, which takes longer than that to pass on."""
-    return cast(_Function, Kernel(function, is_brief=True))
+    return cast(_Function, Kernel(function, is_brief=True, is_callee=False))
+
+
+def callee(function: _Function) -> _Function:
+    """One that other kernels `invoke` by its `Address`, and so are compiled without knowing."""
+    return cast(_Function, Kernel(function, is_brief=False, is_callee=True))
 
 
 def routine(function: _Function) -> _Function:

@@ -15,6 +15,7 @@ class Variant(NamedTuple):
     function: Callable[..., Any]
     first_class: type | None  # Of the first argument, if its annotation is a protocol.
     keeps_gil: bool
+    is_callee: bool = False  # If so, the entry point only returns the address for `invoke`.
 
     @property
     def bound(self) -> int:

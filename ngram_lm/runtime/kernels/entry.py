@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 
 from ngram_lm.runtime.kernels.calling import UNPACKED_BYTES, Closure, Variant
-from ngram_lm.runtime.kernels.intrinsics import array_at, call
+from ngram_lm.runtime.kernels.intrinsics import CALLEE, array_at, call
 
 OBJECT = types.uint64  # How numba sees a Python object: as its address.
 
@@ -40,6 +40,10 @@ def entry_module(compiled: Any, name: str, variant: Variant, returns_object: boo
     builder, free = entry.builder, signature.args[variant.bound :]
 
     arguments = entry.bound_arguments(signature.args[: variant.bound])
+    if variant.is_callee:
+        code = _callee(compiled, ir.Function(module, CALLEE, f"{name}.callee"), variant.bound)
+        builder.ret(entry.python.long_from_longlong(builder.ptrtoint(code, _I64)))
+        return module
     arguments += map(entry.unpack, free, entry.given_objects(len(free), bool(variant.bound)))
     thread = None if variant.keeps_gil else call(builder, "PyEval_SaveThread", _OBJECT)
     status, result = context.call_internal_no_propagate(
@@ -54,6 +58,27 @@ def entry_module(compiled: Any, name: str, variant: Variant, returns_object: boo
     else:
         builder.ret(entry.python.from_native_value(signature.return_type, result))
     return module
+
+
+def _kept(kinds: Sequence[Any]) -> Any:
+    """What a closure has unpacked: a flag that says so, and the bound arguments."""
+    return types.Tuple((types.int64, types.Tuple(kinds)))
+
+
+def _callee(compiled: Any, function: Any, bound: int) -> Any:
+    context, kinds = compiled.target_context, compiled.signature.args
+    builder, function.linkage = ir.IRBuilder(function.append_basic_block()), "internal"
+    kept, others = (
+        builder.load(builder.bitcast(pointer, context.get_value_type(kind).as_pointer()))
+        for pointer, kind in zip(function.args, [_kept(kinds[:bound]), types.Tuple(kinds[bound:])])
+    )
+    arguments = cgutils.unpack_tuple(builder, builder.extract_value(kept, 1), bound)
+    arguments += cgutils.unpack_tuple(builder, others, len(kinds) - bound)
+    status, _ = context.call_internal_no_propagate(
+        builder, compiled.fndesc, compiled.signature, arguments
+    )
+    builder.ret(builder.select(status.is_error, status.code, _I32(0)))
+    return function
 
 
 class _Entry:
@@ -79,7 +104,7 @@ class _Entry:
         """Checked and unpacked at the first call, and kept in the closure for the next."""
         if not kinds:
             return []
-        builder, together = self.builder, types.Tuple((types.int64, types.Tuple(kinds)))
+        builder, together = self.builder, _kept(kinds)
         layout = self.context.get_value_type(together)
         if self.context.get_abi_sizeof(layout) > UNPACKED_BYTES:
             raise TypeError("the bound arguments do not fit in the closure")

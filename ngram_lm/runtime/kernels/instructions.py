@@ -7,7 +7,7 @@ routines: set[Callable[..., Any]] = set()  # The Python functions that kernels m
 
 
 def borrow(size: Any) -> Any:
-    """In a brief kernel, a new uint32 array. The calling function must give it back, whole."""
+    """A new uint32 array. The calling function must give it back, whole."""
 
 
 def give_back(array: Any) -> None:
@@ -24,6 +24,10 @@ def memory_at(address: Any, size: Any) -> Any:
 
 def python(name: str, *arguments: Any) -> Any:
     """In a brief kernel, call a function of CPython's that takes words or doubles, for a uint64."""
+
+
+def invoke(code: Any, bound: Any, arguments: tuple[Any, ...]) -> None:
+    """Call a callee. Nothing checks that the arguments have the types of its annotations."""
 
 
 def prefetch(array: Any, index: Any) -> None:

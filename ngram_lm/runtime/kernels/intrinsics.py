@@ -15,6 +15,8 @@ _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _BORROWED, _ON_STACK = types.Array(types.uint32, 1, "C"), types.Array(types.int64, 1, "C")
 _STACK_CELLS = 2048  # Up to this many are borrowed from the stack.
 _BYTES = types.Array(types.uint8, 1, "C")
+# From the bound arguments and the others to numba's status, which is 0 unless there was an error.
+CALLEE = ir.FunctionType(_I32, [_I8.as_pointer()] * 2)
 
 
 def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -78,9 +80,11 @@ def _borrow(use: _Use) -> Any:
     data = cgutils.alloca_once(builder, stack.type)
     builder.store(stack, data)
     with builder.if_then(builder.icmp_signed(">", size, _I64(_STACK_CELLS)), likely=False):
-        heap = call(builder, "PyMem_Malloc", stack.type, builder.mul(size, _I64(4)))
+        heap = call(builder, "PyMem_RawMalloc", stack.type, builder.mul(size, _I64(4)))
         with builder.if_then(cgutils.is_null(builder, heap), likely=False):
+            gil = call(builder, "PyGILState_Ensure", _I32)
             call(builder, "PyErr_NoMemory", stack.type)
+            call(builder, "PyGILState_Release", ir.VoidType(), gil)
             use.context.call_conv.return_exc(builder)
         builder.store(heap, data)
     return array_at(use.context, builder, _BORROWED, builder.load(data), size)
@@ -91,7 +95,10 @@ def _give_back(use: _Use) -> None:
     builder = use.builder
     with builder.if_then(builder.icmp_signed(">", use.array.nitems, _I64(_STACK_CELLS))):
         call(
-            builder, "PyMem_Free", ir.VoidType(), builder.bitcast(use.array.data, _I8.as_pointer())
+            builder,
+            "PyMem_RawFree",
+            ir.VoidType(),
+            builder.bitcast(use.array.data, _I8.as_pointer()),
         )
 
 
@@ -113,6 +120,16 @@ def _python(use: _Use) -> Any:
     kinds = enumerate(use.types[1:], 1)
     values = [use.values[i] if kind == types.float64 else use.integer(i) for i, kind in kinds]
     return call(use.builder, use.types[0].literal_value, _I64, *values)
+
+
+@_instruction(instructions.invoke, types.void)
+def _invoke(use: _Use) -> None:
+    builder, pointer = use.builder, _I8.as_pointer()
+    arguments = builder.bitcast(cgutils.alloca_once_value(builder, use.values[2]), pointer)
+    code = builder.inttoptr(use.integer(0), CALLEE.as_pointer())
+    status = builder.call(code, [builder.inttoptr(use.integer(1), pointer), arguments])
+    with builder.if_then(cgutils.is_not_null(builder, status), likely=False):
+        builder.ret(status)
 
 
 @_instruction(instructions.prefetch, types.void)
