@@ -68,5 +68,4 @@ def beginning(corpus: Corpus, share: float) -> Corpus:
     tokens = corpus.tokens[:]
     last = max(round(share * len(tokens)) - 1, 0)
     end = last + int(np.argmax(tokens[last:] == EOS)) + 1
-    occurrences = np.bincount(tokens[:end], minlength=len(corpus.vocabulary))
-    return replace(corpus, tokens=tokens[:end], occurrences=occurrences)
+    return corpus.with_tokens(tokens[:end])

@@ -22,10 +22,8 @@ from ngram_lm.training.smoothing.estimation import Estimator
 
 _MODELS, _MODELS_OF_LARGE = 12, 6
 _LARGE = 3_000_000  # Tokens.
-_MOST_CLASSES, _RANGE = (
-    1500,
-    16,
-)  # The finest model has this many times the classes of the coarsest.
+_MOST_CLASSES = 1500
+_RANGE = 16  # The finest model has this many times the classes of the coarsest.
 _GROUPS = 128
 _PASSES, _PASSES_TO_REFINE = 4, 2
 _LEAST_ORDER = 5

@@ -5,22 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import F64, I64, U32
-from ngram_lm.scoring.ensemble import gate as network
+from ngram_lm.runtime.kernels import F64, I64, U32, Bools
 from ngram_lm.scoring.ensemble.cache import Cache, SentenceIds
-from ngram_lm.scoring.ensemble.gate import Examples
-from ngram_lm.scoring.ensemble.held_out import HeldOutText
+from ngram_lm.scoring.ensemble.gate import mixed, odds
+from ngram_lm.scoring.ensemble.gate_fitting import Examples, fit_gate
 from ngram_lm.scoring.ensemble.parts import WORD_PARTS, PartScorer, Terms, columns
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.ensemble.parts import Gate, Parts
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.training.counting.corpus import Corpus
-from ngram_lm.training.smoothing.learned.folds import predicted, reserve
+from ngram_lm.training.counting.folds import clear_gain, predicted, reserve
 
 _MOST_FITTED, _MOST_FITTED_TO_CHECK = 300_000, 30_000
 _FEWEST_CHECKED = 300
 _RECUT = 4  # One example in so many comes again, as part of a short document.
-_TINY = 1e-30
+
+
+class GateText(NamedTuple):
+    """The held-out text that the gate is fitted on."""
+
+    tokens: U32  # Framed. A word that the corpus lacks is `<unk>`.
+    is_unk_word: Bools
+    document_starts: I64
 
 
 class Fit(NamedTuple):
@@ -31,7 +37,7 @@ class Fit(NamedTuple):
 
 class Fitter:
     def __init__(
-        self, corpus: Corpus, held_out: HeldOutText, groups: U32, absent: tuple[int, ...]
+        self, corpus: Corpus, held_out: GateText, groups: U32, absent: tuple[int, ...]
     ) -> None:
         self._groups, tokens, counted = groups, held_out.tokens, corpus.tokens[:]
         self._sentences = SentenceIds.of(*held_out, BOS not in absent, EOS not in absent)
@@ -48,7 +54,7 @@ class Fitter:
             fitted, trained, checked = self._examples(scorer)
             gains = self._gains(scorer.names, trained, checked)
             if min(gains.values()) > 0:
-                gate = network.fit(fitted, self._groups)
+                gate = fit_gate(fitted, self._groups)
                 return Fit(gate, bool(parts.class_models), parts.has_cache)
             if gains.get("cache", np.inf) < gains.get("classes", np.inf):
                 parts = replace(parts, has_cache=False)
@@ -63,14 +69,14 @@ class Fitter:
 
         def trial(is_used: list[bool]) -> F64:
             own = trained._replace(masses=trained.masses[is_used], probs=trained.probs[is_used])
-            odds = network.odds(network.fit(own, self._groups), checked.previous, checked.features)
-            return network.mixed(odds, Terms(checked.masses[is_used], checked.probs[is_used]))
+            weights = odds(fit_gate(own, self._groups), checked.previous, checked.features)
+            return mixed(weights, Terms(checked.masses[is_used], checked.probs[is_used]))
 
         probs, plain = trial([True] * len(names)), checked.probs[:WORD_PARTS].sum(0, np.float64)
-        gains = {"all": _clear_gain(probs, plain, errors=2)}
+        gains = {"all": clear_gain(probs, plain)}
         for kind in ("classes", "cache"):
             if not all(is_used := [kind not in name for name in names]):
-                gains[kind] = _clear_gain(probs, trial(is_used), errors=1)
+                gains[kind] = clear_gain(probs, trial(is_used), errors=1)
         return gains
 
     def _examples(self, scorer: PartScorer) -> list[Examples]:
@@ -104,9 +110,3 @@ def _in_short_documents(sentences: SentenceIds) -> SentenceIds:
     chances = 0.5 ** (np.arange(len(starts)) // 32 % 6)
     cuts = starts[np.random.default_rng(0).random(len(starts)) < chances]
     return sentences._replace(document_starts=np.union1d(cuts, sentences.document_starts))
-
-
-def _clear_gain(probs: F64, others: F64, errors: int) -> float:
-    """The mean gain in ln p, less so many standard errors."""
-    gains = np.log(probs + _TINY) - np.log(others + _TINY)
-    return float(gains.mean() - errors * gains.std() / len(gains) ** 0.5)

@@ -7,20 +7,26 @@ import numpy as np
 from ngram_lm.errors import no_warnings, warn
 from ngram_lm.runtime.kernels import U32
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.scoring.ensemble.cache import is_written_unk
 from ngram_lm.scoring.ensemble.class_models import (
     cluster,
     damped_frequencies,
     estimate_class_models,
     refine,
 )
-from ngram_lm.scoring.ensemble.fitting import Fit, Fitter
-from ngram_lm.scoring.ensemble.held_out import HeldOutText, read_dev, set_aside
+from ngram_lm.scoring.ensemble.fitting import Fit, Fitter, GateText
 from ngram_lm.storage.ensemble.parts import Contents, EnsembleTables, Parts
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import in_memory
 from ngram_lm.storage.trie.tables import Tables
+from ngram_lm.text.lexicon import UNK
+from ngram_lm.text.reading.options import TextOptions
+from ngram_lm.text.reading.reader import Text
 from ngram_lm.training.counting.corpus import Corpus
+from ngram_lm.training.counting.folds import FOLDS, MOST_HELD_OUT, split, why_no_gain
+from ngram_lm.training.counting.held_out import dev_passages
 from ngram_lm.training.counting.options import CountOptions
+from ngram_lm.training.counting.word_choice import WordChoice
 from ngram_lm.training.smoothing.estimation import Estimator
 from ngram_lm.training.smoothing.smoother import Smoother
 
@@ -29,7 +35,7 @@ class EnsembleTrainer:
     """It reads the `--dev` text once, and can then train on the corpus or on a part of it."""
 
     def __init__(self, corpus: Corpus, counting: CountOptions, workspace: Workspace) -> None:
-        self.dev = None if counting.dev is None else read_dev(counting.dev, corpus, counting.text)
+        self.dev = None if counting.dev is None else _read_dev(counting.dev, corpus, counting.text)
         self._counting, self._workspace = replace(counting, dev=None), workspace
 
     def train(self, corpus: Corpus, smoother: Smoother, order: int) -> Contents:
@@ -48,7 +54,7 @@ class EnsembleTrainer:
         return EnsembleTables(parts, fit.gate, parts.word_model.description)
 
     def _fit(
-        self, corpus: Corpus, held_out: HeldOutText, counting: CountOptions, smoother: Smoother
+        self, corpus: Corpus, held_out: GateText, counting: CountOptions, smoother: Smoother
     ) -> tuple[Parts[Tables], Fit | None]:
         workspace = self._workspace
         groups, classes = cluster(corpus, counting.classes, workspace)
@@ -60,7 +66,7 @@ class EnsembleTrainer:
         self, corpus: Corpus, counting: CountOptions, smoother: Smoother
     ) -> tuple[Parts[Tables], Fit | None]:
         """The gate is fitted to parts that have not seen the blocks, and then gets better ones."""
-        rest, held_out = set_aside(corpus, counting)
+        rest, held_out = _set_aside(corpus, counting)
         classes, fit = np.empty((0, len(corpus.vocabulary)), np.uint32), None
         if len(rest.tokens) and len(held_out.tokens):
             with no_warnings():  # The parts of the whole corpus will give them.
@@ -85,8 +91,26 @@ class EnsembleTrainer:
             "cache": self._counting.cache and not (fit and fit.has_cache),
         }
         if lost := [name for name in is_lost if is_lost[name]]:
-            text = "text held out of the corpus" if self.dev is None else "--dev text"
-            warn(
-                f"the model has no {' and no '.join(lost)}: the {text} shows no clear gain, or has"
-                " too few new sentences to tell"
-            )
+            warn(f"the model has no {' and no '.join(lost)}: {why_no_gain(self.dev is not None)}")
+
+
+def _read_dev(dev: Text, corpus: Corpus, options: TextOptions) -> GateText:
+    """Of a very long text, only the start is read."""
+    passages, size = [], 0
+    for passage, spans, framed in dev_passages(dev, options, corpus):
+        starts = np.append(0, framed.row_ends)[list(passage.document_starts)]
+        is_unk = is_written_unk(spans, framed.tokens, framed.origins)
+        passages.append((framed.tokens, is_unk & (corpus.occurrences[UNK] > 0), size + starts))
+        if (size := size + len(framed.tokens)) > MOST_HELD_OUT:
+            break
+    return GateText(*map(np.concatenate, zip(*passages)))
+
+
+def _set_aside(corpus: Corpus, counting: CountOptions) -> tuple[Corpus, GateText]:
+    """The corpus without a fold, and that fold. In a limited vocabulary, `<unk>` is no word."""
+    counted, tokens = split(corpus.tokens[:], FOLDS // 2)
+    rest, tokens = corpus.with_tokens(counted), tokens[:MOST_HELD_OUT]
+    is_open = counting.vocab is None and counting.choice == WordChoice()
+    is_unk_word = (tokens == UNK) & (rest.occurrences[UNK] > 0) & is_open
+    known = np.where(rest.occurrences[tokens], tokens, np.uint32(UNK))
+    return rest, GateText(known, is_unk_word, np.zeros(1, np.int64))

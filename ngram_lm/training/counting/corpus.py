@@ -41,6 +41,11 @@ class Corpus:
     absent: tuple[int, ...] = ()  # The special words that the counts and the model leave out.
     is_cut_off: bool = False  # Whether count files left out some of a context's followers.
 
+    def with_tokens(self, tokens: U32) -> "Corpus":
+        """Another text, such as a part of this one, in the same vocabulary."""
+        occurrences = np.bincount(tokens, minlength=len(self.vocabulary))
+        return replace(self, tokens=tokens, occurrences=occurrences)
+
     def description(self, smoothing: str, parameters: dict[str, Any]) -> Description:
         """Of a model of this corpus."""
         return Description(

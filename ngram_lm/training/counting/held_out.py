@@ -16,7 +16,9 @@ from ngram_lm.storage.trie.level import ABSENT, Run
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import BOS
 from ngram_lm.text.reading.options import TextOptions
-from ngram_lm.text.reading.reader import Text, read
+from ngram_lm.text.reading.passage import Passage
+from ngram_lm.text.reading.reader import PASSAGE_BYTES, Text, read
+from ngram_lm.text.spans import Spans
 from ngram_lm.training.counting.corpus import Corpus, passage_size
 from ngram_lm.training.counting.counter import CountLevel, next_sentence, sentence_slices
 
@@ -24,20 +26,27 @@ _BLOCKS = 10
 _TOKENS_A_HELD_OUT_TOKEN = 3  # It takes the memory that counting this many does.
 
 
-def read_held_out(
-    text: Text, options: TextOptions, corpus: Corpus, workspace: Workspace | None = None
-) -> Column:
-    """A `--dev` text as ids in the corpus's vocabulary. It counts towards a workspace's budget."""
-    workspace = workspace or Workspace()
-    chunks, size = [], 0
-    for passage in read(text, options, passage_size(workspace)):
-        ids = corpus.vocabulary.ids(passage.spans(corpus.tokenizer))
-        tokens = Framed.of(ids, options.keep_empty_lines).tokens
-        size += len(tokens)
-        workspace.reserve(len(corpus.tokens) + _TOKENS_A_HELD_OUT_TOKEN * size)
-        chunks.append(workspace.allocator.keep(tokens.copy()))
-    if not size:
+def dev_passages(
+    text: Text, options: TextOptions, corpus: Corpus, size: int = PASSAGE_BYTES
+) -> Iterator[tuple[Passage, Spans, Framed]]:
+    """A `--dev` text, in the corpus's tokens and vocabulary."""
+    has_words = False
+    for passage in read(text, options, size):
+        spans = passage.spans(corpus.tokenizer)
+        framed = Framed.of(corpus.vocabulary.ids(spans), options.keep_empty_lines)
+        has_words |= len(framed.tokens) > 0
+        yield passage, spans, framed
+    if not has_words:
         raise InputError("there are no words in the --dev text")
+
+
+def read_held_out(text: Text, options: TextOptions, corpus: Corpus, workspace: Workspace) -> Column:
+    """All its ids. They count towards the workspace's budget."""
+    chunks, size = [], 0
+    for _, _, framed in dev_passages(text, options, corpus, passage_size(workspace)):
+        size += len(framed.tokens)
+        workspace.reserve(len(corpus.tokens) + _TOKENS_A_HELD_OUT_TOKEN * size)
+        chunks.append(workspace.allocator.keep(framed.tokens.copy()))
     return concatenated(chunks, workspace.allocator)
 
 

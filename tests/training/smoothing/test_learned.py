@@ -15,8 +15,9 @@ from ngram_lm.api.trainer import CountOptions
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.level import spell_run
 from ngram_lm.text.lexicon import BOS, EOS, UNK
+from ngram_lm.training.counting import folds
 from ngram_lm.training.counting.held_out import read_held_out
-from ngram_lm.training.smoothing.learned import Hyperparameters, Learned, folds
+from ngram_lm.training.smoothing.learned import Hyperparameters, Learned
 from ngram_lm.training.smoothing.learned.batches import Batcher
 from ngram_lm.training.smoothing.learned.bursts import GAP, count_bursts
 from ngram_lm.training.smoothing.learned.features import INPUTS, Features
@@ -50,7 +51,7 @@ def statistics_of(sentences, order, **options):
 
 
 def batch_of(statistics, sentences, draws):
-    tokens = read_held_out(sentences, CountOptions().text, statistics.corpus)
+    tokens = read_held_out(sentences, CountOptions().text, statistics.corpus, Workspace())
     return Batcher(Features(statistics), tokens).batch(draws, np.flatnonzero(tokens != BOS))
 
 
@@ -78,8 +79,8 @@ def test_gradient_matches_finite_differences(hidden, prune):
 @pytest.mark.parametrize("prune", [0, (0, 1, 1), 1])
 def test_the_likelihood_that_is_trained_is_that_of_the_model(prune, monkeypatch):
     network = random_network(3, (8,))
-    monkeypatch.setattr(Trainer, "train_on_folds", lambda self: setattr(self, "network", network))
-    monkeypatch.setattr(Trainer, "has_passed", True)
+    trained = {"network": network, "has_passed": True}
+    monkeypatch.setattr(Trainer, "train_on_folds", lambda self: vars(self).update(trained))
     batch = batch_of(statistics_of(TRAIN, 3, prune=prune), DEV[:30], EVERY_FOLLOWER)
     for method, twin in (("learned", network), ("modified-kneser-ney", Network(3, (INPUTS,)))):
         model = ngram_lm.train(TRAIN, 3, method, prune=prune)
@@ -193,8 +194,8 @@ def test_stays_kneser_ney_without_held_out_text_to_trust(corpus, dev):
 @expects(FALLS_BACK)
 def test_a_gain_must_be_more_than_two_standard_errors(standard_errors, method, monkeypatch):
     gains = np.tile([-1.0, 1.0], 5000) + standard_errors / 100
-    monkeypatch.setattr(Trainer, "_gains", lambda *_: gains)
-    assert ngram_lm.train(TRAIN[:500], 2, "learned").smoothing == method
+    monkeypatch.setattr(Trainer, "_probs", lambda *_: (np.exp(gains) / 10, 1 / 10))
+    assert ngram_lm.train(TRAIN[:1200], 2, "learned").smoothing == method
 
 
 def test_a_lower_order_from_the_same_counts_is_the_same_model():

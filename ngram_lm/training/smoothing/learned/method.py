@@ -6,6 +6,7 @@ from ngram_lm.errors import warn
 from ngram_lm.runtime.arrays.groups import owners
 from ngram_lm.runtime.kernels import F32
 from ngram_lm.runtime.tasks.columns import spans
+from ngram_lm.training.counting.folds import why_no_gain
 from ngram_lm.training.counting.statistics import Statistics
 from ngram_lm.training.smoothing.block import Block, Estimate
 from ngram_lm.training.smoothing.kneser_ney import ModifiedKneserNey
@@ -40,11 +41,8 @@ class Learned(ModifiedKneserNey):
         if trainer.has_passed:
             self.factors = [_factors(trainer.network, features, n) for n in statistics.orders]
         else:
-            text = "text held out of the corpus" if statistics.dev is None else "--dev text"
-            warn(
-                f"{self.name}: the {text} has too few new sentences, or shows no clear gain;"
-                " using modified-kneser-ney"
-            )
+            reason = why_no_gain(has_dev=statistics.dev is not None)
+            warn(f"{self.name}: {reason}; using modified-kneser-ney")
 
     def estimate(self, block: Block) -> Estimate:
         if not self.factors:

@@ -8,10 +8,17 @@ import numpy as np
 from ngram_lm.runtime.kernels import F64, I64, U32
 from ngram_lm.runtime.tasks.columns import spans
 from ngram_lm.training.counting.counter import count_corpus
+from ngram_lm.training.counting.folds import (
+    FOLDS,
+    MOST_HELD_OUT,
+    clear_gain,
+    predicted,
+    reserve,
+    split,
+)
 from ngram_lm.training.counting.statistics import Statistics
 from ngram_lm.training.smoothing.learned.batches import Batcher
 from ngram_lm.training.smoothing.learned.features import INPUTS, Features
-from ngram_lm.training.smoothing.learned.folds import FOLDS, predicted, reserve, split
 from ngram_lm.training.smoothing.learned.likelihood import Likelihood
 from ngram_lm.training.smoothing.learned.network import Network
 
@@ -20,7 +27,6 @@ _SMALLEST_BATCH, _LARGEST_BATCH = 256, 2048
 _RATE = 0.03
 _DEV_RATE = 0.015
 _MOST_RECOUNTED = 15_000_000  # Tokens, over all folds. A larger corpus gets a single fold.
-_MOST_TRAINED = 2_000_000  # Tokens of one held-out text.
 _STRIDE = 7  # Between successive folds, so that a few of them are spread over the corpus.
 _FEWEST_CHECKED = 500
 _TRAINING_DRAWS, _CHECKING_DRAWS = 16, 256
@@ -37,14 +43,11 @@ class Hyperparameters:
 
 class Trainer:
     def __init__(self, statistics: Statistics, hyperparameters: Hyperparameters) -> None:
-        self.statistics, self.hyperparameters, self.tokens = (
-            statistics,
-            hyperparameters,
-            statistics.corpus.tokens[:],
-        )
+        self.statistics, self.hyperparameters = statistics, hyperparameters
+        self.tokens = statistics.corpus.tokens[:]
         self.network = Network(statistics.order, (INPUTS, *hyperparameters.hidden))
         self.random = np.random.default_rng(0)
-        self.gains = np.zeros(0)  # In ln p over Kneser-Ney, for each token of the check.
+        self.has_passed = False  # Whether it has clearly beaten Kneser-Ney.
 
     def train_on_folds(self) -> None:
         """Leave out a tenth of the corpus at a time, and predict it from the rest."""
@@ -54,7 +57,7 @@ class Trainer:
             if len(counted) and len(held_out):
                 rates = _RATE * (1 - fold / len(folds)), _RATE * (1 - (fold + 1) / len(folds))
                 is_checked = fold == folds[-1] and self.statistics.dev is None
-                features = self.features(_recounted(self.statistics, counted))
+                features = self.features(self._recounted(counted))
                 self._train(features, held_out, rates, is_checked)
                 del features  # Before the next fold's are made.
 
@@ -64,12 +67,11 @@ class Trainer:
     def features(self, statistics: Statistics) -> Features:
         return Features(statistics, self.hyperparameters.omitted)
 
-    @property
-    def has_passed(self) -> bool:
-        """Whether the mean gain in the check was more than two standard errors."""
-        if len(self.gains) < _FEWEST_CHECKED:
-            return False
-        return bool(self.gains.mean() > 2 * self.gains.std() / len(self.gains) ** 0.5)
+    def _recounted(self, tokens: U32) -> Statistics:
+        whole = self.statistics
+        corpus, quiet = whole.corpus.with_tokens(tokens), replace(whole.workspace, progress=False)
+        levels = count_corpus(corpus, whole.order, quiet)
+        return Statistics(corpus, levels, whole.order, quiet, whole.prune)
 
     def _train(
         self, features: Features, held_out: U32, rates: tuple[float, float], is_checked: bool
@@ -80,27 +82,17 @@ class Trainer:
         if is_checked:
             trained, checked = reserve(trained, held_out, counted)
         size = min(max(len(trained) // _STEPS, _SMALLEST_BATCH), _LARGEST_BATCH)
-        parts = batcher.shuffled(trained, size, self.random)[: _MOST_TRAINED // size]
+        parts = batcher.shuffled(trained, size, self.random)[: MOST_HELD_OUT // size]
         # One thread: the steps are so short that a second would mostly wait for the GIL.
         for part, rate in zip(parts, np.linspace(*rates, len(parts), endpoint=False).tolist()):
             batch = batcher.batch(_TRAINING_DRAWS, part)
             self.network.descend(Likelihood(self.network, batch).gradients(), rate)
-        if is_checked:
-            self.gains = self._gains(batcher, checked)
+        if is_checked and len(checked) >= _FEWEST_CHECKED:
+            self.has_passed = clear_gain(*self._probs(batcher, checked)) > 0
 
-    def _gains(self, batcher: Batcher, positions: I64) -> F64:
-        untrained, gains = Network(self.statistics.order, (INPUTS,)), np.empty(len(positions))
-        for span in spans(len(positions), _LARGEST_BATCH):
-            batch = batcher.batch(_CHECKING_DRAWS, positions[span])
-            ours, theirs = (Likelihood(each, batch).probs for each in (self.network, untrained))
-            gains[span] = np.log(ours / theirs)
-        return gains
-
-
-def _recounted(whole: Statistics, tokens: U32) -> Statistics:
-    """The statistics of a part of the corpus, over the whole vocabulary."""
-    workspace = replace(whole.workspace, progress=False)
-    occurrences = np.bincount(tokens, minlength=len(whole.corpus.vocabulary))
-    corpus = replace(whole.corpus, tokens=tokens, occurrences=occurrences)
-    levels = count_corpus(corpus, whole.order, workspace)
-    return Statistics(corpus, levels, whole.order, workspace, whole.prune)
+    def _probs(self, batcher: Batcher, positions: I64) -> F64:
+        """Two rows: the network's probabilities, and Kneser-Ney's."""
+        networks = self.network, Network(self.statistics.order, (INPUTS,))
+        parts = spans(len(positions), _LARGEST_BATCH)
+        batches = (batcher.batch(_CHECKING_DRAWS, positions[span]) for span in parts)
+        return np.hstack([[Likelihood(x, batch).probs for x in networks] for batch in batches])

@@ -1,18 +1,20 @@
-"""Which tokens the network is trained on, and which it is checked on."""
+"""The held-out tokens that a network is trained on, those that it is checked on, and the check."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import I64, U32, Bools
+from ngram_lm.runtime.kernels import F64, I64, U32, Bools
 from ngram_lm.text.lexicon import BOS, UNK
 
 FOLDS = 10
+MOST_HELD_OUT = 2_000_000  # Tokens of one text that are trained on.
 
 _BLOCK = 100_000  # Tokens; a tenth of a corpus that is too small for ten such blocks.
 _LARGE = 7_500_000  # Of a corpus with more tokens, a fold counts only half, to save time.
 _MOST_CHECKED = 10_000
+_TINY = 1e-30
 
 
 def split(tokens: U32, fold: int) -> tuple[U32, U32]:
@@ -49,6 +51,17 @@ def reserve(positions: I64, held_out: U32, counted: U32) -> tuple[I64, I64]:
     """
     cut = max(len(positions) // 2, len(positions) - _MOST_CHECKED)
     return positions[:cut], positions[cut:][_is_new(held_out, counted)[positions[cut:]]]
+
+
+def clear_gain(probs: F64, others: F64, errors: int = 2) -> float:
+    """The mean gain in ln p over the other probabilities, less so many standard errors."""
+    gains = np.log(probs + _TINY) - np.log(others + _TINY)
+    return float(gains.mean() - errors * gains.std() / len(gains) ** 0.5)
+
+
+def why_no_gain(has_dev: bool) -> str:
+    text = "--dev text" if has_dev else "text held out of the corpus"
+    return f"the {text} shows no clear gain, or has too few new sentences to tell"
 
 
 def _is_new(held_out: U32, counted: U32) -> Bools:
