@@ -28,7 +28,8 @@ _OPTION = r"""(?x)
       (?:[ ](?:
           (?P<bare>[A-Z]+ | \d+(?:\.\d+)?)(?![\w%%-]|[.,:]\d)
           | (?P<quoted>\d[\w%%]*(?:[.,:]\w+)* | [a-z]+(?:-\w+)+ | [\w./-]+\.(?:model|json) | '[^']*'
-            | whitespace | exact | words | chars | ccnet | learned | katz | lidstone | mle)(?!\w)
+            | whitespace | exact | words | chars | ccnet | learned | katz | lidstone | mle
+            | (?<=input-format[ ])(?:text|jsonl|csv|tsv|parquet|conllu|vertical))(?!\w)
       )(?P<space>[ ](?=--))?)?
 """
 

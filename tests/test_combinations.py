@@ -24,6 +24,7 @@ PIECES = {
     "tokenizer.json": tokenizer_json(pre_tokenizer=METASPACE),
 }
 WORDS = ["she", "was", "very", "Emma", "of", "the", ",", ".", "zorblax", "你好", "<unk>"]
+FORMS = ["list", "text", "ids", "jsonl", "csv", "tsv", "parquet", "conllu", "vertical"]
 sentences = st.lists(st.sampled_from([*WORDS, "<s>", "</s>"]), min_size=1, max_size=8)
 training_options = st.fixed_dictionaries(
     {
@@ -50,6 +51,13 @@ def as_file(lines, form):
         return write("a.txt", "\r\n".join(lines)), {}
     if form == "ids":
         return write("a.txt", "".join(f"utt{i} {x}\n" for i, x in enumerate(lines))), {"ids": True}
+    if form in ("conllu", "vertical"):
+        row = "{}\t{}" + "\t_" * 8 + "\n" if form == "conllu" else "{1}\tTAG\n"
+        blocks = ("".join(row.format(*x) for x in enumerate(line.split(), 1)) for line in lines)
+        return write("a.txt", "\n".join(blocks)), {"input_format": form}
+    if form == "tsv":
+        rows = "".join(f"{i}\t{line}\n" for i, line in enumerate(lines))
+        return write("a.txt", rows), {"input_format": form, "field": 2}
     if form == "jsonl":
         write("a.jsonl", "".join(json.dumps({"text": line}) + "\n" for line in lines))
     elif form == "csv":
@@ -109,7 +117,7 @@ def assert_steps_agree(model, line, has_states):
 @given(
     training_options,
     st.sampled_from(["fast", "compact", "arpa", "classes", "cache"]),
-    st.sampled_from(["list", "text", "ids", "jsonl", "csv", "parquet"]),
+    st.sampled_from(FORMS),
     st.lists(sentences, min_size=3, max_size=3),
 )
 def test_every_call_agrees(options, kind, form, texts):

@@ -16,7 +16,7 @@ from ngram_lm.evaluation.comparing.ranking import Comparison
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import Text, paths_in
-from ngram_lm.text.writing.output import refuse_overwriting, writing
+from ngram_lm.text.writing.output import page_named, refuse_overwriting, writing
 from ngram_lm.training.counting.options import CountOptions, take_text_options
 
 
@@ -39,7 +39,11 @@ def compare(
     In place of a corpus, `models` are ranked by bits per byte. They are paths or `Model`s, in a
     list or by name. `report` names an HTML page to write.
     """
-    workspace = Workspace.local(threads, progress)
+    if "order" in options:
+        raise OptionError("compare takes `orders`, which is a list such as [2, 3] or one number")
+    if options.get("counts"):
+        raise OptionError("compare needs the text itself, so it cannot take --counts")
+    workspace, report = Workspace.local(threads, progress), report and page_named(report)
     paths_in(test)  # A missing file is found before the work.
     if corpus is not None and models is None:
         choices = Choices.of(smoothing, orders, sizes)

@@ -126,6 +126,7 @@ def count(
     order: int = 3,
     *,
     vocab: Text | None = None,
+    vocab_format: str | None = None,
     min_count: int | None = None,
     max_vocab: int | None = None,
     counts: bool = False,
@@ -138,7 +139,15 @@ def count(
     """Count the n-grams of every order up to `order`, in memory."""
     text = TextOptions(**text_options)
     counting = CountOptions(
-        order, None, None, vocab, min_count, max_vocab, text, counts=counts, bos=bos, eos=eos
+        order,
+        vocab=vocab,
+        vocab_format=vocab_format,
+        min_count=min_count,
+        max_vocab=max_vocab,
+        text=text,
+        counts=counts,
+        bos=bos,
+        eos=eos,
     )
     return Counts(counting.gather(corpus, Workspace.local(threads, progress)), text)
 
@@ -148,6 +157,7 @@ def load_counts(
     order: int | None = None,
     *,
     vocab: Text | None = None,
+    vocab_format: str | None = None,
     min_count: int | None = None,
     max_vocab: int | None = None,
     threads: int | None = None,
@@ -160,7 +170,13 @@ def load_counts(
     """
     text, workspace = TextOptions(**text_options), Workspace.local(threads, progress)
     counting = CountOptions(
-        1 if order is None else order, None, None, vocab, min_count, max_vocab, text, counts=True
+        1 if order is None else order,
+        vocab=vocab,
+        vocab_format=vocab_format,
+        min_count=min_count,
+        max_vocab=max_vocab,
+        text=text,
+        counts=True,
     )
     highest = None if order is None else counting.order
     corpus, levels = read_counts(paths, highest, text, counting.choice, workspace)

@@ -257,6 +257,7 @@ class Model:
         *,
         max_ngrams: int | None = None,
         vocab: Text | None = None,
+        vocab_format: str | None = None,
         compact: bool | None = None,
         threads: int | None = None,
         progress: bool = False,
@@ -265,7 +266,8 @@ class Model:
         from ngram_lm.training.editing.pruning import Pruning
 
         workspace = Workspace.local(threads, progress)
-        pruned = Pruning(threshold, max_ngrams, vocab)(self.storage.tables(workspace), workspace)
+        pruning = Pruning(threshold, max_ngrams, vocab, vocab_format=vocab_format)
+        pruned = pruning(self.storage.tables(workspace), workspace)
         return Model(in_memory(pack(pruned, workspace, compact), workspace))
 
     def info(

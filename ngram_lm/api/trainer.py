@@ -42,6 +42,7 @@ def train(
     prune: Thresholds = None,
     dev: Text | None = None,
     vocab: Text | None = None,
+    vocab_format: str | None = None,
     min_count: int | None = None,
     max_vocab: int | None = None,
     counts: bool = False,
@@ -82,6 +83,7 @@ def train(
         eos=eos,
         classes=classes,
         cache=cache,
+        vocab_format=vocab_format,
     )
     resources = Resources(memory, temp_dir, scheduler, threads, progress)
     with training(corpus, counting, smoothing, resources, output, compact, hold=True) as job:

@@ -80,7 +80,7 @@ def train(corpus: tuple[Path, ...], output: Path, smoothing: str, **options: Any
 @click.option(
     "-o",
     "--output",
-    type=shared.PATH,
+    type=shared.OUTPUT,
     metavar="FILE",
     help="Write a count file, with every order up to --order. It may end in .gz, .xz and so on.",
 )

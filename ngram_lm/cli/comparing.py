@@ -46,7 +46,9 @@ _NAMES = ", ".join(METHODS)
 )
 @shared.report
 @shared.as_json
-@click.option("-o", "--output", type=shared.PATH, metavar="FILE.csv", help="Also write the table.")
+@click.option(
+    "-o", "--output", type=shared.OUTPUT, metavar="FILE.csv", help="Also write the table."
+)
 @shared.estimating
 @shared.ensemble
 @special_words
@@ -63,13 +65,13 @@ def compare(
       ngram-lm compare --models words.nglm letters.arpa --test test.txt
     """
     from ngram_lm.cli.printing import print_json, print_text
-    from ngram_lm.cli.tables import open_table
+    from ngram_lm.cli.tables import open_table, style_for
     from ngram_lm.text.writing.output import refuse_overwriting
 
     inputs = [corpus, options["test"], options["dev"], options["vocab"]]
     refuse_overwriting([output, options["report"]], inputs)
     with ExitStack() as stack:
-        table = output and stack.enter_context(open_table(output, "csv"))
+        table = output and stack.enter_context(open_table(output, style_for(output, None, "csv")))
         options["models" if models else "corpus"] = corpus
         comparison = ngram_lm.compare(**options)
         if table:

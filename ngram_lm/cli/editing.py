@@ -91,6 +91,7 @@ def mix(
     metavar="FILE",
     help="Keep only the words of this word list, symbol table or pronunciation lexicon.",
 )
+@shared.vocab_format
 @shared.tokenizing
 @shared.encoding
 @shared.running
@@ -106,7 +107,7 @@ def prune(model: Path, output: Path, **options: Any) -> None:
     from ngram_lm.training.editing.pruning import Pruning
 
     refuse_overwriting([output], [options["vocab"]])
-    chosen = shared.take(options, "threshold", "max_ngrams", "vocab")
+    chosen = shared.take(options, "threshold", "max_ngrams", "vocab", "vocab_format")
     pruning = Pruning(**chosen, encoding=options["encoding"])
 
     def make(workspace: "Workspace") -> "Tables":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from ngram_lm.cli.messages import show_notices
+from ngram_lm.text.reading.options import INPUT_FORMATS, VOCAB_FORMATS
 from ngram_lm.text.tokenizing import NORMALIZERS
 
 if TYPE_CHECKING:
@@ -16,6 +17,16 @@ if TYPE_CHECKING:
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path, readable=False, allow_dash=True)
+
+
+class _OutputFile(click.Path):
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        from ngram_lm.text.writing.output import file_named
+
+        return super().convert(file_named(value), param, ctx)
+
+
+OUTPUT = _OutputFile(path_type=Path, readable=False, allow_dash=True)
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
@@ -64,7 +75,7 @@ _model_file = click.option(
     "-o",
     "--output",
     required=True,
-    type=PATH,
+    type=OUTPUT,
     help="NAME.nglm, NAME.arpa or NAME.arpa.gz (or .bz2, .xz, .zst); - prints ARPA.",
 )
 _COMPACT = "A much smaller .nglm file, with rounded values."
@@ -80,7 +91,7 @@ table_format = click.option(
     default="table",
     help="table (aligned on a terminal, else tab-separated), csv (for spreadsheets) or jsonl.",
 )
-report = click.option("--report", type=PATH, metavar="FILE.html", help="Also write an HTML page.")
+report = click.option("--report", type=OUTPUT, metavar="FILE.html", help="Also write an HTML page.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 running = together(
     click.option("--threads", type=int, metavar="N", help="Default: all the cores we may use."),
@@ -117,7 +128,15 @@ reading_lines = together(
     tokenizing,
     encoding,
     click.option(
-        "--field", metavar="NAME", help="The text's field in JSON Lines, CSV, TSV or Parquet."
+        "--input-format",
+        type=click.Choice(list(INPUT_FORMATS)),
+        help="Default: what the name or the content of each file shows.",
+    ),
+    click.option(
+        "--field",
+        metavar="NAME",
+        help="The text's field in JSON Lines, CSV, TSV or Parquet. It may be a path, such as"
+        " doc.text, or a column's number in a table with no header.",
     ),
     click.option(
         "--skip-bad-records", is_flag=True, help="Skip malformed records, and count them."
@@ -129,8 +148,14 @@ reading = together(
     reading_lines,
     click.option("--unwrap", is_flag=True, help="First join the lines between blank lines."),
 )
+vocab_format = click.option(
+    "--vocab-format",
+    type=click.Choice(VOCAB_FORMATS),
+    help="Take all the words of the --vocab file, or its first column. Default: as it shows.",
+)
 vocabulary = together(
     click.option("--vocab", type=PATH, metavar="FILE", help="Keep the words of this file."),
+    vocab_format,
     click.option("--min-count", type=int, metavar="K", help="Keep words that occur K times."),
     click.option("--max-vocab", type=int, metavar="N", help="Keep the N most frequent words."),
 )

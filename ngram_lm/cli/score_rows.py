@@ -1,8 +1,9 @@
 """The rows that `score` prints: one for each line or record, token or word."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,13 +17,15 @@ from ngram_lm.errors import warn
 from ngram_lm.runtime.kernels import F64, I64
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.passages import Scored, Totals
-from ngram_lm.scoring.scorer import scorer_for, warn_if_mostly_unknown
+from ngram_lm.scoring.scorer import document_scorers, scorer_for, warn_if_mostly_unknown
 from ngram_lm.text.reading.files import is_stream
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import PASSAGE_BYTES, paths_in, read
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.writing.output import writing
+
+_SPARE_COLUMNS = 100  # For fields that few records have. Each takes a cell in every row.
 
 
 def write_scores(
@@ -37,13 +40,17 @@ def write_scores(
     style: str,
     bos: bool,
     eos: bool,
-    spell_oov: bool,
+    spell_oov: bool | None,
     threads: int | None,
     progress: bool,
     **text_options: Any,
 ) -> None:
-    options, paths = TextOptions(**text_options), paths_in(text) or []
-    scorer = scorer_for(model.storage, options, bos, eos, spell_oov)
+    options = TextOptions(**text_options)
+    paths = paths_in(text, options) or []
+    if options.field is None:
+        scorer = scorer_for(model.storage, options, bos, eos, bool(spell_oov))
+    else:
+        [scorer] = document_scorers([model.storage], options, bos, eos, spell_oov)
     tokenizer, entropies = scorer.settings.tokenizer, None
     if entropy:
         from ngram_lm.scoring.entropy import Entropies
@@ -59,7 +66,7 @@ def write_scores(
 
             page_file, page = stack.enter_context(writing(report)), ScorePage(repr(model), scorer)
         size = PASSAGE_BYTES // (1 if unit == "lines" else 4)
-        passages: Iterator[Passage] = read(text, options, size, is_live)
+        passages: Iterator[Passage] = read(paths, options, size, is_live)
         if group:
             from ngram_lm.text.reading.groups import grouped
 
@@ -85,6 +92,11 @@ def write_scores(
                 page.add(passage, scored)
         if page is not None:
             page_file.write(page.to_html().encode())
+    if rows.left_out:
+        warn(
+            f"the table has no column for some fields, such as {min(rows.left_out)!r:.60}, that few"
+            " or none of the first records have; --format jsonl carries them all"
+        )
     warn_if_mostly_unknown(oov, words)
 
 
@@ -96,13 +108,16 @@ class _Rows:
     entropies: Callable[[Scored], F64] | None
     names_files: bool
     options: TextOptions
+    left_out: set[str] = field(default_factory=set)  # A field of each passage that lost some.
 
     def begin(self, first: list[Passage]) -> None:
         """A table's columns for the records' other fields are those that its first records have."""
         self.names = ["file"] * self.names_files + ["line"] + ["id"] * bool(self.options.ids)
         self.names += COLUMNS[self.unit] + ["entropy"] * bool(self.entropies)
-        records = chain.from_iterable(map(self._others, first))
-        self.carried = list(dict.fromkeys(chain.from_iterable(records)))
+        records = list(chain.from_iterable(map(self._others, first)))
+        uses = Counter(chain.from_iterable(records))
+        commonest = dict(uses.most_common(_SPARE_COLUMNS + 2 * uses.total() // (len(records) or 1)))
+        self.carried = [name for name in uses if name in commonest]
         self.table.begin(self.names + (self.carried if self.table.style != "jsonl" else []))
 
     def _origins(self, passage: Passage, rows: I64) -> list[Cells]:
@@ -137,7 +152,7 @@ class _Rows:
         others = self._others(passage)
         if self.options.field is not None and self.table.style == "jsonl":
             return self.table.render(columns, Record(others, rows))
-        for name in sorted(set(chain(*others)).difference(self.carried)):
-            warn(f"the first records have no field {name!r}, so only --format jsonl can carry it")
+        if left_out := set(chain(*others)).difference(self.carried):
+            self.left_out.add(min(left_out))
         columns += [Values([record.get(name) for record in others], rows) for name in self.carried]
         return self.table.render(columns)

@@ -7,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 from ngram_lm.cli import options as shared
-from ngram_lm.errors import OptionError, warn
+from ngram_lm.errors import OptionError
 
 
 @click.command()
@@ -28,13 +28,17 @@ from ngram_lm.errors import OptionError, warn
 @click.option(
     "-o",
     "--output",
-    type=shared.PATH,
+    type=shared.OUTPUT,
     default="-",
     metavar="FILE",
-    help="Write the table here. Default: standard output.",
+    help="Write the table here, as CSV or JSON Lines if so named. Default: standard output.",
 )
 @shared.markers
-@shared.spell_oov
+@click.option(
+    "--spell-oov/--no-spell-oov",
+    default=None,
+    help="Unknown words also pay for their spelling. Default: with --field, where filter does so.",
+)
 @shared.report
 @shared.reading_lines
 @shared.running
@@ -53,18 +57,15 @@ def score(
     if options["group"] and options["field"] in (None, *options["group"]):
         raise OptionError("--group joins records, so it needs --field for the column with the text")
 
-    named = next((x for x in ("csv", "jsonl") if f".{x}" in output.suffixes[-2:]), None)
-    if (
-        named
-        and click.get_current_context().get_parameter_source("style") == ParameterSource.DEFAULT
-    ):
-        warn(f"{output} gets tab-separated text, whatever its name; you may want --format {named}")
-
     from ngram_lm.cli.score_rows import write_scores
+    from ngram_lm.cli.tables import style_for
     from ngram_lm.text.tokenizing.tokenizer import tokenizer_file
-    from ngram_lm.text.writing.output import refuse_overwriting
+    from ngram_lm.text.writing.output import page_named, refuse_overwriting
 
     refuse_overwriting([output, report], [text, model, tokenizer_file(options["tokenizer"])])
+    source = click.get_current_context().get_parameter_source("style")
+    given = None if source == ParameterSource.DEFAULT else options["style"]
+    options["style"], report = style_for(output, given, "table"), report and page_named(report)
     write_scores(shared.open_model(model, options), text, output, report, unit=unit, **options)
 
 

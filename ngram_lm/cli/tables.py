@@ -11,9 +11,11 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from ngram_lm.cli.joining import Pieces, join
-from ngram_lm.text.writing.output import writing
+from ngram_lm.text.reading.files import format_suffix
+from ngram_lm.text.writing.output import refuse_misnamed, writing
 
 _AS_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_STYLE_OF_SUFFIX = {".csv": "csv", ".tsv": "table", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _FORMULA = tuple("=+-@\t\r")
 _NEEDS_QUOTES = {"table": re.compile('["\t\n\r]'), "csv": re.compile('[",\n\r]')}
 # Finds the bytes, in a column of lines, that keep a line from going out as it is.
@@ -130,6 +132,13 @@ def _json(value: Any) -> bytes:
     if "NaN" in text or "Infinity" in text:
         text = _AS_JSON(json.loads(text, parse_constant=lambda _: None))
     return text.encode(errors="backslashreplace")
+
+
+def style_for(output: Path, given: str | None, usual: str) -> str:
+    """What `--format` says, or else the output's name."""
+    fitting = [*_STYLE_OF_SUFFIX, *[".json"] * (given == "jsonl")]
+    refuse_misnamed(output, "a table in text", *fitting, fix=", which ends in .csv, .tsv or .jsonl")
+    return given or _STYLE_OF_SUFFIX.get(format_suffix(output), usual)
 
 
 @contextmanager

@@ -22,8 +22,9 @@ from ngram_lm.storage.base import Origin, Storage
 from ngram_lm.storage.layouts import open_nglm, pack
 from ngram_lm.storage.trie.tables import Tables
 from ngram_lm.text.reading import files
+from ngram_lm.text.reading.formats import refuse_as_model
 from ngram_lm.text.reading.options import TextOptions
-from ngram_lm.text.reading.signatures import KENLM_MAGIC, NGLM_MAGIC, binary_format, other_format
+from ngram_lm.text.reading.signatures import KENLM_MAGIC, NGLM_MAGIC
 from ngram_lm.text.tokenizing.checks import warn_if_outdated
 
 LARGEST_COPIED = 100_000_000  # Bytes. A larger file is mapped, unless a copy is asked for.
@@ -68,10 +69,7 @@ class ModelFile:
             if storage.description.tokenizer.revision:
                 warn_if_outdated(storage.description.tokenizer, storage.word_lines, name)
             return storage
-        if other := binary_format(start):
-            raise InputError(f"{name} is {other}, which cannot be read; use the model's ARPA file")
-        if other := other_format(start):
-            raise InputError(f"{name} is not a model: it is {other.partition(';')[0]}")
+        refuse_as_model(start, name)
 
         from ngram_lm.storage.arpa.reader import read_arpa
 

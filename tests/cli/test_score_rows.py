@@ -85,7 +85,7 @@ def test_the_report_and_the_table_cannot_share_a_file(model):
 
 
 def test_a_plain_run_imports_no_other_feature(tiny):
-    unused = ["orjson", "regex", "xopen", "pyarrow", "base64", "logging"]
+    unused = ["orjson", "regex", "xopen", "pyarrow", "base64"]
     unused += [f"text.reading.{name}" for name in ("frames", "json_lines", "delimited", "groups")]
     unused += ["text.tokenizing.offsets", "text.tokenizing.subwords", "applications", "evaluation"]
     cli("score", "t.nglm", "t.txt")  # Compiling imports much more.
@@ -136,7 +136,7 @@ def test_a_group_has_the_figures_of_its_joined_text(model, monkeypatch, tokenize
     ngram_lm.train(
         CORPUS, 3, "witten-bell", tokenizer=tokenizer, split_sentences=True, output="m.nglm"
     )
-    records = [{"text": text, "item": i % 2} for i, group in enumerate(groups) for text in group]
+    records = [{"text": text, "item": i} for i, group in enumerate(groups) for text in group]
     sheet = (
         write("t.jsonl", "\n".join(map(json.dumps, records))),
         "--field",
@@ -192,10 +192,6 @@ def test_a_group_may_have_several_fields(model):
     assert scores == scores[:2] * 3
 
 
-@expects("tab-separated text")
 def test_slips_that_a_message_explains(tiny):
     assert "pipe it in" in cli("score", "t.nglm", "I am Sam.", status=1).stderr
     assert "pipe it in" not in cli("score", "t.nglm", "my text.txt", status=1).stderr
-    assert "--format csv" in cli("score", "t.nglm", "t.txt", "-o", "out.csv").stderr
-    with pytest.warns(ngram_lm.NgramWarning, match="is JSON Lines"):
-        ngram_lm.count(write("c.jsonl", '{"text": "a b"}\n'), tokenizer="words")

@@ -13,19 +13,23 @@ from ngram_lm.text.reading.files import (
     STANDARD_STREAM,
     format_suffix,
     is_stream,
-    list_files,
     name_of,
 )
+from ngram_lm.text.reading.formats import record_format
+from ngram_lm.text.reading.options import INPUT_FORMATS, TextOptions
 from ngram_lm.text.reading.passage import Passage
-from ngram_lm.text.reading.records import FORMAT_OF_SUFFIX, RecordFormat, record_format
-from ngram_lm.text.writing.output import other_columns, writing
+from ngram_lm.text.reading.reader import files_in
+from ngram_lm.text.reading.signatures import FORMAT_OF_SUFFIX
+from ngram_lm.text.writing.output import refuse_inside, refuse_misnamed, writing
 
 Chosen = Iterable[tuple[Passage, Bools]]
 
 
-def mirror_paths(given: list[Path], output: str | os.PathLike[str]) -> dict[Path, Path] | None:
+def mirror_paths(
+    given: list[Path], output: str | os.PathLike[str], options: TextOptions
+) -> dict[Path, Path] | None:
     """If the output is meant as a folder, a file in it for each input file."""
-    folder = Path(output)
+    refuse_inside([folder := Path(output)], given)
     is_plural = len(given) > 1 or any(path.is_dir() for path in given)
     is_new_folder = is_plural and not folder.suffix and not folder.exists()
     if folder == STANDARD_STREAM or not (
@@ -37,56 +41,81 @@ def mirror_paths(given: list[Path], output: str | os.PathLike[str]) -> dict[Path
     pairs = [
         (file, folder.absolute() / (file.name if file == path else file.relative_to(path)))
         for path in given
-        for file in list_files(path)
+        for file in files_in(path, options)
     ]
     if not len(dict(pairs)) == len({target for _, target in pairs}) == len(pairs):
         raise InputError(f"two inputs have the same name, so they cannot both go to {folder}")
+    refuse_inside(list({target.parent for _, target in pairs}), given)
     with file_errors(f"write to {folder}"):
         for parent in {folder, *(target.parent for _, target in pairs)}:
             parent.mkdir(parents=True, exist_ok=True)
     return dict(pairs)
 
 
-def common_format(paths: list[Path], output: Path) -> RecordFormat | None:
-    """The format of records that are to go to one file, whose name must not promise another."""
-    found = {record_format(path) for path in paths if is_stream(path) or path.stat().st_size}
+def copy_to_file(chosen: Chosen, sources: list[Path], target: Path, options: TextOptions) -> None:
+    """All the sources must have one format, and the target's name must not promise another."""
+    filled = [path for path in sources if is_stream(path) or path.stat().st_size]
+    named = FORMAT_OF_SUFFIX.get(format_suffix(target))
+    found = sorted({_format_of(path, options) for path in filled})
     if len(found) > 1:
-        kinds = " and ".join(sorted(kind.value for kind in found))
-        raise OptionError(f"{kinds} cannot share a file; give a folder as the output")
-    named = FORMAT_OF_SUFFIX.get(format_suffix(output))
-    kind = found.pop() if found else named
-    if kind and named and kind is not named:
+        raise _cannot_share(found)
+    form = found[0] if found else named or "text"
+    if named and named != form and options.field is not None:
         raise OptionError(
-            f"filter keeps records as they are, so it cannot write {kind.value} as {named.value};"
-            f" give {output} another name"
+            f"filter keeps records as they are, so it cannot write {INPUT_FORMATS[form]} as"
+            f" {INPUT_FORMATS[named]}; give {target} another name"
         )
-    if kind is RecordFormat.PARQUET and output.suffix.lower() in COMPRESSION_SUFFIXES:
-        raise OptionError(f"Parquet compresses itself, so {output} should end in .parquet")
-    return kind
+    own = {format_suffix(path) for path in sources} if named != "parquet" else set()
+    fitting = [suffix for suffix, each in FORMAT_OF_SUFFIX.items() if each in (form, "conllu")]
+    refuse_misnamed(target, INPUT_FORMATS[form], *fitting, *own)
+    if form == "parquet" and target.suffix.lower() in COMPRESSION_SUFFIXES:
+        raise OptionError(f"Parquet compresses itself, so {target} should end in .parquet")
+    if named == "conllu":
+        chosen = _all_in(chosen, named)
+    _copy(chosen, filled, target, form)
 
 
-def copy_to_file(chosen: Chosen, target: Path, kind: RecordFormat | None) -> None:
-    with writing(target, is_parquet=kind is RecordFormat.PARQUET) as file:
-        if kind is not RecordFormat.PARQUET:
+def copy_to_files(chosen: Chosen, targets: dict[Path, Path], options: TextOptions) -> None:
+    """Each input file's records go to its own target, which may be left empty."""
+    groups = groupby(_by_file(chosen), lambda part: part[0].source)
+    source, parts = next(groups, (None, iter(())))
+    for path, target in targets.items():
+        if source == name_of(path):
+            _copy(parts, [path], target, _format_of(path, options))
+            source, parts = next(groups, (None, iter(())))
+        else:
+            _copy((), [], target, _format_of(path, options))
+
+
+def _format_of(path: Path, options: TextOptions) -> str:
+    """Without `--field`, only reading a file shows whether it is CoNLL-U."""
+    return "text" if options.field is None else record_format(path, options)
+
+
+def _cannot_share(formats: Iterable[str]) -> OptionError:
+    names = " and ".join(INPUT_FORMATS[each] for each in formats)
+    return OptionError(f"{names} cannot share a file; give a folder as the output")
+
+
+def _all_in(chosen: Chosen, form: str) -> Chosen:
+    for passage, kept in chosen:
+        if passage.input_format != form:
+            raise OptionError(
+                f"filter keeps lines as they are, so it cannot write {passage.source} as"
+                f" {INPUT_FORMATS[form]}; give the output another name"
+            )
+        yield passage, kept
+
+
+def _copy(chosen: Chosen, sources: list[Path], target: Path, form: str) -> None:
+    with writing(target, is_parquet=form == "parquet") as file:
+        if form != "parquet":
             return _copy_lines(chosen, file)
         if file.isatty():
             raise OptionError("a terminal cannot show Parquet; give `-o FILE.parquet` or `-o DIR/`")
         from ngram_lm.text.writing.parquet import write_kept
 
-        return write_kept(chosen, file)
-
-
-def copy_to_files(chosen: Chosen, targets: dict[Path, Path], are_records: bool) -> None:
-    """Each input file's records go to its own target, which may be left empty."""
-    groups = groupby(_by_file(chosen), lambda part: part[0].source)
-    source, parts = next(groups, (None, iter(())))
-    for path, target in targets.items():
-        kind = record_format(path) if are_records else None
-        if source == name_of(path):
-            copy_to_file(parts, target, kind)
-            source, parts = next(groups, (None, iter(())))
-        else:
-            copy_to_file((), target, kind)
+        return write_kept(chosen, sources, file)
 
 
 def _by_file(chosen: Chosen) -> Iterator[tuple[Passage, Bools]]:
@@ -104,5 +133,10 @@ def _copy_lines(chosen: Chosen, file: IO[bytes]) -> None:
     file.write(header := first[0].header)
     for passage, kept in chain([first], remaining):
         if passage.header.rstrip().lower() != header.rstrip().lower():
-            raise other_columns(passage.source)
+            raise InputError(
+                f"{passage.source} has other columns than the input before it; give a folder as"
+                " the output"
+            )
+        if passage.input_format != first[0].input_format:
+            raise _cannot_share([first[0].input_format, passage.input_format])
         file.write(b"".join(compress(passage.rows, kept.tolist())))

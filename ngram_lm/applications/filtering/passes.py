@@ -12,7 +12,7 @@ from ngram_lm.errors import InputError
 from ngram_lm.runtime.kernels import Bools
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage
-from ngram_lm.text.reading.reader import read
+from ngram_lm.text.reading.reader import read_rows
 
 
 class Choice(NamedTuple):
@@ -31,7 +31,7 @@ class Input:
     spool: Spool[Passage] | None = None
 
     def first_pass(self) -> Iterator[Passage]:
-        for passage in read(self.text, self.options):
+        for passage in read_rows(self.text, self.options):
             if self.spool is not None:
                 try:
                     self.spool.append(_without_text(passage))
@@ -47,7 +47,7 @@ class Input:
             yield from zip(self.spool, (choice.kept for choice in choices), strict=True)
             return
         name = "an input"
-        for passage, choice in zip_longest(read(self.text, self.options), choices):
+        for passage, choice in zip_longest(read_rows(self.text, self.options), choices):
             name = passage.source if passage else name
             if passage is None or choice is None or checksum_of(passage) != choice.checksum:
                 raise InputError(

@@ -14,7 +14,6 @@ import numpy as np
 
 from ngram_lm.applications.filtering.copying import (
     Chosen,
-    common_format,
     copy_to_file,
     copy_to_files,
     mirror_paths,
@@ -33,7 +32,7 @@ from ngram_lm.storage.loading import ModelFile
 from ngram_lm.text.reading.files import Listing, is_stream
 from ngram_lm.text.reading.options import TextKeywords, TextOptions
 from ngram_lm.text.reading.passage import Passage
-from ngram_lm.text.reading.reader import Text, given_paths, paths_in, read
+from ngram_lm.text.reading.reader import Text, given_paths, paths_in, read_rows
 from ngram_lm.text.reading.shards import map_files, remote_files
 from ngram_lm.text.writing.output import refuse_overwriting
 
@@ -105,7 +104,8 @@ class Selection:
         Lines and records of text files come as `str`, without their line ends.
         """
         with self._connect() as workspace, ExitStack() as spools:
-            for passage, kept in self._chosen(paths_in(self._text), workspace, spools):
+            paths = paths_in(self._text, self._options)
+            for passage, kept in self._chosen(paths, workspace, spools):
                 for row in compress(passage.rows, kept.tolist()):
                     yield row.decode().rstrip("\r\n") if isinstance(row, bytes) else row
 
@@ -113,19 +113,18 @@ class Selection:
         """To one file; or to a folder, with one file for each input."""
         if (given := given_paths(self._text)) is None:
             raise OptionError("write() is for files; iterate over a selection of Python objects")
-        targets, are_records = mirror_paths(given, output), self._options.field is not None
-        paths = paths_in(given) or [] if targets is None else Listing(targets)
+        targets = mirror_paths(given, output, options := self._options)
+        paths = paths_in(given, options) or [] if targets is None else Listing(targets)
         refuse_overwriting([output] if targets is None else targets.values(), [paths])
         with self._connect() as workspace, ExitStack() as spools:
             if targets is None:
-                kind = common_format(paths, Path(output)) if are_records else None
-                copy_to_file(self._chosen(paths, workspace, spools), Path(output), kind)
+                copy_to_file(self._chosen(paths, workspace, spools), paths, Path(output), options)
             elif remote_files(paths, workspace):
                 inputs = self._ranked(paths, workspace, spools)
                 jobs = zip((_Ranked(each, list(own)) for each, own in inputs), targets.values())
-                workspace.run(partial(_copy_remotely, are_records), jobs, "writing")
+                workspace.run(_copy_remotely, jobs, "writing")
             else:
-                copy_to_files(self._chosen(paths, workspace, spools), targets, are_records)
+                copy_to_files(self._chosen(paths, workspace, spools), targets, options)
         return self.report
 
     def _chosen(self, paths: list[Path] | None, workspace: Workspace, spools: ExitStack) -> Chosen:
@@ -139,7 +138,7 @@ class Selection:
             return passage, self._criteria(passage)
 
         self._begin()
-        passages = read(self._text if paths is None else paths, self._options)
+        passages = read_rows(self._text if paths is None else paths, self._options)
         for passage, scores in workspace.at_home().stream(score, passages, "filtering"):
             yield passage, self._count(scores, ~np.isnan(scores.log10_perplexities)).kept
         warn_if_mostly_unknown(self._oov, self._words)
@@ -182,9 +181,9 @@ class Selection:
         return Choice(kept, scores.checksum)
 
 
-def _copy_remotely(are_records: bool, job: tuple[_Ranked, Path]) -> None:
+def _copy_remotely(job: tuple[_Ranked, Path]) -> None:
     (each, choices), target = job
-    copy_to_files(each.second_pass(choices), {each.text: target}, are_records)
+    copy_to_files(each.second_pass(choices), {each.text: target}, each.options)
 
 
 def _bounds(least: float | None, most: float | None, has_keep: bool) -> tuple[float, float]:

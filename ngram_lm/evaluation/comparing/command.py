@@ -24,6 +24,7 @@ def train_command(corpus: Text, counting: CountOptions, smoothing: str, order: i
         "prune": any(counting.thresholds) and ",".join(map(str, counting.thresholds[:order])),
         "dev": uses_dev and _names(counting.dev, "DEV")[0],
         "vocab": counting.vocab is not None and _names(counting.vocab, "VOCAB")[0],
+        "vocab_format": counting.vocab_format,
         "min_count": counting.min_count,
         "max_vocab": counting.max_vocab,
         "closed_vocabulary": counting.closed_vocabulary,

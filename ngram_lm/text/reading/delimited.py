@@ -1,20 +1,21 @@
 """Takes the documents out of CSV and TSV."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from ngram_lm.text.reading.files import Lines
+from ngram_lm.text.reading.folders import PartitionField
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage, by_size
-from ngram_lm.text.reading.records import BadRecords, RecordFormat, document_rows, find_column
+from ngram_lm.text.reading.records import BadRecords, distinct_names, document_rows, find_column
 from ngram_lm.text.reading.table_header import HEAD_LINES, Header, csv, find_header
 
 # Spreadsheets write semicolons in locales with a decimal comma.
-_DELIMITERS = {RecordFormat.CSV: ",;\t|", RecordFormat.TSV: "\t,;"}
+_DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
 _LOOK_AHEAD = 1000  # So many proper rows after a quote show that it opened no cell.
 
 
@@ -54,18 +55,25 @@ def table_passages(
     blocks: Iterable[Lines],
     name: str,
     options: TextOptions,
-    kind: RecordFormat,
+    form: str,
+    partition: Sequence[PartitionField],
     size: int,
     bad: BadRecords,
 ) -> Iterator[Passage]:
     cursor, field = _Cursor(blocks), str(options.field)
     head = list(islice(cursor, HEAD_LINES))
-    if (header := find_header(head, field, _DELIMITERS[kind], name)) is None:
+    if (header := find_header(head, field, _DELIMITERS[form], name)) is None:
         return
     cursor.give_back(header.stop)
     first_row = b"".join(cursor.cut().splitlines(True)[header.start :])
     (column,) = find_column(field, header.names)
     rows = _rows(cursor, header, first_row, lambda line, why: bad.add(f"{name}, line {line}", why))
+    names = header.names
+    if added := [each for each in partition if each.name not in names]:
+        cells = ["" if each.value is None else str(each.value) for each in added]
+        rows = map(partial(_with_cells, _as_written(cells, header.delimiter), cells), rows)
+        names, column = [each.name for each in added] + names, column + len(added)
+        first_row = first_row and _as_written(names[: len(added)], header.delimiter) + first_row
     batches = by_size(rows, lambda row: len(row.original), size)
     for batch in chain([next(batches, [])], batches):  # A table with no rows still has a header.
         yield Passage(
@@ -75,15 +83,24 @@ def table_passages(
             [row.line for row in batch],
             header=first_row,
             document_starts=range(len(batch)),
-            other_fields=partial(_other_fields, batch, header.names, column),
+            other_fields=partial(_other_fields, batch, names, column),
         )
 
 
+def _as_written(cells: list[str], delimiter: str) -> bytes:
+    """With a delimiter after each."""
+    special = {delimiter, *'"\r\n'}
+    quoted = (x if special.isdisjoint(x) else '"' + x.replace('"', '""') + '"' for x in cells)
+    return "".join(cell + delimiter for cell in quoted).encode()
+
+
+def _with_cells(written: bytes, cells: list[str], row: _Row) -> _Row:
+    """They come first, since a row may end in any number of empty cells."""
+    return _Row(row.line, written + row.original, cells + row.cells)
+
+
 def _other_fields(rows: list[_Row], names: list[str], column: int) -> list[dict[str, Any]]:
-    """A name that is repeated gets a number: `note`, `note.1`."""
-    repeats = (names[:at].count(name) for at, name in enumerate(names))
-    keys = [f"{name}.{count}" if count else name for name, count in zip(names, repeats)]
-    others = [(key, at) for at, key in enumerate(keys) if at != column]
+    others = [(key, at) for at, key in enumerate(distinct_names(names)) if at != column]
     return [{key: row.cells[at] for key, at in others} for row in rows]
 
 
@@ -114,7 +131,9 @@ def _rows(
             continue  # A blank row, or the header again where files were concatenated.
         if len(cells) < width or any(map(str.strip, cells[width + unnamed :])):
             names = ", ".join(map(repr, header.names))
-            reject(line, f"the header has {width} fields ({names}), but this row has {len(cells)}")
+            usual = f"the header has {width} fields ({names})"
+            usual = usual if first_row else f"most rows have {width} fields"
+            reject(line, f"{usual}, but this row has {len(cells)}")
         else:
             yield _Row(line, original, cells)
 

@@ -16,6 +16,7 @@ from ngram_lm.text.spans import count_lines
 
 STANDARD_STREAM = Path("-")
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+HIDDEN = (".", "_")
 
 _READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _BUFFER_BYTES = 1 << 15
@@ -63,7 +64,7 @@ def is_folder(path: Path) -> bool:
 
 
 def list_files(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:
-    """A file, or a folder's visible files at any depth, sorted by name."""
+    """A file, or a folder's files at any depth, sorted by name. `.` and `_` start hidden names."""
     if not is_folder(path):
         return [path]
     found = []
@@ -71,7 +72,7 @@ def list_files(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:
         if (real := path.resolve()) in above:  # A link back up the tree.
             return []
         for entry in sorted(os.scandir(path), key=attrgetter("name")):
-            if not entry.name.startswith("."):
+            if not entry.name.startswith(HIDDEN):
                 inner = path / entry.name
                 found += [inner] if entry.is_file() else list_files(inner, (*above, real))
     return found

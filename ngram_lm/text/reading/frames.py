@@ -8,10 +8,12 @@ from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage, by_size
 from ngram_lm.text.reading.records import (
     BadRecords,
+    distinct_names,
     document_rows,
     no_field,
     none_if_missing,
     require_document,
+    value_of,
 )
 
 _MOST_ROWS = 4096
@@ -33,37 +35,56 @@ def refuse_frame(value: Any) -> None:
         )
 
 
+def is_arrow(value: object) -> bool:
+    """Whether it is one of Arrow's tables or columns."""
+    return hasattr(type(value), "to_pylist")
+
+
+def arrow_rows(rows: Any) -> Iterator[Any]:
+    """Iterating over a column would give Arrow's scalars, and not Python's values."""
+    starts = range(0, len(rows), _MOST_ROWS)
+    return (row for start in starts for row in rows.slice(start, _MOST_ROWS).to_pylist())
+
+
 def _names(frame: Any) -> list[Any]:
     if isinstance(frame, Mapping):
         return list(frame)
+    if hasattr(type(frame), "collect"):
+        raise InputError(
+            f"this {type(frame).__name__} is a query, and has no rows yet; run it first, as with"
+            " `.collect()`, or give the path of its files"
+        )
     return list(frame.column_names or () if hasattr(type(frame), "column_names") else frame.columns)
 
 
 def records_of(frame: Any, field: str) -> Iterator[Mapping[str, Any]]:
     """The rows of a DataFrame, a Dataset, an Arrow table or a mapping of columns."""
     names = _names(frame)
-    if names and field not in names:
+    outer = [name for name in names if f"{field}.".startswith(f"{name}.")]
+    if names and not outer:
         raise InputError(no_field(field, names))
-    if names.count(field) > 1:
+    if len(set(outer)) < len(outer):
         raise InputError(f"several columns are named {field!r}")
     if isinstance(frame, Mapping):
-        return _rows_of_columns(frame, field)
+        is_one = not outer or isinstance(none_if_missing(frame[outer[-1]]), str | Mapping | None)
+        return iter([frame]) if is_one else _rows_of_columns(names, list(frame.values()))
     if hasattr(type(frame), "features"):  # A Dataset gives its rows itself.
         return iter(frame.with_format(None))
-    if hasattr(type(frame), "to_pylist"):
-        starts = range(0, len(frame), _MOST_ROWS)
-        return (row for start in starts for row in frame.slice(start, _MOST_ROWS).to_pylist())
-    return _rows_of_columns({name: frame[name] for name in names}, field)
+    if is_arrow(frame):
+        return arrow_rows(frame.rename_columns(distinct_names(names)))
+    if hasattr(type(frame), "items"):  # In pandas, a name may stand for several columns.
+        return _rows_of_columns(distinct_names(names), [column for _, column in frame.items()])
+    return _rows_of_columns(names, [frame[name] for name in names])
 
 
-def _rows_of_columns(columns: Mapping[str, Any], field: str) -> Iterator[Mapping[str, Any]]:
-    if isinstance(none_if_missing(columns.get(field)), str | None):  # A single record.
-        return iter([columns])
+def _rows_of_columns(names: list[Any], columns: list[Any]) -> Iterator[Mapping[str, Any]]:
     try:
-        (_,) = set(map(len, columns.values()))
+        if len(set(map(len, columns))) > 1:
+            raise ValueError
+        rows = zip(*(arrow_rows(column) if is_arrow(column) else column for column in columns))
     except (TypeError, ValueError):
         raise InputError("the values of a mapping must be columns of the same length") from None
-    return (dict(zip(columns, row)) for row in zip(*columns.values()))
+    return (dict(zip(names, row)) for row in rows)
 
 
 def mapping_passages(
@@ -72,9 +93,7 @@ def mapping_passages(
     def text_of(record: Any) -> str | None:
         if not isinstance(record, Mapping):
             raise InputError(f"field= needs mappings, and this is {record!r:.40}")
-        if options.field not in record:
-            raise InputError(no_field(options.field, record))
-        return require_document(record[options.field], options.field)
+        return require_document(value_of(str(options.field), record), options.field)
 
     return _passages(records, text_of, options, size, bad.add)
 
@@ -83,7 +102,7 @@ def document_passages(documents: Iterable[Any], size: int) -> Iterator[Passage]:
     """A row for each text, whose lines are its sentences."""
 
     def text_of(document: Any) -> str | None:
-        if hasattr(document, "as_py"):  # From an Arrow column.
+        if hasattr(document, "as_py"):  # One of Arrow's scalars.
             document = document.as_py()
         if not isinstance(document := none_if_missing(document), str | None):
             refuse_frame(document)

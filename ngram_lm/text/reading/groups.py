@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from ngram_lm.errors import InputError
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
+from ngram_lm.text.reading.joining import JOINT, gap_between, joint_for
 from ngram_lm.text.reading.passage import Passage, by_size
-from ngram_lm.text.reading.records import find_column, no_field
+from ngram_lm.text.reading.records import find_column, keys_to, value_of
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
-from ngram_lm.text.tokenizing.unicode import UNSPACED, table_of
 
 
 class _Record(NamedTuple):
@@ -32,12 +32,25 @@ def grouped(
     passages: Iterable[Passage], fields: Sequence[str], tokenizer: Tokenizer, size: int
 ) -> Iterator[Passage]:
     """Each row is the joined text of a group. A group never goes on into the next file."""
-    # Chinese is joined without spaces, unless spaces are what the tokenizer finds words by.
-    always_spaced = not (tokenizer.file or tokenizer.segmenter.tokens_are_words)
     for _, records in groupby(_records(passages, fields), lambda record: record.source):
-        groups = (list(group) for _, group in groupby(records, lambda record: record.group))
+        groups = _groups(records, fields)
         for batch in by_size(groups, lambda group: sum(len(x.text) + 1 for x in group), size):
-            yield _joined(batch, always_spaced)
+            yield _joined(batch, tokenizer)
+
+
+def _groups(records: Iterable[_Record], fields: Sequence[str]) -> Iterator[list[_Record]]:
+    first_lines: dict[str, int] = {}
+    for values, members in groupby(records, lambda record: record.group):
+        group = list(members)
+        source, line = group[0].source, group[0].line
+        if (first := first_lines.setdefault(repr(values), line)) != line:
+            key = " and ".join(f"{field} {value!r:.60}" for field, value in zip(fields, values))
+            raise InputError(
+                f"{source}, line {line}: {key} comes back, after its group from line {first} has"
+                " ended. Sort the records so that each group's stand together, or repeat --group"
+                " with a field that tells the two apart"
+            )
+        yield group
 
 
 def _records(passages: Iterable[Passage], fields: Sequence[str]) -> Iterator[_Record]:
@@ -50,23 +63,27 @@ def _records(passages: Iterable[Passage], fields: Sequence[str]) -> Iterator[_Re
 
 
 def _value(record: dict[str, Any], field: str, source: str, line: int) -> Any:
-    names = [field] if field in record else list(record)
-    if not (found := find_column(field, names)):
-        raise InputError(f"{source}, line {line}: {no_field(field, names)}")
-    return record[names[found[0]]]
+    if keys_to(field, record) is None and (found := find_column(field, names := list(record))):
+        return record[names[found[0]]]
+    try:
+        return value_of(field, record)
+    except InputError as problem:
+        raise InputError(f"{source}, line {line}: {problem.args[0]}") from None
 
 
-def _joined(groups: list[list[_Record]], always_spaced: bool) -> Passage:
-    text, starts, ends = bytearray(), [], []
+def _joined(groups: list[list[_Record]], tokenizer: Tokenizer) -> Passage:
+    text, starts, ends, joint = bytearray(), [], [], joint_for(tokenizer)
     for group in groups:
         before = ""
         for record in group:
-            if before and record.text and _needs_space(before[-1], record.text[0], always_spaced):
-                text += b" "
+            # A line break ends a sentence, unless a normaliser takes it out.
+            after = record.text.strip("\0\r") if tokenizer.normalize else record.text
+            if not (before.endswith("\r") or after.startswith("\r")):
+                text += gap_between(before, after).replace(JOINT, joint).encode()
             starts.append(len(text))
             text += record.text.encode()
             ends.append(len(text))
-            before = record.text or before
+            before = after or before
         text += b"\n"
     require_within(MAX_LINE_BYTES, len(text), "a group's length in bytes", "make smaller groups")
     records = [record for group in groups for record in group]
@@ -79,11 +96,3 @@ def _joined(groups: list[list[_Record]], always_spaced: bool) -> Passage:
         other_fields=lambda: [record.other_fields for record in records],
         members=Members([record.line for record in records], starts, ends),
     )
-
-
-def _needs_space(last: str, first: str, always_spaced: bool) -> bool:
-    if last.isspace() or first.isspace():
-        return False
-    if always_spaced or last.isascii() or first.isascii():
-        return True
-    return not table_of(UNSPACED).take([ord(last), ord(first)], mode="clip").any()

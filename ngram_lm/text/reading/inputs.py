@@ -5,6 +5,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from ngram_lm.text.reading import files
+from ngram_lm.text.reading.formats import record_format, refuse_binary, text_format
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import (
     PASSAGE_BYTES,
@@ -14,8 +15,7 @@ from ngram_lm.text.reading.passage import (
     joined,
     with_ids,
 )
-from ngram_lm.text.reading.records import BadRecords, RecordFormat, record_format
-from ngram_lm.text.reading.refusals import refuse_binary, refuse_structured
+from ngram_lm.text.reading.records import BadRecords
 
 _FILE_BYTES = 256  # About what a file adds to a shared passage, besides its text.
 
@@ -56,7 +56,7 @@ def _sharing(passages: Iterable[Passage], size: int) -> Iterator[Passage]:
     parts, used = list[Passage](), 0
     for passage in passages:
         length = _FILE_BYTES + _length(passage, size)
-        if parts and (used + length > size or passage.header != parts[0].header):
+        if parts and (used + length > size or not _are_alike(passage, parts[0])):
             yield joined(parts)
             parts, used = [], 0
         if 8 * length > size and not parts:
@@ -66,6 +66,10 @@ def _sharing(passages: Iterable[Passage], size: int) -> Iterator[Passage]:
             used += length
     if parts:
         yield joined(parts)
+
+
+def _are_alike(one: Passage, other: Passage) -> bool:
+    return (one.header, one.input_format) == (other.header, other.input_format)
 
 
 def _length(passage: Passage, otherwise: int) -> int:
@@ -80,18 +84,23 @@ def _read_file(
     name = files.name_of(path)
     if options.field is None:
         return _plain_passages(path, name, options, size, eager)
-    kind = record_format(path)
-    if kind is RecordFormat.JSON_LINES:  # Its parser checks the UTF-8, record by record.
+    from ngram_lm.text.reading.folders import partition_of
+
+    form, partition = record_format(path, options), partition_of(path)
+    options.require_fit(form)
+    if form == "jsonl":  # Its parser checks the UTF-8, record by record.
         from ngram_lm.text.reading.json_lines import json_passages
 
-        return json_passages(_unchecked_lines(path, name, options, size, eager), name, options, bad)
-    if kind is RecordFormat.PARQUET:
+        blocks = _unchecked_lines(path, name, options, size, eager)
+        return json_passages(blocks, name, options, partition, bad)
+    if form == "parquet":
         from ngram_lm.text.reading.parquet import parquet_passages
 
         return parquet_passages(path, name, options, size)
     from ngram_lm.text.reading.delimited import table_passages
 
-    return table_passages(read_lines(path, options, size, eager), name, options, kind, size, bad)
+    blocks = read_lines(path, options, size, eager)
+    return table_passages(blocks, name, options, form, partition, size, bad)
 
 
 def _plain_passages(
@@ -99,8 +108,14 @@ def _plain_passages(
 ) -> Iterator[Passage]:
     rest = read_lines(path, options, size, eager)
     first = list(islice(rest, 1 if eager else 2))  # A last line with no end is a block of its own.
-    refuse_structured(b"".join([block.text for block in first]), path, name, options)
+    form = text_format(b"".join([block.text for block in first]), path, options)
     blocks = chain(first, rest)
+    if form != "text":
+        from ngram_lm.text.reading.vertical import vertical_passages
+
+        options.require_fit(form)
+        yield from vertical_passages(blocks, name, form)
+        return
     if options.unwrap:
         from ngram_lm.text.reading.unwrap import unwrap
 

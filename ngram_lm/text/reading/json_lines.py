@@ -11,9 +11,16 @@ import orjson
 
 from ngram_lm.errors import InputError
 from ngram_lm.text.reading.files import Lines
+from ngram_lm.text.reading.folders import PartitionField
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage
-from ngram_lm.text.reading.records import BadRecords, document_rows, no_field, require_document
+from ngram_lm.text.reading.records import (
+    BadRecords,
+    document_rows,
+    remove_field,
+    require_document,
+    value_of,
+)
 
 MAX_DEPTH = 200  # Of the fields that are written out again. Python's parser and writer recurse.
 _NO_ARRAY = (
@@ -23,7 +30,11 @@ _NO_ARRAY = (
 
 
 def json_passages(
-    blocks: Iterable[Lines], name: str, options: TextOptions, bad: BadRecords
+    blocks: Iterable[Lines],
+    name: str,
+    options: TextOptions,
+    partition: Sequence[PartitionField],
+    bad: BadRecords,
 ) -> Iterator[Passage]:
     """The text is parsed only when it is needed, unless bad records have to be found first."""
     for block in blocks:
@@ -32,12 +43,29 @@ def json_passages(
         if any(map(bytes.isspace, originals)):
             lines = [line for line, original in zip(lines, originals) if original.strip()]
             originals = list(filter(bytes.strip, originals))
+        for field in partition:
+            originals = _with_field(originals, field)
         text: Any = partial(_text, originals, lines, name, options, bad)
         if bad.are_skipped:
             text, originals, lines = _parse(originals, lines, name, options, bad)
         others = partial(_other_fields, originals, lines, name, options.field)
         starts = range(len(lines))
         yield Passage(text, originals, name, lines, document_starts=starts, other_fields=others)
+
+
+def _with_field(originals: list[bytes], field: PartitionField) -> list[bytes]:
+    """As the last one of each record that lacks it. The rest of the line stays as it is."""
+    key, added = orjson.dumps(field.name), b"," + orjson.dumps({field.name: field.value})[1:]
+
+    def extended(original: bytes) -> bytes:
+        record = original.rstrip()
+        with suppress(InputError):
+            is_new = (key.isascii() and key not in record) or field.name not in parse_record(record)
+            if is_new and record.endswith(b"}"):
+                return record[:-1] + added + original[len(record) :]
+        return original
+
+    return list(map(extended, originals))
 
 
 def _text(*arguments: Any) -> bytes:
@@ -48,16 +76,16 @@ def _parse(
     originals: list[bytes], lines: Sequence[int], name: str, options: TextOptions, bad: BadRecords
 ) -> tuple[bytes, list[bytes], Sequence[int]]:
     """The text of the good records, the records themselves and their lines."""
+    field = str(options.field)
     with suppress(ValueError, LookupError, TypeError, AttributeError):
-        texts = map(itemgetter(options.field), map(orjson.loads, originals))
+        texts = map(orjson.loads, originals)
+        for key in [field] if field in orjson.loads(originals[0]) else field.split("."):
+            texts = map(itemgetter(key), texts)
         return document_rows(texts, options), originals, lines
     documents, good, good_lines = [], [], []
     for line, original in zip(lines, originals):
         try:
-            record = parse_record(original)
-            if options.field not in record:
-                raise InputError(no_field(options.field, record))
-            documents.append(require_document(record[options.field], options.field))
+            documents.append(require_document(value_of(field, parse_record(original)), field))
         except InputError as problem:
             bad.add(f"{name}, line {line}", problem.args[0])
         else:
@@ -84,7 +112,8 @@ def parse_record(original: bytes) -> dict[Any, Any]:
         cause = f"{error.msg.removesuffix(' at')} at column {error.colno}" if is_placed else error  # type: ignore[attr-defined]
         raise InputError(
             f"not a JSON record ({cause}); --field reads one JSON object on each line, Parquet, or"
-            " a table whose name ends in .csv or .tsv"
+            " a table whose name ends in .csv or .tsv. For a table with another name, give"
+            " --input-format csv or --input-format tsv"
         ) from None
     if not isinstance(record, dict):
         raise InputError(_NO_ARRAY)
@@ -108,7 +137,7 @@ def _other_fields(
 
 def _without(field: str | None, records: list[dict[Any, Any]]) -> list[dict[Any, Any]]:
     for record in records:
-        record.pop(field, None)
+        remove_field(str(field), record)
     _require_shallow(records)
     return records
 

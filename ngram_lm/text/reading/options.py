@@ -11,6 +11,15 @@ from ngram_lm.runtime.tasks.caching import cached_property
 if TYPE_CHECKING:
     from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
+RECORD_FORMATS = {"jsonl": "JSON Lines", "csv": "CSV", "tsv": "TSV", "parquet": "Parquet"}
+INPUT_FORMATS = {
+    "text": "plain text",
+    **RECORD_FORMATS,
+    "conllu": "CoNLL-U",
+    "vertical": "vertical text",
+}
+VOCAB_FORMATS = ("words", "first-column")
+
 
 class TextKeywords(TypedDict, total=False):
     tokenizer: str | os.PathLike[str] | None
@@ -18,7 +27,8 @@ class TextKeywords(TypedDict, total=False):
     lowercase: bool | None
     split_sentences: bool | None
     unwrap: bool
-    field: str | None
+    field: str | int | None
+    input_format: str | None
     encoding: str
     keep_empty_lines: bool
     ids: bool | None
@@ -33,24 +43,44 @@ class TextOptions:
     lowercase: bool | None = None
     split_sentences: bool | None = None
     unwrap: bool = False
-    field: str | None = None
+    field: Any = None  # A name. A column's number is turned into one.
     encoding: str = "utf-8"
     keep_empty_lines: bool = False
     ids: bool | None = None  # Left to itself, the reader refuses lines that plainly have ids.
     skip_bad_records: bool = False
     normalize: str | None = None
+    input_format: str | None = None
 
     def __post_init__(self) -> None:
         try:
             "a".encode(self.encoding)
         except (LookupError, UnicodeError, TypeError):
             raise OptionError(f"--encoding names no text encoding: {self.encoding!r}") from None
+        if type(self.field) is int:
+            object.__setattr__(self, "field", str(self.field))
         if not isinstance(self.field, str | None):
             raise OptionError(f"--field takes the name of one field, not {self.field!r:.40}")
         if self.ids and (self.field is not None or self.unwrap):
             raise OptionError("--ids is for plain lines, so it cannot go with --field or --unwrap")
         if self.skip_bad_records and self.field is None:
             raise OptionError("--skip-bad-records is for records, so it needs --field NAME")
+        if self.ids is not None:
+            object.__setattr__(self, "ids", bool(self.ids))
+        if self.input_format is not None:
+            self.require_fit(self.input_format)
+
+    def require_fit(self, form: str) -> None:
+        """Refuses the other options if they cannot go with a format."""
+        if form not in INPUT_FORMATS:
+            raise OptionError(f"--input-format is one of {', '.join(INPUT_FORMATS)}; not {form!r}")
+        if form in RECORD_FORMATS and self.field is None:
+            raise OptionError(f"{INPUT_FORMATS[form]} holds records; name their text with --field")
+        if form not in RECORD_FORMATS and self.field is not None:
+            raise OptionError(f"--field is for records, which {INPUT_FORMATS[form]} does not have")
+        if form in ("conllu", "vertical") and (self.ids or self.unwrap):
+            raise OptionError(
+                f"--ids and --unwrap are for lines, and not for {INPUT_FORMATS[form]}"
+            )
 
     @property
     def is_utf8(self) -> bool:

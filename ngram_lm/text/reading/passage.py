@@ -1,5 +1,6 @@
 """The unit in which text travels from the reader to the threads."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,8 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ngram_lm.errors import InputError
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.runtime.tasks.caching import cached_property
+from ngram_lm.text.reading.joining import JOINT, finds_words_by_spaces, joint_for
 from ngram_lm.text.spans import Spans, count_lines
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
+from ngram_lm.text.tokenizing.unicode import OTHER_SPACES
 
 if TYPE_CHECKING:
     from pyarrow import RecordBatch
@@ -22,6 +25,14 @@ _Item = TypeVar("_Item")
 PASSAGE_BYTES = 1 << 20
 PADDED_BREAK = "\0\r"  # Stands for a CRLF in a record, so that every character keeps its offset.
 _ROW_BYTES = 32  # About what a row costs, besides its text.
+_SPACES = rf"\0\t\v\f {OTHER_SPACES}"
+_ID_AND_REST = rf"(?m)^[{_SPACES}]*([^\n{_SPACES}]*)[{_SPACES}]*(.*\n)"
+_WORD_LIST = (
+    "this is a flat list of words, but each item would be taken for a sentence. Give a list of"
+    " sentences, as in `train([['the', 'ferry', 'leaves']])` or `train(['the ferry leaves'])`. For"
+    " names, or for text without spaces, use --tokenizer chars. If each word is a sentence, give"
+    " --input-format text"
+)
 
 
 def by_size(
@@ -75,6 +86,9 @@ class Passage:
     other_fields: Callable[[], list[dict[str, Any]]] | None = None
     joined: Sequence["Passage"] = ()  # Small files share a passage; these are their own.
     members: "Members | None" = None  # Under `--group`, the records that the rows are made of.
+    input_format: str = "text"  # Of rows without fields.
+    is_unwrapped: bool = False  # If so, each NUL in its content is a `JOINT`.
+    is_word_list: bool = False  # Whether these are Python sentences of one word each.
 
     @property
     def parts(self) -> Sequence["Passage"]:
@@ -90,6 +104,8 @@ class Passage:
     def text(self) -> bytes:
         """UTF-8, with LF after each row and CR between a row's sentences."""
         text = self.padded_text
+        if self.is_unwrapped:
+            return text.replace(JOINT.encode(), b"")
         return (
             text.replace(PADDED_BREAK.encode(), b"\r") if self.other_fields and 0 in text else text
         )
@@ -106,6 +122,10 @@ class Passage:
 
     def text_for(self, tokenizer: Tokenizer) -> bytes:
         """A normaliser sees the line breaks in Python sentences, which `text` has as spaces."""
+        if self.is_word_list and finds_words_by_spaces(tokenizer):
+            raise InputError(_WORD_LIST)
+        if self.is_unwrapped:
+            return self.padded_text.replace(JOINT.encode(), joint_for(tokenizer).encode())
         rows = self.original if isinstance(self.original, list) and self.ids is None else []
         if tokenizer.normalize and rows and isinstance(rows[0], str) and not self.other_fields:
             return as_rows(rows, tokenizer.flatten)
@@ -117,8 +137,8 @@ class Passage:
 
 def with_ids(passage: Passage) -> Passage:
     """Moves the first word of each row from the text to `ids`."""
-    rows = [(*row.split(None, 1), b"", b"") for row in passage.text.split(b"\n")[:-1]]
-    text, ids = b"".join([row[1] + b"\n" for row in rows]), [row[0].decode() for row in rows]
+    rows = re.findall(_ID_AND_REST, passage.text.decode())
+    text, ids = b"".join([rest.encode() for _, rest in rows]), [first for first, _ in rows]
     return replace(passage, content=text, ids=ids, document_starts=range(len(ids)))
 
 
@@ -135,6 +155,7 @@ def joined(parts: list[Passage]) -> Passage:
         f"one of the files from {first.source} to {parts[-1].source}",
         [line for part in parts for line in part.lines],
         header=first.header,
+        input_format=first.input_format,
         document_starts=starts,
         ids=None if first.ids is None else [each for part in parts for each in part.ids or ()],
         other_fields=first.other_fields and partial(_joined_fields, parts),

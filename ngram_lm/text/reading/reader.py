@@ -33,26 +33,52 @@ def given_paths(text: Text | None) -> list[Path] | None:
     return None
 
 
-def paths_in(text: Text | None) -> list[Path] | None:
-    """The same, with each folder replaced by its files."""
+def paths_in(text: Text | None, options: TextOptions | None = None) -> list[Path] | None:
+    """The same, with each folder replaced by its files. `options` says if they hold records."""
     if isinstance(text, files.Listing):
         return text
-    paths = given_paths(text)
-    return paths and files.Listing(file for path in paths for file in files.list_files(path))
+    if (given := given_paths(text)) is None:
+        return None
+    found = [file for path in given for file in files_in(path, options)]
+    if options is not None and options.field is not None:
+        from ngram_lm.text.reading.folders import partitioned
+
+        found = partitioned(found, given)
+    return files.Listing(found)
+
+
+def files_in(path: Path, options: TextOptions | None) -> list[Path]:
+    if options is None or options.field is None:
+        return files.list_files(path)
+    from ngram_lm.text.reading.folders import record_files
+
+    return record_files(path, options)
 
 
 def read(
     text: Text, options: TextOptions, size: int = PASSAGE_BYTES, eager: bool = False
 ) -> Iterator[Passage]:
     """Passages of about `size` bytes; if `eager`, of what a pipe holds when it is read."""
+    passages = read_rows(text, options, size, eager)
+    if given_paths(text) is None and options.input_format is None and not options.unwrap:
+        from ngram_lm.text.reading.habits import checked_for_habits
+
+        yield from map(checked_for_habits, islice(passages, 1))
+    yield from passages
+
+
+def read_rows(
+    text: Text, options: TextOptions, size: int = PASSAGE_BYTES, eager: bool = False
+) -> Iterator[Passage]:
+    """The same, for rows that each stand alone, and so may well be single words."""
     bad, has_rows = BadRecords(options.skip_bad_records), False
-    if (paths := paths_in(text)) is not None:
+    if (paths := paths_in(text, options)) is not None:
         passages = read_files(paths, options, size, eager, bad)
     else:
         passages = _as_document(_read_items(text, options, size, eager, bad))
     for passage in passages:
         has_rows = has_rows or bool(passage.document_starts)
-        yield passage
+        yield replace(passage, is_unwrapped=True) if options.unwrap else passage
     bad.report(has_rows)
 
 
@@ -78,11 +104,13 @@ def _read_items(
         )
     for kind, group in groupby(items, type):
         if issubclass(kind, os.PathLike):
-            yield from read_files(paths_in(list(group)) or [], options, size, eager, bad)
+            yield from read_files(paths_in(list(group), options) or [], options, size, eager, bad)
         elif options.field is not None and issubclass(kind, str):
             raise OptionError("field= is for files and records, but this text is of plain str")
         elif options.field is not None:
             yield from frames.mapping_passages(group, options, size, bad)
+        elif options.input_format in ("conllu", "vertical") and issubclass(kind, str):
+            raise OptionError("input_format= is for files, but this text is of plain str")
         elif options.unwrap and issubclass(kind, str):
             yield from batches(unwrap(group), size)
         else:
@@ -94,16 +122,18 @@ def _names_a_file(item: object) -> bool:
     return isinstance(item, str) and os.path.isfile(item)
 
 
-def _refuse_frame(value: Any) -> None:
-    if not isinstance(value, list | tuple):
-        from ngram_lm.text.reading.frames import refuse_frame
+def _as_python(items: Any) -> Any:
+    """A frame is refused, and an Arrow column gives Python's own values."""
+    if isinstance(items, list | tuple):
+        return items
+    from ngram_lm.text.reading import frames
 
-        refuse_frame(value)
+    frames.refuse_frame(items)
+    return frames.arrow_rows(items) if frames.is_arrow(items) else items
 
 
 def _iterable(text: Any) -> Any:
-    _refuse_frame(text)
-    if not np.iterable(text):
+    if not np.iterable(text := _as_python(text)):
         raise InputError(f"a text is a path or an iterable of sentences, not {text!r:.40}")
     return text
 
@@ -157,7 +187,7 @@ def _join(batch: list[Any]) -> list[Passage]:
 def _sized(tokens: Any) -> Any:
     if isinstance(tokens, list | tuple):
         return tokens
-    _refuse_frame(tokens)
+    tokens = _as_python(tokens)
     return list(tokens) if hasattr(tokens, "__next__") else tokens
 
 

@@ -1,43 +1,11 @@
 """What the formats of records share. A record's text is a document, whose lines are sentences."""
 
-from collections.abc import Iterable, Sequence
-from enum import Enum
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ngram_lm.errors import InputError, file_errors, warn
-from ngram_lm.text.reading.files import format_suffix, is_stream
+from ngram_lm.errors import InputError, warn
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import PADDED_BREAK, encode_lines
-from ngram_lm.text.reading.signatures import PARQUET_MAGIC
-
-
-class RecordFormat(Enum):
-    JSON_LINES = "JSON Lines"
-    CSV = "CSV"
-    TSV = "TSV"
-    PARQUET = "Parquet"
-
-
-FORMAT_OF_SUFFIX = {
-    ".jsonl": RecordFormat.JSON_LINES,
-    ".ndjson": RecordFormat.JSON_LINES,
-    ".json": RecordFormat.JSON_LINES,
-    ".csv": RecordFormat.CSV,
-    ".tsv": RecordFormat.TSV,
-    ".parquet": RecordFormat.PARQUET,
-}
-
-
-def record_format(path: Path) -> RecordFormat:
-    """Told by the name. Failing that, it is Parquet if it starts so, and else JSON Lines."""
-    if kind := FORMAT_OF_SUFFIX.get(format_suffix(path)):
-        return kind
-    if not is_stream(path):
-        with file_errors(f"read {path}"), path.open("rb") as file:
-            if file.read(len(PARQUET_MAGIC)) == PARQUET_MAGIC:
-                return RecordFormat.PARQUET
-    return RecordFormat.JSON_LINES
 
 
 class BadRecords:
@@ -77,6 +45,56 @@ def _loose(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
+def distinct_names(names: Sequence[Any]) -> list[Any]:
+    """A name that is repeated gets a number: `note`, `note.1`."""
+    taken, repeats, distinct = set(names), dict[Any, int](), []
+    for name in names:
+        new = name
+        while name in repeats and new in taken:
+            repeats[name] += 1
+            new = f"{name}.{repeats[name]}"
+        repeats.setdefault(name, 0)
+        taken.add(new)
+        distinct.append(new)
+    return distinct
+
+
+def keys_to(field: str, record: Any) -> list[Any] | None:
+    """The keys that lead to a field, if it is there. Where no key has its dots, they are a path."""
+    if not isinstance(record, Mapping):
+        return [] if none_if_missing(record) is None else None  # All that a null holds is null.
+    if field in record:
+        return [field]
+    if field.isdecimal() and int(field) in record:  # As pandas labels a table with no header.
+        return [int(field)]
+    for dot in (at for at, letter in enumerate(field) if letter == "."):
+        outer, inner = field[:dot], field[dot + 1 :]
+        if outer in record and (keys := keys_to(inner, record[outer])) is not None:
+            return [outer, *keys]
+    return None
+
+
+def value_of(field: str, record: Any) -> Any:
+    if (keys := keys_to(field, record)) is None:
+        raise InputError(no_field(field, _dotted_names(field, record)))
+    for key in keys:
+        record = record[key]
+    return record
+
+
+def _dotted_names(field: str, record: Mapping[Any, Any]) -> list[Any]:
+    """Those inside the field with which the path starts, if there is one."""
+    inner = record.get(outer := field.partition(".")[0])
+    return [f"{outer}.{name}" for name in inner] if isinstance(inner, Mapping) else list(record)
+
+
+def remove_field(field: str, record: dict[Any, Any]) -> None:
+    *outer, last = keys_to(field, record) or [field]
+    for key in outer:
+        record = record[key]
+    record.pop(last, None)
+
+
 def none_if_missing(value: Any) -> Any:
     """pandas marks a missing text with NaN or NA, and Python's `json` writes that NaN out."""
     is_nan = isinstance(value, float) and value != value
@@ -86,7 +104,9 @@ def none_if_missing(value: Any) -> Any:
 def require_document(value: Any, field: str | None) -> str | None:
     """A record's text. `None` is a text with no words."""
     if not isinstance(value := none_if_missing(value), str | None):
-        raise InputError(f"the field {field!r} holds {value!r:.40}, which is not text")
+        inner = next(iter(value), None) if isinstance(value, Mapping) else None
+        hint = f"; a field inside it has a name such as '{field}.{inner}'" * bool(inner)
+        raise InputError(f"the field {field!r} holds {value!r:.40}, which is not text{hint}")
     encode_lines([value or ""])
     return value
 

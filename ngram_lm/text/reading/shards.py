@@ -17,19 +17,23 @@ _Result = TypeVar("_Result")
 Apply = Callable[[Iterable[Passage], Workspace], Iterator[_Result]]  # A result for each passage.
 
 
-def remote_files(text: Text, workspace: Workspace) -> list[Path]:
+def remote_files(
+    text: Text, workspace: Workspace, options: TextOptions | None = None
+) -> list[Path]:
     """The text's files, if a cluster's workers can read them for themselves."""
-    paths = paths_in(text) if isinstance(workspace, Cluster) else None
+    paths = paths_in(text, options) if isinstance(workspace, Cluster) else None
     if not paths or any(map(is_stream, paths)):
         return []
     workspace.require_shared(paths[0])
-    return [path.absolute() for path in paths]
+    from ngram_lm.text.reading.folders import partition_of, with_partition
+
+    return [with_partition(path.absolute(), partition_of(path)) for path in paths]
 
 
 def map_passages(
     apply: Apply[_Result], text: Text, options: TextOptions, workspace: Workspace
 ) -> Iterator[_Result]:
-    if paths := remote_files(text, workspace):
+    if paths := remote_files(text, workspace, options):
         return chain.from_iterable(map_files(apply, paths, options, workspace))
     return apply(read(text, options), workspace.at_home())
 

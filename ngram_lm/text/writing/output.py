@@ -16,17 +16,24 @@ from ngram_lm.errors import InputError, OptionError, file_errors
 from ngram_lm.runtime.tasks.threads import Pool
 from ngram_lm.text.reading.files import (
     COMPRESSION_SUFFIXES,
+    HIDDEN,
     STANDARD_STREAM,
     Listing,
     format_suffix,
     is_folder,
 )
 from ngram_lm.text.reading.reader import Text, given_paths, paths_in
+from ngram_lm.text.reading.signatures import FORMAT_OF_SUFFIX
 
 _SECONDS_BETWEEN_SYNCS = 0.03
 _MOST_LINKS = 40
 _DESCRIPTORS = re.compile(r"/dev/fd|/proc/(\d+)(/task/\d+)?/fd")
-_NEVER_WRITTEN = (".parquet", ".xlsx", ".xls", ".ods", ".arrow", ".feather")
+_NAMES_OF_FORMATS = (
+    *FORMAT_OF_SUFFIX,
+    *(".xlsx", ".xls", ".ods", ".arrow", ".feather", ".npy", ".npz", ".pkl", ".sqlite", ".db"),
+    *(".html", ".htm", ".xml", ".pdf", ".docx", ".doc", ".png", ".jpg", ".jpeg", ".gif", ".svg"),
+    *(".nglm", ".arpa", ".zip", ".tar", ".tgz", ".7z"),
+)
 _CONTROLS = re.compile(rb"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]")
 
 
@@ -63,7 +70,7 @@ def refuse_overwriting(
     outputs: Iterable[str | os.PathLike[str] | None], inputs: Iterable[Text | None]
 ) -> None:
     """No output may be an input, or another output. Also finds missing inputs, before any work."""
-    targets = list(map(Path, filter(None, outputs)))
+    targets, inputs = list(map(Path, filter(None, outputs))), list(inputs)
     files = Counter(os.path.abspath(path) for path in targets if path != STANDARD_STREAM)
     for file, uses in files.items():
         if uses > 1 and not _is_stream(Path(file)):
@@ -72,23 +79,53 @@ def refuse_overwriting(
             )
     written = {_identity(1 if path == STANDARD_STREAM else path): path for path in targets}
     written.pop(None, None)
-    if not written:
-        unlisted = (text for text in inputs if not isinstance(text, Listing))
-        for path in (path for text in unlisted for path in given_paths(text) or []):
-            is_folder(path)
-        return
-    for path in (path for text in inputs for path in paths_in(text) or []):
+    for path in (path for text in inputs if written for path in paths_in(text) or []):
         if (identity := _identity(0 if path == STANDARD_STREAM else path)) in written:
             target = written[identity]
             name = "the file behind standard output" if target == STANDARD_STREAM else target
             raise InputError(f"{name} is also an input; write to another file")
+    unlisted = (text for text in inputs if not isinstance(text, Listing))
+    refuse_inside(targets, [path for text in unlisted for path in given_paths(text) or []])
 
 
-def other_columns(source: str) -> InputError:
-    """For a table that cannot join the others in one output file."""
-    return InputError(
-        f"{source} has other columns than the input before it; give a folder as the output"
-    )
+def refuse_inside(outputs: list[Path], inputs: list[Path]) -> None:
+    """The next run would read such an output, unless its name hides it."""
+    for folder in filter(is_folder, inputs):
+        top = Path(os.path.realpath(folder))
+        for output in (each for each in outputs if not _is_stream(each)):
+            real = Path(os.path.realpath(output))
+            if real == top:
+                raise InputError(f"{output} is also an input; write somewhere else")
+            if top in real.parents and not any(
+                name.startswith(HIDDEN) for name in real.relative_to(top).parts
+            ):
+                raise InputError(
+                    f"{output} is inside the input folder {folder}, so the next run would read it"
+                    " as input; write somewhere else"
+                )
+
+
+def file_named(target: str | os.PathLike[str]) -> Path:
+    """`Path` would drop the slash that says that a folder is meant."""
+    if os.fspath(target).endswith(("/", os.sep)):
+        raise OptionError(f"{target} names a folder, but this output is one file; name that file")
+    return Path(target)
+
+
+def refuse_misnamed(target: Path, content: str, *fitting: str, fix: str = "") -> None:
+    """A name must not promise another format than that of the suffixes which are `fitting`."""
+    if (suffix := format_suffix(target)) in _NAMES_OF_FORMATS and suffix not in fitting:
+        raise OptionError(
+            f"this output is {content}, so it cannot be a {suffix} file; give {target} another"
+            f" name{fix}"
+        )
+
+
+def page_named(target: str | os.PathLike[str]) -> Path:
+    """For `--report`."""
+    if format_suffix(path := file_named(target)) not in (".html", ".htm", ""):
+        raise OptionError(f"--report writes an HTML page, so its name ends in .html; not {path}")
+    return path
 
 
 def escape_controls(text: bytes) -> bytes:
@@ -169,10 +206,8 @@ def _copy_access(old: os.stat_result, draft: Path, owner: int) -> None:
 @contextmanager
 def writing(target: Path, is_parquet: bool = False) -> Iterator[IO[bytes]]:
     """A file or a pipe, compressed as its suffix says; or standard output for `-`."""
-    if not is_parquet and (suffix := format_suffix(target)) in _NEVER_WRITTEN:
-        raise OptionError(f"this output is text, so it cannot be a {suffix} file: {target}")
     with _opened(target) as file:
-        if (suffix := target.suffix.lower()) in COMPRESSION_SUFFIXES:
+        if (suffix := target.suffix.lower()) in COMPRESSION_SUFFIXES and not is_parquet:
             from xopen import xopen
 
             with xopen(file, "wb", format=cast(Any, suffix[1:]), threads=0) as compressed:

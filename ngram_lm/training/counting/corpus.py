@@ -63,7 +63,7 @@ def read_corpus(
     text: Text, options: TextOptions, choice: WordChoice, workspace: Workspace
 ) -> Corpus:
     listed, size = choice.read_list(options), passage_size(workspace)
-    if remote := remote_files(text, workspace):
+    if remote := remote_files(text, workspace, options):
         task = partial(_read_file, options, workspace.allocator, size)
         shards = workspace.run(task, remote, "reading")
     else:

@@ -4,11 +4,10 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import OptionError, warn
 from ngram_lm.runtime.arrays.indexing import take
 from ngram_lm.runtime.arrays.largest import largest
 from ngram_lm.runtime.kernels import I64, U8, U32, Out, kernel
@@ -18,8 +17,9 @@ from ngram_lm.storage.trie.level import spell, spell_run
 from ngram_lm.text.digits import put_whole
 from ngram_lm.text.reading.files import format_suffix
 from ngram_lm.text.spans import LF, PADDING, SPACE, copy_text
+from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.text.writing.output import writing
+from ngram_lm.text.writing.output import file_named, refuse_misnamed, writing
 from ngram_lm.training.counting.counter import CountLevel
 from ngram_lm.training.counting.statistics import Statistics
 
@@ -44,13 +44,22 @@ def as_lines(levels: list[CountLevel], vocabulary: Vocabulary, ngrams: U32) -> b
 @contextmanager
 def count_file_writer(target: str | os.PathLike[str]) -> Iterator[Callable[[Statistics], None]]:
     """Claims the output before the work starts. The file takes its place when the block ends."""
-    path = Path(target)
+    path = file_named(target)
     if str(path).isdigit():
         raise OptionError(f"-o names the output file; for the order, use -n {path}")
     if format_suffix(path) in (".nglm", ".arpa"):
         raise OptionError(f"{path} is a name for a model, which `train` writes, and not for counts")
+    fix = ". For a spreadsheet, print the list of one order with `count --format csv`"
+    refuse_misnamed(path, "a count file, with tabs", ".tsv", fix=fix)
+
+    def write(statistics: Statistics) -> None:
+        tokenizer, words = statistics.corpus.tokenizer, statistics.corpus.vocabulary
+        if tokenizer != Tokenizer() and tokenizer != Tokenizer.fitting(words.lines):
+            warn(f"a count file cannot store text options; repeat {tokenizer.flags} to train on it")
+        file.writelines(_count_file_text(statistics))
+
     with writing(path) as file:
-        yield lambda statistics: file.writelines(_count_file_text(statistics))
+        yield write
 
 
 def _count_file_text(statistics: Statistics) -> Iterator[memoryview]:

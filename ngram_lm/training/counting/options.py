@@ -17,7 +17,7 @@ from ngram_lm.training.counting.corpus import Corpus, read_corpus
 from ngram_lm.training.counting.counter import CountLevel, count_corpus, without_words
 from ngram_lm.training.counting.held_out import read_held_out
 from ngram_lm.training.counting.statistics import Statistics
-from ngram_lm.training.counting.word_choice import WordChoice
+from ngram_lm.training.counting.word_choice import WordChoice, require_vocab_format
 
 Thresholds = str | int | Sequence[int] | None
 
@@ -42,6 +42,7 @@ class CountOptions:
     eos: bool = True
     classes: bool = False  # Whether word classes are counted too, for an ensemble.
     cache: bool = False  # Whether the model counts the words of the document that it reads.
+    vocab_format: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "order", whole_number(self.order, "--order", 1, MAX_ORDER))
@@ -50,6 +51,9 @@ class CountOptions:
                 object.__setattr__(self, name, whole_number(value, flag, least=1))
         if sum(x is not None for x in (self.vocab, self.min_count, self.max_vocab)) > 1:
             raise OptionError("give only one of --vocab, --min-count and --max-vocab")
+        require_vocab_format(self.vocab, self.vocab_format)
+        if self.counts and self.dev is None and self.text.input_format not in (None, "text"):
+            raise OptionError("--counts reads count files, so it cannot take this --input-format")
         if len(self.thresholds) > self.order:
             raise OptionError(f"--prune has more thresholds than the {self.order} orders")
         paths_in(self.dev), paths_in(self.vocab)  # A missing file is found before the work.
@@ -91,7 +95,7 @@ class CountOptions:
 
     @property
     def choice(self) -> WordChoice:
-        return WordChoice(self.vocab, self.min_count, self.max_vocab)
+        return WordChoice(self.vocab, self.min_count, self.max_vocab, self.vocab_format)
 
     @property
     def absent(self) -> tuple[int, ...]:

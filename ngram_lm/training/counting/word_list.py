@@ -12,11 +12,11 @@ from ngram_lm.errors import InputError
 from ngram_lm.runtime.kernels import Bools
 from ngram_lm.text.lexicon import EOS, Lexicon
 from ngram_lm.text.reading.options import TextOptions
-from ngram_lm.text.reading.reader import Text, read
+from ngram_lm.text.reading.reader import Text, read_rows
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.training.counting.word_files import words_only
+from ngram_lm.training.counting.word_files import symbols_only, words_only
 
 _UNK = re.compile(rb"(?<!\S)<(?:unk|UNK)>(?!\S)")
 
@@ -49,17 +49,21 @@ def _ordinary(spelling: bytes) -> set[str]:
     return set(spelling.decode().split("\n")) - {"", "<unk>", "<s>", "</s>"}
 
 
-def read_word_list(text: Text, tokenizer: Tokenizer, encoding: str = "utf-8") -> WordList:
+def read_word_list(
+    text: Text, tokenizer: Tokenizer, encoding: str = "utf-8", form: str | None = None
+) -> WordList:
     """The words are tokenised as the corpus is, so `--lowercase` applies to both."""
-    text = list(text) if isinstance(text, Mapping) else text
     # A subword model's list holds pieces, which must not be cut up again.
     tokenizer = Tokenizer("exact") if tokenizer.file else replace(tokenizer, split_sentences=False)
     lexicon = Lexicon.for_corpus()
     unks, is_for_a_decoder = set[bytes](), False
-    passages = read(text, TextOptions(tokenizer="exact", encoding=encoding, ids=False))
+    if isinstance(text, Mapping):  # OpenFst gives the id 0 to `<eps>`.
+        is_for_a_decoder = form != "words" and text.get("<eps>") == 0
+        text = symbols_only(list(text), tokenizer) if is_for_a_decoder else list(text)
+    passages = read_rows(text, TextOptions(encoding=encoding, input_format="text"))
     parts = chain.from_iterable(passage.parts for passage in passages)
     for _, of_one_file in groupby(parts, attrgetter("source")):
-        words, is_decoders = words_only(of_one_file, tokenizer)
+        words, is_decoders = words_only(of_one_file, tokenizer, form)
         is_for_a_decoder |= is_decoders
         for passage in words:
             unks.update(_UNK.findall(passage.text) if b"<" in passage.text else ())

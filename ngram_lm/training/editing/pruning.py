@@ -14,6 +14,7 @@ from ngram_lm.storage.trie.level import Run
 from ngram_lm.storage.trie.tables import Tables, select
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.text.reading.reader import Text, paths_in
+from ngram_lm.training.counting.word_choice import require_vocab_format
 from ngram_lm.training.counting.word_list import read_word_list
 from ngram_lm.training.editing.limiting import limited_to
 from ngram_lm.training.editing.normalization import Linked, normalized, require_usable_backoffs
@@ -29,6 +30,7 @@ class Pruning:
     max_ngrams: int | None = None
     vocab: Text | None = None
     encoding: str = "utf-8"  # Of `vocab`.
+    vocab_format: str | None = None
 
     def __post_init__(self) -> None:
         if self.threshold is not None and self.max_ngrams is not None:
@@ -39,12 +41,14 @@ class Pruning:
             whole_number(self.max_ngrams, "--max-ngrams", least=1)
         elif self.vocab is None:
             raise OptionError("say what to drop, with --threshold, --max-ngrams or --vocab")
+        require_vocab_format(self.vocab, self.vocab_format)
         paths_in(self.vocab)  # A missing file is found before the work.
 
     def __call__(self, tables: Tables, workspace: Workspace) -> Tables:
         require_usable_backoffs(tables)
         if self.vocab is not None:
-            words = read_word_list(self.vocab, tables.description.tokenizer, self.encoding)
+            tokenizer = tables.description.tokenizer
+            words = read_word_list(self.vocab, tokenizer, self.encoding, self.vocab_format)
             tables = limited_to(words, tables, workspace)
         if self.threshold is not None or self.max_ngrams is not None:
             tables = self._by_entropy(tables, workspace)

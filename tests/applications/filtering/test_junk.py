@@ -1,12 +1,13 @@
 """Whatever the model and the tokenizer, prose must rank above junk."""
 
+import json
 import random
 import string
 import warnings
 
 import numpy as np
 import pytest
-from conftest import FEW_COUNTS, ROOT, expects, write
+from conftest import FEW_COUNTS, ROOT, cli, expects, write
 from subword_files import METASPACE, sentencepiece_model, tokenizer_json, wordpiece_json
 
 import ngram_lm
@@ -80,6 +81,14 @@ def test_documents_follow_the_rule_of_filter_and_lines_do_not(emma):
     plain, spelled = model.score(text), model.score(text, spell_oov=True)
     assert model.score_documents([text])["log10_prob"] == pytest.approx(spelled)
     assert model.score_documents([text], spell_oov=False)["log10_prob"] == pytest.approx(plain)
+    record, field = json.dumps({"text": text}), ("--field", "text")
+    for stdin, options, expected in [
+        (text, (), plain),
+        (record, field, spelled),
+        (record, (*field, "--no-spell-oov"), plain),
+    ]:
+        row = json.loads(cli("score", "m.nglm", "--format", "jsonl", *options, stdin=stdin).stdout)
+        assert row["log10_prob"] == pytest.approx(expected, abs=1e-4)
 
 
 @expects("ARPA cannot store")

@@ -103,7 +103,7 @@ def test_parquet_keeps_its_other_columns(tiny):
 
 @pytest.mark.parametrize("output", ["x.parquet", "x.csv.gz", "x.xlsx"])
 def test_an_output_whose_name_promises_another_format(tiny, monkeypatch, output):
-    monkeypatch.setattr(passes, "read", None)  # Refused before the work.
+    monkeypatch.setattr(passes, "read_rows", None)  # Refused before the work.
     with pytest.raises(NgramError, match="cannot"):
         tiny.filter(write("a.jsonl", '{"text": "a"}'), field="text", keep=1).write(output)
     with pytest.raises(NgramError, match=r"cannot be a \.parquet file"):

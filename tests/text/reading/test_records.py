@@ -115,7 +115,7 @@ def test_parquet_that_cannot_be_read(monkeypatch):
         ngram_lm.train(write("cut.parquet", as_parquet().read_bytes()[:-9]), field="text")
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     monkeypatch.delitem(sys.modules, "ngram_lm.text.reading.parquet")
-    with pytest.raises(NgramError, match=r"pip install 'ngram-lm\[parquet\]'"):
+    with pytest.raises(NgramError, match="pip install pyarrow"):
         ngram_lm.train("a.parquet", field="text")
 
 

@@ -126,7 +126,7 @@ def test_the_hosts_limit_on_a_cell_is_neither_used_nor_changed():
 def test_counts_and_tables_are_no_corpus(name, content, message):
     with pytest.raises(NgramError, match=message):
         ngram_lm.train(write(name, content))
-    assert "a" in ngram_lm.train(name, tokenizer="whitespace").vocabulary
+    assert "a" in ngram_lm.train(name, input_format="text").vocabulary
 
 
 @expects(FEW_COUNTS)

@@ -203,7 +203,6 @@ def test_refusals_name_the_fix(name, content, options, message):
 @expects(FEW_COUNTS)
 def test_naming_a_tokenizer_overrides_a_refusal():
     assert "床前明月光" in ngram_lm.train(["床前明月光"], tokenizer="whitespace").vocabulary
-    assert "1}" in ngram_lm.train(write("a.txt", '{"id": 1}'), tokenizer="whitespace").vocabulary
     assert "中华人民共和国" in ngram_lm.train(["中华人民共和国 成立 了"]).vocabulary
 
 

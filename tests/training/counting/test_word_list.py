@@ -35,6 +35,8 @@ def words_of(content, **options):
         "go\t/ˈɡoʊ/\nstop\t/ˈstɑp/\n",
         "go ɡ oʊ\nstop s t ɑ p\n",
         "</s> [] sil\ngo [go] g ow sp\nstop [stop] s t aa p sp\n",
+        "go g o |\nstop s t o p |\n",
+        "go ▁go\nstop ▁st op\n",
     ],
 )
 def test_ids_counts_phones_and_comments_are_not_words(content):
@@ -73,7 +75,26 @@ def test_a_lexicon_with_unknown_phones_is_told_by_how_few_they_are():
     assert words_of(lexicon) == sorted(map("".join, spellings))
 
 
+@expects(FEW_COUNTS)
+@pytest.mark.parametrize(
+    "words", [["#0", ";;;", "go", "<eps>"], [f"w{i} go" for i in range(60)], ["go 1", "stop 2"]]
+)
+def test_a_python_sequence_is_taken_as_it_is(words):
+    model = ngram_lm.train(["go on"], vocab=words)
+    assert {*list(model.vocabulary)[3:]} == {*" ".join(words).split()}
+    assert list(ngram_lm.train(["go on"], vocab=model.vocabulary).vocabulary) == [*model.vocabulary]
+
+
+def test_a_list_with_two_readings_is_refused_until_its_format_is_given():
+    phrases = write("words.txt", "".join(f"town{chr(0x100 + i)} road\n" for i in range(60)))
+    with pytest.raises(ngram_lm.NgramError, match=r"vocab_format.*words.*first-column"):
+        read_word_list(phrases, Tokenizer())
+    for form, count in (("words", 1), ("first-column", 0)):
+        assert ngram_lm.count(["townĀ road"], vocab=phrases, vocab_format=form)["road"] == count
+
+
 def test_words_that_look_like_notation_stay():
+    assert words_of("# P AW1 N D\ngo G OW1\nstop S T AA1 P\n") == ["#", "go", "stop"]
     assert words_of("<eps> 0\n# 1\n7 2\n!SIL 3\n#0 4\n#1 5\n") == ["!SIL", "#", "7"]
     assert words_of("#SHARP SH AA1 R P\n;SEMI S EH1 M IY0\n") == ["#SHARP", ";SEMI"]
     assert words_of("你好 n i3 h ao3\n世界 sh i4 j ie4\n") == ["世界", "你好"]
