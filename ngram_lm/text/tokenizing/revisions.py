@@ -42,7 +42,8 @@ def _nltk_version() -> str:
 
 @cache
 def _nltk_digest() -> str:
-    from nltk.tokenize import NLTKWordTokenizer, PunktSentenceTokenizer
+    from ngram_lm.text.tokenizing.nltk_modules import destructive, punkt
 
-    answers = NLTKWordTokenizer().tokenize(_SAMPLE) + PunktSentenceTokenizer().tokenize(_SAMPLE)
+    answers = destructive.NLTKWordTokenizer().tokenize(_SAMPLE)
+    answers += punkt.PunktSentenceTokenizer().tokenize(_SAMPLE)
     return xxhash.xxh3_64_hexdigest("\n".join(answers).encode())

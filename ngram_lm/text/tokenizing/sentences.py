@@ -107,10 +107,10 @@ def _stand_in_after(following: str) -> str:
 
 @cache
 def _ask_punkt(context: str) -> bool:
-    from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
+    from ngram_lm.text.tokenizing.nltk_modules import punkt
 
-    parameters = PunktParameters()
+    parameters = punkt.PunktParameters()
     parameters.abbrev_types.update(ABBREVIATIONS)
     parameters.collocations.update((word, "##number##") for word in BEFORE_NUMBERS)
     parameters.sent_starters.add("the")
-    return bool(PunktSentenceTokenizer(parameters).text_contains_sentbreak(context))
+    return bool(punkt.PunktSentenceTokenizer(parameters).text_contains_sentbreak(context))

@@ -107,7 +107,7 @@ def _ask_nltk(pieces: list[str]) -> list[str]:
     A NUL token on both sides of each keeps them apart, and out of reach of NLTK's rules for the
     start and the end of a sentence.
     """
-    from nltk.tokenize import NLTKWordTokenizer
+    from ngram_lm.text.tokenizing.nltk_modules import destructive
 
-    tokens = NLTKWordTokenizer().tokenize(" \0 ".join(["", *pieces, ""]))
+    tokens = destructive.NLTKWordTokenizer().tokenize(" \0 ".join(["", *pieces, ""]))
     return [piece.strip() for piece in " ".join(tokens).split("\0")[1:-1]]

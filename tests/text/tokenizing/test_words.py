@@ -108,6 +108,7 @@ def test_the_cache_is_bounded(monkeypatch):
 def test_plain_words_do_not_import_nltk():
     program = (
         "import sys; from ngram_lm.text.tokenizing.words import split_words;"
-        "split_words(['Mr.', 'well-known', 'cat.', ',', '<unk>']); sys.exit('nltk' in sys.modules)"
+        "split_words(['Mr.', 'well-known', 'cat.', ',', '<unk>']);"
+        "sys.exit('nltk' in str(sys.modules))"
     )
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
