@@ -161,11 +161,18 @@ def in_memory(packed: nglm.Packed, workspace: Workspace) -> Storage:
 
 
 def in_temporary_file(packed: nglm.Packed, folder: str, workspace: Workspace) -> Storage:
-    """The mapping outlives the file's name."""
+    """The mapping outlives the folder.
+
+    Windows cannot delete a mapped file, or a folder that holds one. So the file leaves the folder,
+    and is deleted while it is open but not yet mapped, which `O_TEMPORARY` allows there.
+    """
     path, purpose = Path(folder, "model.nglm"), "write to the temporary folder (see --temp-dir)"
     nglm.write(packed, path, purpose, workspace)
-    with file_errors(purpose), path.open("rb") as file:
-        return _of_our_own(_mapped(file.fileno()))
+    with file_errors(purpose):
+        path = path.replace(f"{folder}.nglm")
+        with open(os.open(path, os.O_RDONLY | getattr(os, "O_TEMPORARY", 0)), "rb") as file:
+            path.unlink()
+            return _of_our_own(_mapped(file.fileno()))
 
 
 def detached(storage: Storage) -> Storage:

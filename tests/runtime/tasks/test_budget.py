@@ -17,6 +17,7 @@ from ngram_lm.runtime.tasks import budget, files
 from ngram_lm.runtime.tasks.columns import Allocator
 from ngram_lm.runtime.tasks.machine import available_memory, usable_cores
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.storage import loading
 from ngram_lm.training.counting import counter
 from ngram_lm.training.smoothing import smoother_for
 from ngram_lm.training.smoothing.estimation import Estimator
@@ -163,3 +164,18 @@ def test_a_share_of_the_memory_is_of_a_workers(monkeypatch):
         budget.bounded(Workspace(), "300M", 120, None) as size,
     ):
         assert share.capacity == size.capacity
+
+
+@expects("cannot be kept", "held in memory")
+def test_no_file_is_left_to_delete_once_a_spilled_model_is_mapped(emma, monkeypatch):
+    """Windows could not delete it."""
+    real, names = loading._mapped, []
+
+    def mapping(descriptor):
+        names.append(os.fstat(descriptor).st_nlink)
+        return real(descriptor)
+
+    monkeypatch.setattr(loading, "_mapped", mapping)
+    model = ngram_lm.train(emma, memory="1M", temp_dir=".")
+    assert (names[-1], os.listdir()) == (0, [])
+    assert model.score("she was") < 0
