@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ngram_lm import forking  # noqa: F401
 from ngram_lm.errors import NgramError, NgramWarning
+from ngram_lm.runtime import forking
 
 if TYPE_CHECKING:
     from ngram_lm.api.comparison import compare
@@ -64,6 +64,7 @@ def __getattr__(name: str) -> Any:
         return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    forking.wait_before_logging()
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from ngram_lm.forking import linking
+from ngram_lm.runtime.forking import linking
 from ngram_lm.runtime.kernels import cache
 from ngram_lm.runtime.kernels.calling import Closure, Variant
 from ngram_lm.runtime.kernels.fingerprint import fingerprint

@@ -1,15 +1,40 @@
 """Cuts the levels of a trie down to some of their n-grams, whether they hold counts or tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from ngram_lm.runtime.arrays.exchange import gather_now
 from ngram_lm.runtime.arrays.groups import owners
 from ngram_lm.runtime.kernels import Bools
 from ngram_lm.runtime.tasks.columns import Column, whole
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.level import AnyLevel, Level, Run
+from ngram_lm.storage.trie.tables import TableLevel, Tables
+
+
+def select(tables: Tables, kept: Sequence[Column], workspace: Workspace) -> Tables:
+    """Just the kept n-grams, with their values unchanged. Their prefixes must be kept too.
+
+    So must their suffixes, if the tables have links to those.
+    """
+    vocabulary, ids = tables.vocabulary.subset(kept[0][:])
+    levels, suffixes = list[TableLevel](), list[Column]()
+    new_ids, places_below = map(workspace.allocator.keep, (ids, np.zeros(1, np.uint32)))
+    for level, *masks in zip(tables.levels, [np.ones(1, np.bool_), *kept], kept):
+        selected = cut_down(level, masks, workspace)
+        if len(vocabulary) < len(ids):
+            selected.words = gather_now(new_ids, selected.words, workspace)
+        if tables.suffixes:
+            places = workspace.allocator.column(len(level), np.uint32)
+            links = Level(level.starts, tables.suffixes[len(levels)])  # In place of the words.
+            links = cut_down(links, masks, workspace, places)
+            suffixes.append(gather_now(places_below, links.words, workspace))
+            places_below = places
+        levels.append(selected)
+    return replace(tables, vocabulary=vocabulary, levels=levels, suffixes=suffixes or None)
 
 
 def made_of(words: Bools, levels: Sequence[Level], workspace: Workspace) -> list[Column]:

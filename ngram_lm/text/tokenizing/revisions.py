@@ -1,7 +1,9 @@
 """Which rules a model was tokenised by: ours, and those of the NLTK that was installed."""
 
 from functools import cache
-from typing import NamedTuple
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -35,9 +37,9 @@ class Revision(NamedTuple):
 
 @cache
 def _nltk_version() -> str:
-    from importlib.metadata import version
-
-    return version("nltk")
+    """From NLTK's own file, since `importlib.metadata` takes longer to import than a small job."""
+    spec: Any = find_spec("nltk")
+    return spec.loader.get_data(str(Path(spec.origin).with_name("VERSION"))).decode().strip()
 
 
 @cache

@@ -4,8 +4,8 @@ import numpy as np
 
 from ngram_lm.errors import InputError, warn
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.trie.selection import made_of
-from ngram_lm.storage.trie.tables import Tables, select
+from ngram_lm.storage.trie.selection import made_of, select
+from ngram_lm.storage.trie.tables import Tables
 from ngram_lm.text.lexicon import EOS, UNK
 from ngram_lm.training.counting.word_list import WordList
 from ngram_lm.training.editing.normalization import Linked, rescaled

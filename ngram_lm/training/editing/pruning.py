@@ -11,7 +11,8 @@ from ngram_lm.runtime.arrays.logarithms import from_log10
 from ngram_lm.runtime.kernels import F32, F64, Bools
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.level import Run
-from ngram_lm.storage.trie.tables import Tables, select
+from ngram_lm.storage.trie.selection import select
+from ngram_lm.storage.trie.tables import Tables
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.text.reading.reader import Text, paths_in
 from ngram_lm.training.counting.word_choice import require_vocab_format

@@ -9,7 +9,8 @@ from ngram_lm.runtime.arrays.exchange import gather
 from ngram_lm.runtime.arrays.logarithms import log10_of
 from ngram_lm.runtime.tasks.columns import Allocator, Column
 from ngram_lm.storage.trie.level import Level, Run, opening
-from ngram_lm.storage.trie.tables import TableLevel, Tables, select
+from ngram_lm.storage.trie.selection import select
+from ngram_lm.storage.trie.tables import TableLevel, Tables
 from ngram_lm.text.lexicon import BOS
 from ngram_lm.training.counting.statistics import Statistics
 from ngram_lm.training.smoothing.block import Block
