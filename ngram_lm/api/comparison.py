@@ -12,7 +12,7 @@ from ngram_lm.api.model import Model
 from ngram_lm.errors import OptionError
 from ngram_lm.evaluation.comparing.methods import Choices, compare_methods
 from ngram_lm.evaluation.comparing.models import compare_models
-from ngram_lm.evaluation.comparing.ranking import Comparison
+from ngram_lm.evaluation.comparing.ranking import PICTURE_SUFFIXES, Comparison
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import Text, paths_in
@@ -37,13 +37,14 @@ def compare(
 
     Without `test`, blocks of the corpus are held out. `sizes` are shares of the corpus to train on.
     In place of a corpus, `models` are ranked by bits per byte. They are paths or `Model`s, in a
-    list or by name. `report` names an HTML page to write.
+    list or by name. `report` names an HTML page to write, or a picture of its plots.
     """
     if "order" in options:
         raise OptionError("compare takes `orders`, which is a list such as [2, 3] or one number")
     if options.get("counts"):
         raise OptionError("compare needs the text itself, so it cannot take --counts")
-    workspace, report = Workspace.local(threads, progress), report and page_named(report)
+    workspace = Workspace.local(threads, progress)
+    report = report and page_named(report, *PICTURE_SUFFIXES)
     paths_in(test)  # A missing file is found before the work.
     if corpus is not None and models is None:
         choices = Choices.of(smoothing, orders, sizes)
@@ -64,7 +65,7 @@ def compare(
         page = None if report is None else stack.enter_context(writing(Path(report)))
         comparison = rank()
         if page is not None:
-            page.write(comparison.to_html().encode())
+            page.write(comparison.as_file(Path(str(report)).suffix.lower()))
     return comparison
 
 

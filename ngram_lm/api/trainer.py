@@ -157,6 +157,7 @@ def training(
 ) -> Iterator[Job]:
     """Checks the options and claims the output. `hold` leaves memory to keep the model there."""
     smoother = methods.smoother_for(smoothing)
+    smoother.check_order(counting.order)
     flag = counting.ensemble_flag
     if not flag:
         smoother.check_inputs(has_text=not counting.counts, has_dev=counting.dev is not None)

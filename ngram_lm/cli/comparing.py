@@ -44,7 +44,12 @@ _NAMES = ", ".join(METHODS)
     is_flag=True,
     help="The arguments are saved models, not a corpus. Rank them by bits per byte.",
 )
-@shared.report
+@click.option(
+    "--report",
+    type=shared.OUTPUT,
+    metavar="FILE",
+    help="Also write an HTML page, or just its plots as .png, .svg or .pdf.",
+)
 @shared.as_json
 @click.option(
     "-o", "--output", type=shared.OUTPUT, metavar="FILE.csv", help="Also write the table."

@@ -63,7 +63,7 @@ def test_records_that_each_have_their_own_key_make_no_square_table(tiny):
         "score t.nglm t.txt --report x.png",
         "count t.txt -o x.csv",
         "count t.txt -o x/",
-        "compare t.txt --test t.txt --report x.pdf",
+        "compare t.txt --test t.txt --report x.docx",
         "filter t.nglm t.txt --keep 1 -o x.parquet",
     ],
 )

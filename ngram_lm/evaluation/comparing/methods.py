@@ -1,6 +1,7 @@
 """Ranks smoothing methods, orders and sizes on one reading of the text, with one vocabulary."""
 
 import math
+import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from ngram_lm.scoring.ensemble.training import EnsembleTrainer
 
 _DEFAULT_ORDERS = range(1, 6)
+_BETWEEN_METHODS = re.compile(r",(?!\s*[-+.\d])")  # Not between the weights of one.
 _MUCH_OVERLAP = 0.2
 _SMALL_CORPUS = 3_000_000  # Tokens. Below this, threads take whole models and not blocks of one.
 
@@ -39,7 +41,7 @@ _SMALL_CORPUS = 3_000_000  # Tokens. Below this, threads take whole models and n
 class Choices(NamedTuple):
     """Every combination of these is tried."""
 
-    methods: list[str]
+    methods: list[str]  # As they were typed.
     orders: list[int]  # From the highest, as are the sizes.
     sizes: list[float] | None
 
@@ -48,15 +50,26 @@ class Choices(NamedTuple):
         """Each is one value, several, or None for the default."""
         if smoothing is None:
             smoothing = [name for name in METHODS if smoother_for(name).compared_by_default]
-        names = smoothing.split(",") if isinstance(smoothing, str) else smoothing
-        methods = dict.fromkeys(str(smoother_for(name)) for name in _several(names, "--smoothing"))
+        names = _BETWEEN_METHODS.split(smoothing) if isinstance(smoothing, str) else smoothing
+        methods: dict[str, str] = {}
+        for name in _several(names, "--smoothing"):
+            methods.setdefault(str(smoother_for(name)), str(name).strip())
         orders = _several(_DEFAULT_ORDERS if orders is None else orders, "--orders")
         orders = {whole_number(each, "each of --orders", 1, MAX_ORDER) for each in orders}
+        for smoother in map(smoother_for, methods):
+            if not any(map(smoother.suits, orders)):
+                raise OptionError(f"the weights of {smoother} are for none of the --orders")
         if sizes is not None:
             sizes = {real_number(each, "each of --sizes") for each in _several(sizes, "--sizes")}
             if not 0 < min(sizes) <= max(sizes) <= 1:
                 raise OptionError("--sizes takes shares of the corpus, above 0 and at most 1")
-        return cls(list(methods), sorted(orders, reverse=True), sizes and sorted(sizes)[::-1])
+        return cls([*methods.values()], sorted(orders, reverse=True), sizes and sorted(sizes)[::-1])
+
+    @property
+    def pairs(self) -> list[tuple[str, int]]:
+        """Of method and order. Given weights are only for the orders that they suit."""
+        pairs = ((name, order) for order in self.orders for name in self.methods)
+        return [(name, order) for name, order in pairs if smoother_for(name).suits(order)]
 
 
 def _several(values: Any, option: str) -> list[Any]:
@@ -108,7 +121,6 @@ def _check(test: Text | None, choices: Choices, counting: CountOptions) -> None:
 def _trials(
     texts: Texts, choices: Choices, counting: CountOptions, workspace: Workspace
 ) -> Iterator[tuple[Result, Tally]]:
-    pairs = [(name, order) for order in choices.orders for name in choices.methods]
     dev: Column | None = None
     trainer = None
     if counting.ensemble_flag:
@@ -127,7 +139,7 @@ def _trials(
             outer, inner = Workspace(progress=workspace.progress), Workspace(workspace.threads)
         statistics = replace(statistics, workspace=inner, dev=dev)
         trial = partial(_try, statistics, texts, counting.text.keep_empty_lines)
-        trials = outer.run(trial, pairs, "comparing")
+        trials = outer.run(trial, choices.pairs, "comparing")
         del statistics, trial
         if trainer:
             best = _ranked(trials)[0]
@@ -147,7 +159,8 @@ def _try(
     storage = in_memory(pack(tables, workspace), workspace)
     scorer = scorer_for(storage, TextOptions(keep_empty_lines=keep_empty))
     measures = workspace.run(lambda x: Measures.of(scorer, x[0], scorer.score(x[1])), texts.test)
-    return add_up(scorer, measures, start)
+    result, tally = add_up(scorer, measures, start)
+    return replace(result, smoothing=name), tally
 
 
 def _try_ensemble(
@@ -165,7 +178,8 @@ def _try_ensemble(
         scorer = scorer_for(storage, TextOptions(keep_empty_lines=counting.text.keep_empty_lines))
         passages = [passage for passage, _ in texts.test]
         measures = scorer.stream(partial(Measures.of, scorer), passages, workspace)
-        yield add_up(scorer, measures, start)
+        result, tally = add_up(scorer, measures, start)
+        yield replace(result, smoothing=plain.smoothing), tally
 
 
 def _ranked(trials: Iterable[tuple[Result, Tally]]) -> list[Result]:

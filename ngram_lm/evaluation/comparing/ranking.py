@@ -8,6 +8,8 @@ from ngram_lm.evaluation.comparing.result import Result
 from ngram_lm.evaluation.comparing.table import as_rows
 from ngram_lm.evaluation.reports.alignment import aligned
 
+PICTURE_SUFFIXES = ".png", ".svg", ".pdf"
+
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Sequence[Result]):
@@ -51,3 +53,11 @@ class Comparison(Sequence[Result]):
         if self.train_command is None:
             return models_page(self.results, self.notes)
         return methods_page(self.results, self.notes, self.train_command)
+
+    def as_file(self, suffix: str) -> bytes:
+        """The plots, if the suffix is one of PICTURE_SUFFIXES, and otherwise the page."""
+        from ngram_lm.evaluation.comparing.figures import methods_picture, models_picture
+
+        if suffix not in PICTURE_SUFFIXES:
+            return self.to_html().encode()
+        return (methods_picture if self.train_command else models_picture)(self.results, suffix)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,7 @@ class Result(Evaluation):
     size: float | None = None  # The share of the corpus that it was trained on, if that was chosen.
     classes: bool = False  # Whether it is an ensemble with word classes,
     cache: bool = False  # or with a cache.
+    parameters: dict[str, Any] = field(default_factory=dict, hash=False)  # As `info` has them.
 
     @property
     def method(self) -> str:
@@ -70,5 +71,6 @@ def add_up(scorer: Scorer, measures: Iterable[Measures], start: float) -> tuple[
         matched_orders=np.sum(matched, axis=0).tolist(),
         classes=bool(class_models),
         cache=storage.has_cache,
+        parameters=storage.description.parameters,
     )
     return result, tally

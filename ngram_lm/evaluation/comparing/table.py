@@ -3,13 +3,19 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from ngram_lm.evaluation.comparing.result import SIGNIFICANCE, Result
+from ngram_lm.training.smoothing import smoother_for
+
+_SYMBOLS = {"weights": "L", "discounts": "D"}
 
 
 def as_rows(results: Sequence[Result]) -> list[dict[str, str]]:
     """The cells of each result by their headings. The best comes first."""
+    has_fitted = any(map(_fitted, results))
     return [
-        (_method_cells(each) if each.model is None else _model_cells(each))
+        (_method_cells(each, has_fitted) if each.model is None else _model_cells(each))
         | {
             "OOV": f"{each.oov / each.tokens:.1%}",
             "n-grams": f"{each.ngrams:,}",
@@ -35,16 +41,28 @@ def is_comparable(result: Result, best: Result) -> bool:
     return set(best.ignored) <= set(result.ignored)
 
 
-def _method_cells(result: Result) -> dict[str, str]:
+def _method_cells(result: Result, has_fitted: bool) -> dict[str, str]:
     return {
         "smoothing": result.method,
         "order": str(result.order),
+        **({"fitted": _fitted(result)} if has_fitted else {}),
         **({"size": f"{100 * result.size:g}%"} if result.size else {}),
         "ppl (no OOV)": f"{result.perplexity_excluding_oov:,.2f}",
         "perplexity": f"{result.perplexity:,.2f}",
         "95% interval": _interval(result),
         "bits/token": f"{result.entropy:.3f}",
     }
+
+
+def _fitted(result: Result) -> str:
+    """The parameter that the method's name could have given, by order where it has one for each."""
+    smoother = None if result.model else smoother_for(str(result.smoothing))
+    if not (smoother and smoother.parameter and smoother.given is None):
+        return ""
+    return " ".join(
+        f"{_SYMBOLS.get(name, name)} = " + ", ".join(f"{value:.2g}" for value in np.ravel(values))
+        for name, values in result.parameters.items()
+    )
 
 
 def _model_cells(result: Result) -> dict[str, str]:

@@ -4,7 +4,10 @@ import unicodedata
 
 from ngram_lm.text.writing.output import escape_controls
 
-TO_THE_LEFT = ("file", "id", "word", "token", "ngram", "step", "smoothing", "model", "gap to best")
+TO_THE_LEFT = (
+    *("file", "id", "word", "token", "ngram", "step", "text", "best"),
+    *("smoothing", "fitted", "model", "gap to best"),
+)
 
 
 class Alignment:

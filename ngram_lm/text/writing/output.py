@@ -121,10 +121,14 @@ def refuse_misnamed(target: Path, content: str, *fitting: str, fix: str = "") ->
         )
 
 
-def page_named(target: str | os.PathLike[str]) -> Path:
-    """For `--report`."""
-    if format_suffix(path := file_named(target)) not in (".html", ".htm", ""):
-        raise OptionError(f"--report writes an HTML page, so its name ends in .html; not {path}")
+def page_named(target: str | os.PathLike[str], *pictures: str) -> Path:
+    """For `--report`. `pictures` are the suffixes under which its plots can be saved alone."""
+    path = file_named(target)
+    if format_suffix(path) not in (".html", ".htm", "") and path.suffix.lower() not in pictures:
+        others = f", or for its plots in {', '.join(pictures)}" * bool(pictures)
+        raise OptionError(
+            f"--report writes an HTML page, so its name ends in .html{others}; not {path}"
+        )
     return path
 
 

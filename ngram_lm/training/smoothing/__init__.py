@@ -25,7 +25,12 @@ METHODS = {
     "stupid-backoff": "stupid_backoff.StupidBackoff",
     "learned": "learned.Learned",
 }
-_OTHER_NAMES = {"add-one": "laplace", "add-1": "laplace", "add-k": "lidstone"}
+_OTHER_NAMES = {
+    "add-one": "laplace",
+    "add-1": "laplace",
+    "add-k": "lidstone",
+    "interpolation": "jelinek-mercer",
+}
 
 
 def smoother_for(method: str) -> "Smoother":

@@ -2,11 +2,18 @@
 
 A fitted L depends on the order, on C(h) and on C(h)/T(h). Those two place a context on a
 logarithmic grid, whose cells are pooled into buckets that hold enough held-out tokens.
+
+The textbook's form has a weight for each order: p(w|h) = sum of W_n c(h_n w)/C(h_n). It is the
+same recursion with L = W_n / (W_1 + ... + W_n), which also rescales the weights where a context
+was never seen.
 """
+
+import math
+from itertools import accumulate
 
 import numpy as np
 
-from ngram_lm.errors import warn
+from ngram_lm.errors import OptionError, warn
 from ngram_lm.runtime.kernels import F64, I64, Out, kernel
 from ngram_lm.runtime.tasks.columns import Allocator
 from ngram_lm.training.counting.held_out import HeldOut, HeldOutText
@@ -19,24 +26,50 @@ _ROWS, _COLUMNS, _COLUMNS_AN_OCTAVE = 24, 48, 4
 _TOKENS_A_BUCKET = 300
 _BUCKETS_A_ROW = 4
 _ITERATIONS = 25
+_SUM_TOLERANCE = 0.002  # So that 0.333 will do for a third.
 
 
 class JelinekMercer(Smoother):
-    parameter = Parameter("a weight with 0 <= L < 1", lambda weight: 0 <= weight < 1)
+    parameter = Parameter(
+        "a weight with 0 <= L < 1, or one for each order, as in 0.1,0.3,0.6", lambda x: 0 <= x < 1
+    )
     uses_held_out = True
 
+    def _parse(self, text: str) -> float | tuple[float, ...]:
+        if "," not in text:
+            return super()._parse(text)
+        try:
+            weights = tuple(map(float, text.split(",")))
+        except ValueError:
+            weights = (math.nan,)
+        if not (min(weights) >= 0 and abs(sum(weights) - 1) <= _SUM_TOLERANCE):
+            raise OptionError(f"{self.name} needs weights from 0 to 1 that sum to 1, not {text!r}")
+        return weights
+
     def fit(self, statistics: Statistics) -> None:
-        self.weights: F64 | None = None
-        means = np.full(statistics.order, _DEFAULT_WEIGHT if self.given is None else self.given)
+        self.weights: F64 | None = None  # By order and cell, if they are fitted.
+        order = statistics.order
+        self.check_order(order)
+        if isinstance(self.given, tuple):
+            # Where the lower orders have no weight at all, the longest seen context has it all.
+            shares = [
+                x / total if total else 1 for x, total in zip(self.given, accumulate(self.given))
+            ]
+            self.by_order = np.array(shares[-order:])
+            self.parameters = {"weights": list(self.given[-order:])}
+            if len(self.given) > order:
+                self.parameters["uniform_weight"] = self.given[0]
+            return
+        self.by_order = np.full(order, _DEFAULT_WEIGHT if self.given is None else self.given)
         if self.given is None and (held_out := statistics.held_out()):
             uniform, allocator = 1 / statistics.vocabulary_size, statistics.workspace.allocator
-            self.weights, means = _fit_weights(held_out, uniform, allocator)
+            self.weights, self.by_order = _fit_weights(held_out, uniform, allocator)
         elif self.given is None:
             warn(f"{self.name}: too little text to hold some out; using L = {_DEFAULT_WEIGHT}")
-        self.parameters = {"weights": rounded(means)}
+        self.parameters = {"weights": rounded(self.by_order)}
 
     def estimate(self, block: Block) -> Estimate:
-        weight: F64 | float = _DEFAULT_WEIGHT if self.given is None else self.given
+        weight = self.by_order[block.order - 1]
         if self.weights is not None:
             cells = _cells(block.total(block.counts), block.followers)
             weight = self.weights[block.order - 1].take(cells)

@@ -35,10 +35,10 @@ class Smoother(ABC):
 
     def __init__(self, name: str, given: str | None = None) -> None:
         self.name = name
-        self.given = None if given is None else self._parse(given)
+        self.given: Any = None if given is None else self._parse(given)  # A number, or a tuple.
         self.parameters: dict[str, Any] = {}  # What `fit` found, for `info`. Lists go by order.
 
-    def _parse(self, text: str) -> float:
+    def _parse(self, text: str) -> float | tuple[float, ...]:
         if self.parameter is None:
             raise OptionError(f"{self.name} takes no parameter")
         try:
@@ -53,6 +53,17 @@ class Smoother(ABC):
     def fits_on_held_out(self) -> bool:
         return self.uses_held_out and self.given is None
 
+    def suits(self, order: int) -> bool:
+        """Whether what was given is enough for a model of this order, and no more."""
+        return not isinstance(self.given, tuple) or len(self.given) in (order, order + 1)
+
+    def check_order(self, order: int) -> None:
+        if not self.suits(order):
+            raise OptionError(
+                f"{self} has {len(self.given)} weights, but --order {order} needs one for each"
+                " order, from the unigram up. One more may come first, for the uniform distribution"
+            )
+
     def check_inputs(self, has_text: bool, has_dev: bool) -> None:
         """Counts that were read from files come without their text."""
         if self.needs_text and not has_text:
@@ -66,7 +77,10 @@ class Smoother(ABC):
             warn(f"{self} has nothing to fit on held-out text, so --dev is not used")
 
     def __str__(self) -> str:
-        return self.name if self.given is None else f"{self.name}:{self.given!r}".removesuffix(".0")
+        if self.given is None:
+            return self.name
+        numbers = self.given if isinstance(self.given, tuple) else [self.given]
+        return f"{self.name}:" + ",".join(repr(number).removesuffix(".0") for number in numbers)
 
     def fit(self, statistics: Statistics) -> None:  # noqa: B027
         """Set the parameters. Some methods have none."""

@@ -26,6 +26,17 @@ def test_results_are_those_of_train_and_evaluate(emma, persuasion):
     assert "<table" in comparison._repr_html_()
 
 
+def test_typed_names_and_fitted_parameters(emma, persuasion):
+    typed = "add-k, lidstone,interpolation:0.1,0.3,0.6,katz"
+    comparison = ngram_lm.compare(emma[:600], persuasion[:99], orders=[1, 3], smoothing=typed)
+    found = {(each.smoothing, each.order): each for each in comparison}
+    others = {(name, order) for name in ("add-k", "katz") for order in (1, 3)}
+    assert set(found) == {("interpolation:0.1,0.3,0.6", 3), *others}
+    fitted = ngram_lm.train(emma[:600], 3, "add-k").info()["parameters"]
+    assert found["add-k", 3].as_dict()["parameters"] == fitted
+    assert f"k = {fitted['k']:.2g} " in str(comparison)
+
+
 def test_significance(emma, persuasion):
     methods = ["laplace", "lidstone:1", "lidstone:5"]
     results = ngram_lm.compare(emma[:600], persuasion[:300], orders=2, smoothing=methods)
@@ -143,6 +154,7 @@ def test_models_that_split_sentences_differently_are_paired_by_line(emma, persua
         ({"models": {"a": 3}, "test": "t.txt"}, "must be a Model"),
         ({"models": [], "test": "t.txt"}, "empty"),
         ({"models": ["t.nglm"], "corpus": "t.txt"}, "either"),
+        ({"corpus": "t.txt", "smoothing": "interpolation:0.5,0.5", "orders": 4}, "none of the"),
         ({"corpus": "t.txt", "sizes": [10, 100]}, "shares"),
         ({"corpus": "t.txt", "sizes": [0.5, 1], "prune": 1}, "one vocabulary"),
     ],
@@ -164,5 +176,5 @@ def test_the_command_takes_the_options_of_textbook_examples():
         "--no-eos",
     ]
     done = cli("compare", digits, "--test", write("pi.txt", "3 1 4\n"), *flags)
-    assert done.stdout.split("\n")[1].split()[:4] == ["laplace", "1", "10.00", "10.00"]
+    assert done.stdout.split("\n")[1].split()[:4] == ["add-one", "1", "10.00", "10.00"]
     assert done.stdout.rstrip().endswith("--closed-vocabulary --no-bos --no-eos")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 
 import matplotlib
 import pytest
@@ -145,12 +146,12 @@ def test_verdicts(results, verdict):
 def figures(monkeypatch):
     """The plots of the pages that a test makes, by name."""
     drawn = {}
-    monkeypatch.setattr(plots, "inline_svg", lambda figure, name: drawn.update({name: figure}))
+    monkeypatch.setattr(plots, "inline_svg", lambda axes, name: drawn.update({name: axes}))
     return drawn
 
 
-def curves(figure):
-    return {line.get_label(): line.get_xydata().tolist() for line in figure.axes[0].lines}
+def curves(axes):
+    return {line.get_label(): line.get_xydata().tolist() for line in axes.lines}
 
 
 def test_the_plots_hold_the_figures(figures):
@@ -159,9 +160,32 @@ def test_the_plots_hold_the_figures(figures):
         "kneser-ney": [[3, 101], [4, 100]],
         "katz": [[1, 400], [2, 102]],
     }
-    bars = plots.matched_lengths({1: [96], 2: [48, 48]}).axes[0].patches
+    bars = plots.matched_lengths({1: [96], 2: [48, 48]}).patches
     heights = [(bar.get_y(), bar.get_height()) for bar in bars]
     assert heights == [(0, 1), (0, 0.5), (1, 0), (0.5, 0.5)]
+
+
+def test_a_method_has_one_colour_in_all_plots(figures):
+    found = [("katz", 3, 50), ("katz", 2, 55), ("mle", 2, 60), ("laplace", 3, 400)]
+    results = [replace(result(x, n, y / size), size=size) for size in (1, 0.5) for x, n, y in found]
+    ranked(*results).to_html()
+    lines = [line for name in ("learning", "overview", "close_up") for line in figures[name].lines]
+    pairs = {(line.get_label().split(",")[0], line.get_color()) for line in lines}
+    assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())) == 3
+    assert len({line.get_linestyle() for line in figures["learning"].lines[:2]}) == 2
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [(".png", b"\x89PNG"), (".svg", b"<?xml"), (".pdf", b"%PDF")]
+)
+def test_the_plots_as_a_picture(tiny, suffix, start):
+    ngram_lm.compare(models={"$\\x$": tiny}, test=["a b"], report=f"a{suffix.upper()}")
+    assert Path(f"a{suffix.upper()}").read_bytes().startswith(start)
+
+
+def test_a_picture_has_all_the_plots_of_the_page():
+    svg = WIDE.as_file(".svg").decode()
+    assert all(x in svg for x in ("Perplexity by order", "Close to the best", "lengths matched"))
 
 
 def test_sizes_give_a_learning_curve(figures):
@@ -179,7 +203,7 @@ def test_sizes_give_a_learning_curve(figures):
 def test_a_character_model_is_not_said_to_have_words(figures):
     page = Page(ranked(replace(WIDE.best, unit="character")).to_html())
     assert "(OOV) characters" in page.text and "word" not in page.text
-    assert figures["overview"].axes[0].get_ylabel() == "perplexity without OOV characters"
+    assert figures["overview"].get_ylabel() == "perplexity without OOV characters"
     text = page_of(ngram_lm.train(["床前"], tokenizer="chars"), "床上\n").text
     assert "any unknown character" in text and "word" not in text
 
