@@ -29,7 +29,7 @@ _OPTION = r"""(?x)
           (?P<bare>[A-Z]+ | \d+(?:\.\d+)?)(?![\w%%-]|[.,:]\d)
           | (?P<quoted>\d[\w%%]*(?:[.,:]\w+)* | [a-z]+(?:-\w+)+ | [\w./-]+\.(?:model|json) | '[^']*'
             | whitespace | exact | words | chars | ccnet | learned | katz | lidstone | mle
-            | (?<=input-format[ ])(?:text|jsonl|csv|tsv|parquet|conllu|vertical))(?!\w)
+            | (?<=input-format[ ])(?:text|jsonl|csv|tsv|parquet|conllu|vertical|npy|uint\d+))(?!\w)
       )(?P<space>[ ](?=--))?)?
 """
 

@@ -23,6 +23,7 @@ def load(
     normalize: str | None = None,
     lowercase: bool | None = None,
     split_sentences: bool | None = None,
+    eos_token: str | int | None = None,
     encoding: str = "utf-8",
     threads: int | None = None,
     progress: bool = False,
@@ -33,7 +34,12 @@ def load(
     is safe from whatever then happens to the file. `encoding` is an ARPA file's.
     """
     options = TextOptions(
-        tokenizer, lowercase, split_sentences, encoding=encoding, normalize=normalize
+        tokenizer,
+        lowercase,
+        split_sentences,
+        encoding=encoding,
+        normalize=normalize,
+        eos_token=eos_token,
     )
     storage = ModelFile(Path(path), encoding, verify, copy).open(Workspace.local(threads, progress))
     return Model(storage.described(tokenizer=options.for_model(storage)))

@@ -122,6 +122,7 @@ tokenizing = together(
     click.option(
         "--split-sentences/--no-split-sentences", default=None, help="Split lines into sentences."
     ),
+    click.option("--eos-token", metavar="TOKEN", help="This token, or this id, ends a sentence."),
 )
 encoding = click.option("--encoding", default="utf-8", metavar="NAME", help="Default: UTF-8.")
 reading_lines = together(
@@ -181,7 +182,7 @@ def open_model(path: Path, options: dict[str, Any]) -> "Model":
     """Load a model, with the text options that replace its own."""
     from ngram_lm.api.loader import load
 
-    names = "tokenizer", "normalize", "lowercase", "split_sentences", "threads", "progress"
-    loaded = load(path, **{name: options[name] for name in names})
+    names = "tokenizer", "normalize", "lowercase", "split_sentences", "eos_token"
+    loaded = load(path, **{name: options[name] for name in (*names, "threads", "progress")})
     click.get_current_context().with_resource(loaded.storage.unchanged())
     return loaded

@@ -66,13 +66,13 @@ def write_scores(
 
             page_file, page = stack.enter_context(writing(report)), ScorePage(repr(model), scorer)
         size = PASSAGE_BYTES // (1 if unit == "lines" else 4)
-        passages: Iterator[Passage] = read(paths, options, size, is_live)
+        passages: Iterator[Passage] = read(paths, options.with_eos_of(tokenizer), size, is_live)
         if group:
             from ngram_lm.text.reading.groups import grouped
 
             passages = grouped(passages, group, tokenizer, 1 if is_live else size)
         # Taking the text refuses malformed records before their other fields are looked at.
-        first = [replace(each, content=each.padded_text) for each in islice(passages, 1)]
+        first = [replace(each, content=each.parsed) for each in islice(passages, 1)]
         rows = _Rows(table, unit, tokenizer, entropies, len(paths) > 1, options)
         rows.begin(first)
 

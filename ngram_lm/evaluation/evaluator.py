@@ -14,6 +14,7 @@ from ngram_lm.text.reading.shards import map_passages
 
 def evaluate(scorer: Scorer, text: Text, options: TextOptions, workspace: Workspace) -> Evaluation:
     measure = partial(Sentences.of, scorer.settings)
+    options = options.with_eos_of(scorer.settings.tokenizer)
     tally = Tally(map_passages(partial(scorer.stream, measure), text, options, workspace))
     evaluation = summarize(tally, scorer)
     warn_if_mostly_unknown(evaluation.oov, evaluation.words)

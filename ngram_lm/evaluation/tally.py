@@ -55,7 +55,8 @@ class Sentences(NamedTuple):
     def of(cls, settings: Settings, passage: Passage, scored: Scored) -> "Sentences":
         framed = scored.framed
         ends, hashes = hash_sentences(framed.tokens, framed.origins, scored.spans.keys)
-        size = len(text := passage.text) - (0 if settings.keep_empty else _empty_lines(text))
+        text = passage.written(settings.tokenizer)
+        size = len(text) - (0 if settings.keep_empty else _empty_lines(text))
         return cls(np.array(scored.totals(ends), np.float64), hashes, size)
 
 

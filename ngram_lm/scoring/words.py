@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ngram_lm.errors import InputError
 from ngram_lm.runtime.kernels import F64, I64, Bools
 from ngram_lm.scoring.passages import Scored
 from ngram_lm.scoring.sentence import BITS_PER_LOG10
@@ -36,6 +37,8 @@ class Words(NamedTuple):
 
 def token_offsets(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Offsets:
     """Those of each predicted token's word."""
+    if passage.has_token_ids:
+        raise InputError("token ids have no written words to show; score their tokens, or the text")
     if passage.is_tokenized:
         spans = Spans.of(passage.text)
         ends = np.where(spans.is_break, spans.starts, spans.ends)

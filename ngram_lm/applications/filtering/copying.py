@@ -15,7 +15,7 @@ from ngram_lm.text.reading.files import (
     is_stream,
     name_of,
 )
-from ngram_lm.text.reading.formats import record_format
+from ngram_lm.text.reading.formats import id_format, record_format
 from ngram_lm.text.reading.options import INPUT_FORMATS, TextOptions
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import files_in
@@ -89,6 +89,8 @@ def copy_to_files(chosen: Chosen, targets: dict[Path, Path], options: TextOption
 
 def _format_of(path: Path, options: TextOptions) -> str:
     """Without `--field`, only reading a file shows whether it is CoNLL-U."""
+    if id_format(path, options):
+        raise OptionError(f"filter cannot write the array {path}; give its rows as records")
     return "text" if options.field is None else record_format(path, options)
 
 

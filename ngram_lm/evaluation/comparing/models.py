@@ -51,7 +51,7 @@ def compare_models(
 
 def _try(name: str, scorer: Scorer, passages: list[Passage], workspace: Workspace) -> _Trial:
     def measure(passage: Passage, scored: Scored) -> tuple[Measures, F64]:
-        sizes = np.diff(line_ends(passage.text), prepend=0)
+        sizes = np.diff(line_ends(passage.written(scorer.settings.tokenizer)), prepend=0)
         is_scored = (sizes > 1) | scorer.settings.keep_empty
         by_line = np.array([scored.totals().log10_prob, sizes])[:, is_scored]
         return Measures.of(scorer, passage, scored), by_line

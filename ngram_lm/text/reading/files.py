@@ -78,14 +78,19 @@ def list_files(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:
     return found
 
 
-def read_chunks(path: Path, size: int, eager: bool = False) -> Iterator[bytes]:
+def read_chunks(
+    path: Path, size: int, eager: bool = False, is_plain: bool = False
+) -> Iterator[bytes]:
     """`eager` takes what a pipe has now, and does not wait for `size` bytes."""
     name = name_of(path)
     with file_errors(f"read {name}"):
         descriptor = os.dup(0) if str(path) == "-" else os.open(path, _READ_BYTES)
         with open(descriptor, "rb", _BUFFER_BYTES) as file:
             try:
-                yield from decompressed(cast(BufferedReader, file), size, eager)
+                if is_plain:
+                    yield from iter(lambda: file.read(size), b"")
+                else:
+                    yield from decompressed(cast(BufferedReader, file), size, eager)
             except (NgramError, MemoryError, ImportError):
                 raise
             except Exception as error:  # Each decompressor has exceptions of its own.

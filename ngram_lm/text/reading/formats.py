@@ -7,7 +7,7 @@ from pathlib import Path
 from ngram_lm.errors import InputError
 from ngram_lm.text.reading import files
 from ngram_lm.text.reading import signatures as known
-from ngram_lm.text.reading.options import TextOptions
+from ngram_lm.text.reading.options import ID_FORMATS, TextOptions
 from ngram_lm.text.reading.signatures import FORMAT_OF_SUFFIX, SAMPLE_BYTES, Kind, Signature
 
 _NOTES = re.compile(r"(?i)(readme|licen[cs]e)\b.*|.*\.(md|rst|html|py|sh|ya?ml|log|crc|md5|png)")
@@ -20,6 +20,8 @@ def refuse_binary(start: bytes, name: str, options: TextOptions) -> None:
         what = "a model, not a text: it is " * (found.kind is Kind.MODEL) + found.what
         override = "" if 0 in sample else ". If it only starts like one, give --input-format text"
         raise InputError(f"{name} is {what}; {found.fix}{override}")
+    if options.input_format is None and name.endswith(".bin") and 0 in sample:
+        raise InputError(f"{name} is not text; for token ids, give --input-format uint16 or uint32")
     # ASCII letters in UTF-16 pass for UTF-8, as letters with NULs between them.
     is_half_nuls = options.is_utf8 and sample.count(0) > 0.45 * (len(sample) - 1) > 2.5
     if is_half_nuls and (b"\n\0" in sample or b"\0\n" in sample):
@@ -34,6 +36,12 @@ def refuse_as_model(start: bytes, name: str) -> None:
         raise InputError(f"{name} is {found.what}, which cannot be read; use the model's ARPA file")
     fix = f"; {found.fix}" * (found is known.LFS_POINTER)
     raise InputError(f"{name} is not a model: it is {found.what}{fix}")
+
+
+def id_format(path: Path, options: TextOptions) -> str | None:
+    """Of a file that holds nothing but token ids."""
+    form = options.input_format or files.format_suffix(path).replace(".npy", "npy")
+    return form if form in ID_FORMATS else None
 
 
 def text_format(start: bytes, path: Path, options: TextOptions) -> str:

@@ -1,6 +1,7 @@
 """Takes the documents out of Python objects: mappings, DataFrames and Hugging Face Datasets."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from operator import length_hint
 from typing import Any
 
 from ngram_lm.errors import InputError
@@ -10,6 +11,7 @@ from ngram_lm.text.reading.records import (
     BadRecords,
     distinct_names,
     document_rows,
+    holds_ids,
     no_field,
     none_if_missing,
     require_document,
@@ -90,7 +92,7 @@ def _rows_of_columns(names: list[Any], columns: list[Any]) -> Iterator[Mapping[s
 def mapping_passages(
     records: Iterable[Any], options: TextOptions, size: int, bad: BadRecords
 ) -> Iterator[Passage]:
-    def text_of(record: Any) -> str | None:
+    def text_of(record: Any) -> Any:
         if not isinstance(record, Mapping):
             raise InputError(f"field= needs mappings, and this is {record!r:.40}")
         return require_document(value_of(str(options.field), record), options.field)
@@ -101,9 +103,11 @@ def mapping_passages(
 def document_passages(documents: Iterable[Any], size: int) -> Iterator[Passage]:
     """A row for each text, whose lines are its sentences."""
 
-    def text_of(document: Any) -> str | None:
+    def text_of(document: Any) -> Any:
         if hasattr(document, "as_py"):  # One of Arrow's scalars.
             document = document.as_py()
+        if holds_ids(document):
+            return require_document(document, None)
         if not isinstance(document := none_if_missing(document), str | None):
             refuse_frame(document)
             raise InputError(f"a document is a str or None, not {document!r:.40}")
@@ -117,21 +121,21 @@ def document_passages(documents: Iterable[Any], size: int) -> Iterator[Passage]:
 
 def _passages(
     items: Iterable[Any],
-    text_of: Callable[[Any], str | None],
+    text_of: Callable[[Any], Any],
     options: TextOptions,
     size: int,
     reject: Callable[[str, str], None],
 ) -> Iterator[Passage]:
-    def pairs() -> Iterator[tuple[Any, str]]:
+    def pairs() -> Iterator[tuple[Any, Any]]:
         for index, item in enumerate(items):
             try:
                 document = text_of(item)
             except InputError as problem:
                 reject(f"the record at index {index}", problem.args[0])
             else:
-                yield item, document or ""
+                yield item, document
 
-    for batch in by_size(pairs(), lambda pair: len(pair[1]), size):
+    for batch in by_size(pairs(), lambda pair: length_hint(pair[1]), size):
         originals, documents = zip(*batch)
         text, starts = document_rows(documents, options), range(len(batch))
         yield Passage(text, list(originals), "the records", document_starts=starts)

@@ -55,6 +55,8 @@ def _groups(records: Iterable[_Record], fields: Sequence[str]) -> Iterator[list[
 
 def _records(passages: Iterable[Passage], fields: Sequence[str]) -> Iterator[_Record]:
     for part in (part for passage in passages for part in passage.parts):
+        if part.has_token_ids:
+            raise InputError("--group joins the text of records, so it cannot take token ids")
         texts = part.padded_text.decode().split("\n")
         records = part.other_fields() if part.other_fields else []
         for line, text, others in zip(part.lines, texts, records):

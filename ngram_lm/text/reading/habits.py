@@ -16,6 +16,8 @@ def checked_for_habits(first: Passage) -> Passage:
     rows: Any = first.original
     if first.lines or first.other_fields or first.ids or first.source != Passage.source:
         return first
+    if first.has_token_ids:
+        return first
     if first.is_tokenized:
         _refuse_ngrams(rows[:_SAMPLE_ROWS])
         return first

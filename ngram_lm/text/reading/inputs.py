@@ -5,7 +5,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from ngram_lm.text.reading import files
-from ngram_lm.text.reading.formats import record_format, refuse_binary, text_format
+from ngram_lm.text.reading.formats import id_format, record_format, refuse_binary, text_format
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import (
     PASSAGE_BYTES,
@@ -82,6 +82,11 @@ def _read_file(
     path: Path, options: TextOptions, size: int, eager: bool, bad: BadRecords
 ) -> Iterator[Passage]:
     name = files.name_of(path)
+    if id_form := id_format(path, options):
+        from ngram_lm.text.reading.id_arrays import file_passages
+
+        options.require_fit(id_form)
+        return file_passages(path, id_form, options, size)
     if options.field is None:
         return _plain_passages(path, name, options, size, eager)
     from ngram_lm.text.reading.folders import partition_of

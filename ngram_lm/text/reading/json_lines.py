@@ -13,7 +13,7 @@ from ngram_lm.errors import InputError
 from ngram_lm.text.reading.files import Lines
 from ngram_lm.text.reading.folders import PartitionField
 from ngram_lm.text.reading.options import TextOptions
-from ngram_lm.text.reading.passage import Passage
+from ngram_lm.text.reading.passage import Content, Passage
 from ngram_lm.text.reading.records import (
     BadRecords,
     document_rows,
@@ -68,20 +68,20 @@ def _with_field(originals: list[bytes], field: PartitionField) -> list[bytes]:
     return list(map(extended, originals))
 
 
-def _text(*arguments: Any) -> bytes:
+def _text(*arguments: Any) -> Content:
     return _parse(*arguments)[0]
 
 
 def _parse(
     originals: list[bytes], lines: Sequence[int], name: str, options: TextOptions, bad: BadRecords
-) -> tuple[bytes, list[bytes], Sequence[int]]:
+) -> tuple[Content, list[bytes], Sequence[int]]:
     """The text of the good records, the records themselves and their lines."""
     field = str(options.field)
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         texts = map(orjson.loads, originals)
         for key in [field] if field in orjson.loads(originals[0]) else field.split("."):
             texts = map(itemgetter(key), texts)
-        return document_rows(texts, options), originals, lines
+        return document_rows(list(texts), options), originals, lines
     documents, good, good_lines = [], [], []
     for line, original in zip(lines, originals):
         try:

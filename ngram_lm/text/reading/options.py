@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from ngram_lm.errors import OptionError
@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
 RECORD_FORMATS = {"jsonl": "JSON Lines", "csv": "CSV", "tsv": "TSV", "parquet": "Parquet"}
+ID_FORMATS = dict.fromkeys(["npy", "uint16", "uint32"], "an array of token ids")
 INPUT_FORMATS = {
     "text": "plain text",
     **RECORD_FORMATS,
     "conllu": "CoNLL-U",
     "vertical": "vertical text",
+    **ID_FORMATS,
 }
 VOCAB_FORMATS = ("words", "first-column")
 
@@ -26,6 +28,7 @@ class TextKeywords(TypedDict, total=False):
     normalize: str | None
     lowercase: bool | None
     split_sentences: bool | None
+    eos_token: str | int | None
     unwrap: bool
     field: str | int | None
     input_format: str | None
@@ -50,6 +53,7 @@ class TextOptions:
     skip_bad_records: bool = False
     normalize: str | None = None
     input_format: str | None = None
+    eos_token: str | int | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -64,6 +68,8 @@ class TextOptions:
             raise OptionError("--ids is for plain lines, so it cannot go with --field or --unwrap")
         if self.skip_bad_records and self.field is None:
             raise OptionError("--skip-bad-records is for records, so it needs --field NAME")
+        if self.eos_token is not None:
+            object.__setattr__(self, "eos_token", str(self.eos_token))
         if self.ids is not None:
             object.__setattr__(self, "ids", bool(self.ids))
         if self.input_format is not None:
@@ -77,7 +83,7 @@ class TextOptions:
             raise OptionError(f"{INPUT_FORMATS[form]} holds records; name their text with --field")
         if form not in RECORD_FORMATS and self.field is not None:
             raise OptionError(f"--field is for records, which {INPUT_FORMATS[form]} does not have")
-        if form in ("conllu", "vertical") and (self.ids or self.unwrap):
+        if form in ("conllu", "vertical", *ID_FORMATS) and (self.ids or self.unwrap):
             raise OptionError(
                 f"--ids and --unwrap are for lines, and not for {INPUT_FORMATS[form]}"
             )
@@ -91,7 +97,20 @@ class TextOptions:
         switches: dict[str, Any] = {k: bool(v) for k, v in given.items() if v is not None}
         if self.normalize is not None:
             switches["normalize"] = None if self.normalize == "none" else self.normalize
+        if self.eos_token is not None:
+            switches["eos_token"] = self.eos_token
         return stored.changed(self._named, **switches)
+
+    @property
+    def eos_id(self) -> int | None:
+        """Where the reader may cut a stream of ids. Any that it leaves, the tokenizer sees to."""
+        if str(self.eos_token).isdecimal():
+            return int(str(self.eos_token))
+        return None if self._named is None else self.applied_to(self._named).eos_id
+
+    def with_eos_of(self, tokenizer: "Tokenizer") -> "TextOptions":
+        """For reading a text that a model with this tokenizer will score."""
+        return replace(self, eos_token=tokenizer.eos_id, tokenizer=None)
 
     def for_model(self, model: Any) -> "Tokenizer":
         """For a storage or tables. Options that put its own words out of reach are refused."""

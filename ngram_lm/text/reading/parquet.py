@@ -15,7 +15,7 @@ from ngram_lm.text.reading.files import is_stream, name_of
 from ngram_lm.text.reading.folders import PartitionField, partition_of
 from ngram_lm.text.reading.formats import first_bytes, refuse_binary
 from ngram_lm.text.reading.options import TextOptions
-from ngram_lm.text.reading.passage import Passage
+from ngram_lm.text.reading.passage import Content, Passage
 from ngram_lm.text.reading.records import (
     distinct_names,
     document_rows,
@@ -24,6 +24,7 @@ from ngram_lm.text.reading.records import (
     remove_field,
 )
 from ngram_lm.text.reading.signatures import SAMPLE_BYTES
+from ngram_lm.text.token_ids import TokenIds, as_ids
 
 try:
     import pyarrow as pa
@@ -188,16 +189,34 @@ def _text_place(fields: Any, field: str, name: str, outer: str = "") -> list[int
         raise InputError(f"{name}: {no_field(outer + field, [outer + each for each in names])}")
     kind = fields[found[0]].type
     values = kind.value_type if pa.types.is_dictionary(kind) else kind
-    if str(values) not in ("string", "large_string", "string_view", "null"):
+    if not _holds_ids(kind) and str(values) not in (
+        "string",
+        "large_string",
+        "string_view",
+        "null",
+    ):
         raise InputError(f"{name}: the column {outer + field!r} holds {kind}, which is not text")
     return found
 
 
-def _text(batch: pa.RecordBatch, place: list[int], name: str, options: TextOptions) -> bytes:
+def _holds_ids(kind: pa.DataType) -> bool:
+    return "list<" in str(kind).partition(" ")[0] and pa.types.is_integer(kind.value_type)
+
+
+def _token_ids(column: pa.Array, name: str) -> TokenIds:
+    ids, sizes = column.flatten(), column.value_lengths().fill_null(0)
+    if ids.null_count:
+        raise InputError(f"{name}: a list of token ids has a null in it")
+    return TokenIds(as_ids(ids.to_numpy()), np.cumsum(sizes.to_numpy(), dtype=np.int64))
+
+
+def _text(batch: pa.RecordBatch, place: list[int], name: str, options: TextOptions) -> Content:
     with _damage(name):
         column = batch.column(place[0])
         for at in place[1:]:
             column = column.flatten()[at]
+        if _holds_ids(column.type):
+            return _token_ids(column, name)
         return document_rows(_decoded(column).to_pylist(), options)
 
 

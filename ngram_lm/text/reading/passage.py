@@ -12,6 +12,7 @@ from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.text.reading.joining import JOINT, finds_words_by_spaces, joint_for
 from ngram_lm.text.spans import Spans, count_lines
+from ngram_lm.text.token_ids import TokenIds
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.tokenizing.unicode import OTHER_SPACES
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from ngram_lm.text.reading.groups import Members
 
 _Item = TypeVar("_Item")
+Content = bytes | TokenIds
 
 PASSAGE_BYTES = 1 << 20
 PADDED_BREAK = "\0\r"  # Stands for a CRLF in a record, so that every character keeps its offset.
@@ -73,8 +75,8 @@ def encode_lines(lines: Iterable[str]) -> bytes:
 class Passage:
     """Consecutive rows of the input. A row is a line, a record or a Python sentence."""
 
-    content: bytes | Callable[[], bytes]  # The text, or what parses it if it is needed.
-    original: "bytes | list[Any] | RecordBatch"  # The rows as they were given.
+    content: Content | Callable[[], Content]  # Or what parses it, if it is needed.
+    original: "bytes | list[Any] | TokenIds | RecordBatch"  # The rows as they were given.
     source: str = "the sentences"
     lines: Sequence[int] = ()  # Where each row starts in its file.
     is_tokenized: bool = False
@@ -96,9 +98,17 @@ class Passage:
         return self.joined or (self,)
 
     @cached_property
+    def parsed(self) -> Content:
+        return self.content() if callable(self.content) else self.content
+
+    @property
+    def has_token_ids(self) -> bool:
+        return isinstance(self.parsed, TokenIds)
+
+    @cached_property
     def padded_text(self) -> bytes:
         """The text with its `PADDED_BREAK`s, in which offsets are those of the input."""
-        return self.content if isinstance(self.content, bytes) else self.content()
+        return self.parsed if isinstance(self.parsed, bytes) else self.parsed.as_numbers()
 
     @cached_property
     def text(self) -> bytes:
@@ -115,9 +125,19 @@ class Passage:
         """Each row as it was given. Those from text files are bytes, with their line ends."""
         if isinstance(self.original, bytes):
             return self.original.splitlines(True)
+        if isinstance(self.original, TokenIds):
+            return self.original.rows()
         return self.original if isinstance(self.original, list) else self.original.to_pylist()
 
+    def written(self, tokenizer: Tokenizer) -> bytes:
+        """The same as `text`, except that a subword tokenizer's ids are decoded."""
+        if tokenizer.file and isinstance(self.parsed, TokenIds):
+            return tokenizer.decode(self.parsed)
+        return self.text
+
     def tokenized(self, tokenizer: Tokenizer) -> bytes:
+        if isinstance(self.parsed, TokenIds):
+            return tokenizer.spell(self.parsed)
         return (tokenizer.fold if self.is_tokenized else tokenizer)(self.text_for(tokenizer))
 
     def text_for(self, tokenizer: Tokenizer) -> bytes:
@@ -137,6 +157,8 @@ class Passage:
 
 def with_ids(passage: Passage) -> Passage:
     """Moves the first word of each row from the text to `ids`."""
+    if passage.has_token_ids:
+        raise InputError("--ids is for lines that start with a name; token ids need no option")
     rows = re.findall(_ID_AND_REST, passage.text.decode())
     text, ids = b"".join([rest.encode() for _, rest in rows]), [first for first, _ in rows]
     return replace(passage, content=text, ids=ids, document_starts=range(len(ids)))
@@ -163,8 +185,19 @@ def joined(parts: list[Passage]) -> Passage:
     )
 
 
-def _joined_text(parts: list[Passage]) -> bytes:
-    return b"".join([part.padded_text for part in parts])
+def _joined_text(parts: list[Passage]) -> Content:
+    if not any(part.has_token_ids for part in parts):
+        return b"".join([part.padded_text for part in parts])
+    return TokenIds.joined(list(map(_token_ids, parts)))
+
+
+def _token_ids(part: Passage) -> TokenIds:
+    """Records that are all null do not show what their field would hold."""
+    if isinstance(part.parsed, TokenIds):
+        return part.parsed
+    if part.text.strip(b"\n"):
+        raise InputError(f"{part.source} holds text, but the files beside it hold token ids")
+    return TokenIds.of_rows([()] * len(part.text))
 
 
 def _joined_fields(parts: list[Passage]) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ngram_lm.errors import InputError, OptionError
 from ngram_lm.text.reading import files
@@ -19,10 +20,15 @@ from ngram_lm.text.reading.passage import PASSAGE_BYTES as PASSAGE_BYTES
 from ngram_lm.text.reading.passage import Passage, as_rows, encode_lines, with_ids
 from ngram_lm.text.reading.records import BadRecords
 from ngram_lm.text.spans import ENDING, PADDING, SEPARATORS, count_tokens_and_separators
+from ngram_lm.text.token_ids import TokenIds, are_ids, as_ids
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
-Sentence: TypeAlias = str | Sequence[str]
-Text: TypeAlias = str | os.PathLike[str] | Iterable[os.PathLike[str] | Sentence | Mapping[str, Any]]
+Sentence: TypeAlias = str | Sequence[str] | Sequence[int] | NDArray[np.integer[Any]]
+Text: TypeAlias = (
+    str | os.PathLike[str] | Iterable[os.PathLike[str] | Sentence | Mapping[str, Any] | int]
+)
+
+_NO_SENTENCE = "a sentence must be a str, or a sequence of str tokens or of integer ids"
 
 
 def given_paths(text: Text | None) -> list[Path] | None:
@@ -98,6 +104,13 @@ def _read_items(
     if options.field is not None and frames.is_frame(text):
         text = frames.records_of(text, options.field)
     items = _iterable(text.sents() if hasattr(text, "sents") else text)  # NLTK's corpus readers.
+    if are_ids(items) or (isinstance(items, np.ndarray) and items.dtype.kind in "iu"):
+        from ngram_lm.text.reading.id_arrays import array_passages
+
+        options.require_fit("npy")
+        array = items if isinstance(items, np.ndarray) else as_ids(items)
+        yield from array_passages(array, options, size)
+        return
     if isinstance(items, list | tuple) and items and all(map(_names_a_file, items)):
         raise InputError(
             "a list of str holds sentences, but these all name files; wrap each in pathlib.Path"
@@ -123,13 +136,15 @@ def _names_a_file(item: object) -> bool:
 
 
 def _as_python(items: Any) -> Any:
-    """A frame is refused, and an Arrow column gives Python's own values."""
-    if isinstance(items, list | tuple):
+    """A frame is refused, an Arrow column gives Python's own values, and a tensor an array."""
+    if isinstance(items, list | tuple | np.ndarray):
         return items
     from ngram_lm.text.reading import frames
 
     frames.refuse_frame(items)
-    return frames.arrow_rows(items) if frames.is_arrow(items) else items
+    if frames.is_arrow(items):
+        return frames.arrow_rows(items)
+    return np.asarray(items.cpu()) if hasattr(type(items), "cpu") else items
 
 
 def _iterable(text: Any) -> Any:
@@ -147,8 +162,13 @@ def batches(sentences: Iterable[Any], size: int = PASSAGE_BYTES) -> Iterator[Pas
     while batch := list(islice(remaining, count)):
         passages = _join(batch)
         yield from passages
-        length = sum(len(passage.text) for passage in passages)
+        length = sum(map(_length, passages))
         count = max(1, min(16 * count, count * size // length))
+
+
+def _length(passage: Passage) -> int:
+    rows = passage.parsed
+    return len(rows) if isinstance(rows, bytes) else 4 * len(rows.ids) + len(rows.ends)
 
 
 def documents(texts: Iterable[str | None], size: int = PASSAGE_BYTES) -> Iterator[Passage]:
@@ -163,7 +183,9 @@ def documents(texts: Iterable[str | None], size: int = PASSAGE_BYTES) -> Iterato
 def one_sentence(sentence: Sentence, tokenizer: Tokenizer) -> bytes:
     """A sentence as one tokenised row, with the ENDING."""
     if not isinstance(sentence, str):
-        return tokenizer.fold(_join_tokens([_sized(sentence)])) + PADDING
+        if are_ids(tokens := _sized(sentence)):
+            return tokenizer.spell(TokenIds.of_rows([tokens])) + PADDING
+        return tokenizer.fold(_join_tokens([tokens])) + PADDING
     if ">" not in sentence or ("s>" not in sentence and "S>" not in sentence):  # No markers.
         if sentence.isascii() and (table := tokenizer.ascii_table):
             return sentence.encode().translate(table) + ENDING
@@ -193,6 +215,10 @@ def _sized(tokens: Any) -> Any:
 
 def _token_lists(batch: list[Any]) -> Passage:
     batch = list(map(_sized, batch))
+    if are_ids(next((row for row in batch if length_hint(row)), None)):
+        if not all(map(np.iterable, batch)):
+            raise InputError(_NO_SENTENCE)
+        return Passage(TokenIds.of_rows(batch), batch, is_tokenized=True)
     return Passage(_join_tokens(batch), batch, is_tokenized=True)
 
 
@@ -200,7 +226,7 @@ def _join_tokens(batch: list[Any]) -> bytes:
     try:
         text, sizes = encode_lines(map(" ".join, batch)), list(map(len, batch))
     except TypeError:
-        raise InputError("a sentence must be a str or a sequence of str tokens") from None
+        raise InputError(_NO_SENTENCE) from None
     # Joining puts one separator after each token, and one for each empty sentence.
     if count_tokens_and_separators(text) != (sum(sizes), sum(sizes) + sizes.count(0)):
         separators = set(SEPARATORS.decode())

@@ -5,7 +5,8 @@ from typing import Any
 
 from ngram_lm.errors import InputError, warn
 from ngram_lm.text.reading.options import TextOptions
-from ngram_lm.text.reading.passage import PADDED_BREAK, encode_lines
+from ngram_lm.text.reading.passage import PADDED_BREAK, Content, encode_lines
+from ngram_lm.text.token_ids import TokenIds, are_ids
 
 
 class BadRecords:
@@ -101,8 +102,14 @@ def none_if_missing(value: Any) -> Any:
     return None if is_nan or type(value).__name__ == "NAType" else value
 
 
-def require_document(value: Any, field: str | None) -> str | None:
-    """A record's text. `None` is a text with no words."""
+def holds_ids(value: Any) -> bool:
+    return are_ids(value) or (isinstance(value, list) and not value)
+
+
+def require_document(value: Any, field: str | None) -> Any:
+    """A record's text, or its token ids. `None` is a text with no words."""
+    if holds_ids(value):
+        return TokenIds.of_rows([value]).ids
     if not isinstance(value := none_if_missing(value), str | None):
         inner = next(iter(value), None) if isinstance(value, Mapping) else None
         hint = f"; a field inside it has a name such as '{field}.{inner}'" * bool(inner)
@@ -111,8 +118,12 @@ def require_document(value: Any, field: str | None) -> str | None:
     return value
 
 
-def document_rows(documents: Iterable[str | None], options: TextOptions) -> bytes:
+def document_rows(documents: Sequence[Any], options: TextOptions) -> Content:
     """A row for each document, with CR between its lines."""
+    if not set(map(type, documents)) <= {str, type(None)} and any(map(holds_ids, documents)):
+        if not all(each is None or holds_ids(each) for each in documents):
+            raise InputError("some of the records hold token ids, and others hold text")
+        return TokenIds.of_rows([() if each is None else each for each in documents])
     rows: Iterable[str] = ("" if text is None else text for text in documents)
     if options.unwrap:
         from ngram_lm.text.reading.unwrap import unwrap

@@ -149,6 +149,8 @@ SIGNATURES = (
     PARQUET, LFS_POINTER,
     Signature("an Arrow file", "save it as Parquet first",
               rb"ARROW1\0\0|\xff{4}.{2}\0\0\x10\0\0\0", Kind.RECORDS),
+    Signature("a NumPy array", "for token ids, give --input-format npy and no --field",
+              rb"\x93NUMPY", Kind.DOCUMENT),
     Signature("an Excel workbook (xlsx)", _TO_CSV, _ZIP + rb"xl/(?:work|_rels)", Kind.RECORDS),
     Signature("a spreadsheet (ods)", _TO_CSV, _ZIP + rb"opendocument\.spread", Kind.RECORDS),
     Signature("a Word document (docx)", _TO_TEXT, _ZIP + rb"word/(?:doc|_rels)", Kind.DOCUMENT),

@@ -1,6 +1,7 @@
 """Keeps a tokenizer from mangling the markers that people write. `framing` has their rule."""
 
 import re
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _CLOSING = re.compile(
     rb"</s>(?:</s>|%s)*(?:\([^\s()]+\)%s*(?![^\n\r]))?(?P<next>(?:<s>%s*)*)" % ((_SPACE,) * 3)
 )
 _BEFORE_A_WORD = re.compile(rb"(?<!\S)</s>(?= +\S)(?! +</s>(?!\S))")
+_REST_IS_BLANK = re.compile(rb"[\0\t\v\f ]*[\n\r]")
 _GLUED = re.compile(rb"</?s>(?:(?<=\S<s>)|(?<=\S</s>)|(?=\S))")
 _LESS, _SLASH, _S, _GREATER, _BRACKET = b"</s>("
 
@@ -52,6 +54,24 @@ def _blank_at_an_end(found: re.Match[bytes]) -> bytes:
 def split_at_markers(tokens: bytes) -> bytes:
     """A list of scored tokens has `</s>` between its sentences, but no `<s>`."""
     return _BEFORE_A_WORD.sub(b"\r", tokens) if has_markers(tokens) else tokens
+
+
+def end_sentences_at(token: bytes, tokens: bytes) -> bytes:
+    """Each occurrence of a token becomes the marker or the break that its place calls for."""
+    literal = re.escape(token)
+    # It starts with the token itself, since that is what `re` can search for quickly.
+    run = rb"%s(?<![^\0\s]%s)(?:[\0\t\v\f ]+%s(?![^\0\s]))*(?![^\0\s])" % ((literal,) * 3)
+    return re.sub(run, partial(_as_markers, token), tokens)
+
+
+def _as_markers(token: bytes, run: re.Match[bytes]) -> bytes:
+    text, count, before = run.string, run[0].count(token), run.start() - 1
+    if _REST_IS_BLANK.match(text, run.end()):
+        return b" ".join([b"</s>"] * count)
+    while before >= 0 and text[before] in b"\0\t\v\f ":
+        before -= 1
+    first = b"<s>" if before < 0 or text[before] in b"\n\r" else b"\r"
+    return first + b" <s>" * (count - 1)
 
 
 @routine

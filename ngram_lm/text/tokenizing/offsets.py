@@ -31,6 +31,11 @@ class Offsets(NamedTuple):
 
 def word_offsets(tokenizer: Tokenizer, text: bytes, tokens: Spans) -> Offsets:
     """`tokens` is what the tokenizer made of the text."""
+    if tokenizer.eos_token:  # Each one has become a marker or a break, so the tokens match up.
+        plain = replace(tokenizer, eos_token=None)
+        offsets = word_offsets(plain, text, Spans.of(plain(text)))
+        offsets.begins_word[tokens.is_break | np.roll(tokens.is_break, 1)] = True
+        return offsets
     text = tokenizer.without_markers(text)
     runs = Spans.of(rewrite_unusual(text, blank_spaces))
     run_starts, run_ends = runs.starts.astype(np.int64), runs.ends.astype(np.int64) - runs.is_break

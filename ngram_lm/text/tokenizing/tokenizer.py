@@ -12,8 +12,9 @@ import zlib
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from importlib import import_module
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import xxhash
 
@@ -24,6 +25,10 @@ from ngram_lm.text.tokenizing import FILE_TOKENIZERS, NORMALIZERS, TOKENIZERS, m
 from ngram_lm.text.tokenizing.revisions import Revision
 from ngram_lm.text.tokenizing.rewriting import rewrite_unusual
 from ngram_lm.text.tokenizing.segmenter import Segmenter
+
+if TYPE_CHECKING:
+    from ngram_lm.text.token_ids import TokenIds, TokenTable
+    from ngram_lm.text.tokenizing.subwords.pieces import Subwords
 
 MAX_FILE_BYTES = 1 << 28
 
@@ -42,6 +47,7 @@ class Tokenizer:
     revision: Revision | None = field(default=None, compare=False, repr=False)
     # Whether normalising changed tokens of the corpus, unasked. It is not stored.
     changed_corpus: bool = field(default=False, compare=False, repr=False)
+    eos_token: str | None = None  # A token that stands for `</s>`.
 
     def __post_init__(self) -> None:
         if self.name not in (FILE_TOKENIZERS if self.file else TOKENIZERS):
@@ -80,7 +86,22 @@ class Tokenizer:
         if named is not None:
             switches |= {"name": named.name, "file": named.file, "file_name": named.file_name}
         other = replace(self, revision=None, **switches)
+        if other.eos_token is not None and other != self:
+            other = replace(other, eos_token=other._token_meant_by(other.eos_token))
         return self if other == self else other
+
+    def _token_meant_by(self, eos: str) -> str:
+        """With a subword tokenizer, a number is an id."""
+        if self.file:
+            pieces = self.subwords.pieces_by_id
+            piece = pieces[int(eos)] if eos.isdecimal() and int(eos) < len(pieces) else eos
+            if piece and piece in pieces:
+                return piece
+        elif replace(self, eos_token=None).split(f"{eos}\n".encode()).split() == [eos.encode()]:
+            return eos
+        raise OptionError(
+            f"--eos-token takes one of the tokenizer's tokens, or its id; {eos!r:.60} is neither"
+        )
 
     def as_dict(self) -> dict[str, Any]:
         """For a file's header."""
@@ -104,6 +125,7 @@ class Tokenizer:
                 zlib.decompressobj().decompress(packed, MAX_FILE_BYTES),
                 str(fields.get("file_name", "")),
                 Revision(**fields.get("revision", {})),
+                eos_token=str(fields["eos_token"]) if "eos_token" in fields else None,
             )
         except (AttributeError, KeyError, TypeError, ValueError, zlib.error):
             raise InputError(
@@ -116,6 +138,61 @@ class Tokenizer:
             return _segmenter(self.name, self.file)
         except InputError as error:
             raise InputError(f"{self.file_name} {error}") from None
+
+    @property
+    def subwords(self) -> "Subwords":
+        """The segmenter, if there is a `file`."""
+        return cast("Subwords", self.segmenter)
+
+    @property
+    def vocabulary(self) -> bytes:
+        """If only certain tokens can result: each of them, followed by LF."""
+        return (b"\n" + self.segmenter.vocabulary).replace(b"\n%s\n" % self._eos, b"\n")[1:]
+
+    @property
+    def eos_id(self) -> int | None:
+        """The id that ends a sentence. A subword tokenizer's own `</s>` does so unasked."""
+        if self.file:
+            return self.subwords.id_of(self.eos_token or "</s>")
+        return int(self.eos_token) if self.eos_token and self.eos_token.isdecimal() else None
+
+    @property
+    def token_table(self) -> "TokenTable":
+        """A subword tokenizer's pieces in the order of their ids, as our tokens."""
+        return self.subwords.token_table(self.eos_id)
+
+    def spell(self, rows: "TokenIds") -> bytes:
+        """Tokenised text. Unless there is a `file`, each number is a word."""
+        if not self.file:
+            if self.eos_token and self.eos_id is None:
+                raise OptionError(
+                    f"only a tokenizer knows the id of {self.eos_token!r}; give --tokenizer FILE,"
+                    " or give the id itself to --eos-token"
+                )
+            return self.fold(rows.as_numbers())
+        text = self.token_table.spell(rows)
+        has_ends = self.eos_id is not None and self.eos_id in rows.ids
+        return markers.end_sentences_at(b"</s>", text) if has_ends else text
+
+    def decode(self, rows: "TokenIds") -> bytes:
+        """The text that a subword tokenizer's ids encode, with CR between a row's sentences."""
+        edges = {self.eos_id, self.subwords.id_of("<s>")}
+
+        def text_of(row: list[int]) -> str:
+            runs = (list(run) for is_edge, run in groupby(row, edges.__contains__) if not is_edge)
+            texts = map(self.subwords.decode_ids, runs)
+            return "\r".join(text.replace("\n", " ").replace("\r", " ") for text in texts)
+
+        return "".join(f"{text_of(row)}\n" for row in rows.rows()).encode()
+
+    @cached_property
+    def _eos(self) -> bytes:
+        """As tokenised text has it."""
+        token = self.eos_token or ""
+        return (self.subwords.as_token(token) if self.file and token else token).encode()
+
+    def _with_ends(self, tokens: bytes) -> bytes:
+        return markers.end_sentences_at(self._eos, tokens) if self.eos_token else tokens
 
     def __call__(self, text: bytes) -> bytes:
         """Tokenise rows of UTF-8 text. The rows stay as they are; sentences may be added."""
@@ -130,6 +207,9 @@ class Tokenizer:
 
     def split(self, text: bytes) -> bytes:
         """The steps after `without_markers`."""
+        return self._with_ends(self._segmented(text))
+
+    def _segmented(self, text: bytes) -> bytes:
         segmenter = self.segmenter
         if self.normalize:
             text = _imported(NORMALIZERS[self.normalize])(text)
@@ -151,8 +231,8 @@ class Tokenizer:
         if self.split_sentences:
             tokens = markers.split_at_markers(tokens)
         if self.lowercase and not self.file:
-            return rewrite_unusual(tokens.lower(), unicode.lower)
-        return tokens
+            tokens = rewrite_unusual(tokens.lower(), unicode.lower)
+        return self._with_ends(tokens)
 
     def flatten(self, sentence: str) -> str:
         """A line break in a Python sentence is a space, unless the normaliser deals with it."""
@@ -169,7 +249,8 @@ class Tokenizer:
 
     @cached_property
     def goes_by_spaces(self) -> bool:
-        return self.segmenter.keeps_words and not self.split_sentences and not self.normalize
+        has_more_steps = self.split_sentences or self.normalize or self.eos_token
+        return self.segmenter.keeps_words and not has_more_steps
 
     @cached_property
     def ascii_table(self) -> bytes | None:
@@ -191,7 +272,8 @@ class Tokenizer:
     def switches(self) -> dict[str, Any]:
         """The options beside `--tokenizer`, by their keywords."""
         switches = {"lowercase": self.lowercase, "split_sentences": self.split_sentences}
-        return switches | ({"normalize": self.normalize} if self.normalize else {})
+        optional = {"normalize": self.normalize, "eos_token": self.eos_token}
+        return switches | {name: value for name, value in optional.items() if value}
 
     @property
     def flags(self) -> str:
@@ -199,13 +281,14 @@ class Tokenizer:
         flags = f"--tokenizer {shlex.quote(self.file_name or self.name)}"
         flags += " --lowercase" * self.lowercase
         flags += f" --normalize {self.normalize}" * bool(self.normalize)
+        flags += f" --eos-token {shlex.quote(self.eos_token)}" if self.eos_token else ""
         return flags + " --split-sentences" * self.split_sentences
 
     @property
     def signature(self) -> str:
         """The name, with whatever else tells two tokenizers of that name apart."""
         digest = f"-{xxhash.xxh3_64_hexdigest(self.file)}" * bool(self.file)
-        return self.name + digest + f"+{self.normalize}" * bool(self.normalize)
+        return "+".join(filter(None, [self.name + digest, self.normalize, self.eos_token]))
 
 
 def tokenizer_file(name: str | None) -> Path | None:

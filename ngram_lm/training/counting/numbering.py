@@ -85,7 +85,7 @@ def _number_passage(options: TextOptions, passage: Passage) -> Shard:
     count_into(tokens, 0, occurrences)
     if occurrences[UNK]:
         warn_of_inner_markers(ids, tokens)
-    spelling, is_raw = lexicon.spelling, not passage.is_tokenized
+    spelling, is_raw = lexicon.spelling, not (passage.is_tokenized or passage.has_token_ids)
     goes_by_spaces = is_raw and options.tokenizer in (None, "words")
     scripts = measure_scripts(passage.text if goes_by_spaces else b"")
     may_be_changed = is_raw and options.tokenizer is None and text != passage.text

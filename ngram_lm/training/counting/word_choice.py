@@ -30,7 +30,7 @@ class WordChoice:
     def read_list(self, options: TextOptions) -> "WordList | None":
         """Unless something else is chosen, the list is all the pieces of a subword tokenizer."""
         tokenizer = options.applied_to(Tokenizer())
-        pieces = tokenizer.segmenter.vocabulary
+        pieces = tokenizer.vocabulary
         if self.listed is None and (not pieces or self != WordChoice()):
             return None
         from ngram_lm.training.counting.word_list import WordList, read_word_list

@@ -162,7 +162,7 @@ def test_arrays_as_sentences(tiny, sentences, kind):
     assert tiny.score(array[0]) == tiny.score("a b")
 
 
-@pytest.mark.parametrize("text", [None, 5, np.array("a b"), np.arange(3), np.eye(2), b"a b"])
+@pytest.mark.parametrize("text", [None, 5, np.array("a b"), np.ones(3), np.eye(2), b"a b"])
 def test_what_is_no_text_is_refused(tiny, text):
     for call in (ngram_lm.train, tiny.score, tiny.score_batch, tiny.score_documents):
         with pytest.raises(NgramError):

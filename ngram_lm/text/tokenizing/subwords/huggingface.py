@@ -43,7 +43,8 @@ class HuggingFace(Subwords):
         )
 
     def pieces(self) -> list[str]:
-        return sorted(self._tokenizer.get_vocab())
+        pieces = {id_: piece for piece, id_ in self._tokenizer.get_vocab().items()}
+        return [pieces.get(id_, "") for id_ in range(max(pieces, default=-1) + 1)]
 
     def encode(self, sentences: list[str]) -> list[list[str]]:
         """One by one, since a batch would use threads that `--threads` does not limit."""
@@ -105,8 +106,7 @@ class HuggingFace(Subwords):
         prefix = self._model.get("continuing_subword_prefix") or ""
         return piece.removeprefix(prefix).removesuffix(self._model.get("end_of_word_suffix") or "")
 
-    def decode(self, pieces: list[str]) -> str:
-        ids = [id_ for id_ in map(self._tokenizer.token_to_id, pieces) if id_ is not None]
+    def decode_ids(self, ids: list[int]) -> str:
         return self._tokenizer.decode(ids, skip_special_tokens=False)
 
     def length(self, piece: str) -> int:
@@ -129,7 +129,7 @@ class HuggingFace(Subwords):
         is_plain = self._is_bpe and not (self._is_byte_level or self._model.get("ignore_merges"))
         if marks_ends or not (is_plain and self._model.get("byte_fallback")):
             return False
-        pieces = self.pieces()
+        pieces = self.pieces_by_id
         has_spaces = any(SPACE_MARK in piece for piece in self.encode(["a a"])[0][1:])
         return has_spaces and SPACE_MARK in pieces and not crosses_spaces(pieces)
 

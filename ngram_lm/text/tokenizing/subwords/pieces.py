@@ -14,6 +14,7 @@ from ngram_lm.runtime.kernels import I64
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.text.lexicon import distinct
 from ngram_lm.text.spans import SEPARATORS, Spans
+from ngram_lm.text.token_ids import TokenTable
 from ngram_lm.text.tokenizing.segmenter import Segmenter
 from ngram_lm.text.tokenizing.subwords.cache import WordCache
 from ngram_lm.text.tokenizing.subwords.rounding import Rounding
@@ -52,9 +53,33 @@ class Subwords(Segmenter):
     takes_raw_text = True
     unknown: str | None = None  # The piece that stands for text which no other piece can spell.
 
-    def pieces(self) -> Iterable[str]:
-        """All that the tokenizer has."""
+    as_token = staticmethod(as_token)
+
+    def pieces(self) -> list[str]:
+        """All that the tokenizer has, by id. An id that is not in use has an empty one."""
         raise NotImplementedError
+
+    @cached_property
+    def pieces_by_id(self) -> list[str]:
+        return self.pieces()
+
+    def id_of(self, piece: str) -> int | None:
+        return self._ids.get(piece)
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {piece: id_ for id_, piece in enumerate(self.pieces_by_id)}
+
+    def token_table(self, eos_id: int | None) -> TokenTable:
+        """Among ids, unlike in text, a piece for a marker can only be that marker."""
+        tables: dict[int | None, TokenTable] = vars(self).setdefault("_tables", {})
+        if eos_id not in tables:
+            special = {"<s>": "<s>", self.unknown: "<unk>"}
+            tokens = [special.get(piece) or as_token(piece) for piece in self.pieces_by_id]
+            if eos_id is not None:
+                tokens[eos_id] = "</s>"
+            tables[eos_id] = TokenTable(tokens)
+        return tables[eos_id]
 
     def encode(self, sentences: list[str]) -> list[list[str]]:
         """The pieces of each sentence, with no special tokens added.
@@ -64,6 +89,9 @@ class Subwords(Segmenter):
         raise NotImplementedError
 
     def decode(self, pieces: list[str]) -> str:
+        return self.decode_ids([id_ for id_ in map(self.id_of, pieces) if id_ is not None])
+
+    def decode_ids(self, ids: list[int]) -> str:
         raise NotImplementedError
 
     def length(self, piece: str) -> int:
@@ -80,7 +108,7 @@ class Subwords(Segmenter):
 
     @cached_property
     def vocabulary(self) -> bytes:  # type: ignore[override]
-        known = (piece for piece in self.pieces() if piece not in ("", self.unknown))
+        known = (piece for piece in self.pieces_by_id if piece not in ("", self.unknown))
         return "".join(f"{piece.translate(_ESCAPES)}\n" for piece in known).encode()
 
     def split(self, text: bytes) -> bytes:

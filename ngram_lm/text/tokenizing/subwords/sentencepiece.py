@@ -40,6 +40,9 @@ class SentencePiece(Subwords):
     def decode(self, pieces: list[str]) -> str:
         return self._processor.decode_pieces(pieces) if pieces else ""
 
+    def decode_ids(self, ids: list[int]) -> str:
+        return self._processor.decode(ids)
+
     def word_endings(self) -> str:
         pieces = self.pieces()
         marks_word_starts = self._processor.normalize("a b").endswith(f"a{SPACE_MARK}b")
