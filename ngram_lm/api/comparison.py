@@ -17,7 +17,10 @@ from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import Text, paths_in
 from ngram_lm.text.writing.output import page_named, refuse_overwriting, writing
-from ngram_lm.training.counting.options import CountOptions, take_text_options
+from ngram_lm.training.options import (
+    TrainOptions,
+    take_text_options,
+)
 
 
 def compare(
@@ -41,6 +44,8 @@ def compare(
     """
     if "order" in options:
         raise OptionError("compare takes `orders`, which is a list such as [2, 3] or one number")
+    if options.get("compact"):
+        raise OptionError("compare ranks models before any rounding, so it cannot take --compact")
     if options.get("counts"):
         raise OptionError("compare needs the text itself, so it cannot take --counts")
     workspace = Workspace.local(threads, progress)
@@ -48,7 +53,7 @@ def compare(
     paths_in(test)  # A missing file is found before the work.
     if corpus is not None and models is None:
         choices = Choices.of(smoothing, orders, sizes)
-        counting = CountOptions.of(order=choices.orders[0], **options)
+        counting = TrainOptions.of(order=choices.orders[0], **options)
         inputs: list[Any] = [corpus, counting.dev, counting.vocab]
         rank = partial(compare_methods, corpus, test, choices, counting, workspace)
     elif corpus is None and models is not None:
@@ -73,7 +78,7 @@ def _text_options(options: dict[str, Any]) -> TextOptions:
     """All other options are for training."""
     text = take_text_options(options)
     for name, value in options.items():
-        if value is not None and value is not getattr(CountOptions, name, None):
+        if value is not None and value is not getattr(TrainOptions, name, None):
             flag = ("--no-" if value is False else "--") + name.replace("_", "-")
             raise OptionError(f"{flag} is for training, and so cannot go with --models")
     return text

@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
+from ngram_lm.api.keywords import FOR_TEXT, taking
 from ngram_lm.api.model import Model
 from ngram_lm.errors import OptionError, whole_number
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.storage.ensemble.parts import Contents
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import in_memory
-from ngram_lm.text.reading.options import TextKeywords, TextOptions
+from ngram_lm.text.lexicon import BOS, EOS
+from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import Sentence, Text
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.training import smoothing as methods
@@ -20,12 +24,19 @@ from ngram_lm.training.counting.count_files import read_counts
 from ngram_lm.training.counting.counter import CountLevel
 from ngram_lm.training.counting.finding import count_finder
 from ngram_lm.training.counting.listing import as_lines, count_file_writer, most_frequent
-from ngram_lm.training.counting.options import CountOptions, Thresholds
 from ngram_lm.training.counting.statistics import Statistics
+from ngram_lm.training.gathering import (
+    as_statistics,
+    gather_statistics,
+    word_choice,
+)
+from ngram_lm.training.options import (
+    FOR_ESTIMATING,
+    FOR_WORDS,
+    TrainOptions,
+)
 from ngram_lm.training.smoothing.estimation import estimate
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from ngram_lm.training.smoothing.smoother import Smoother
 
 
 class Counts:
@@ -86,98 +97,76 @@ class Counts:
         with count_file_writer(path) as write:
             write(self.statistics)
 
+    @taking(*FOR_ESTIMATING, "compact")
     def estimate(
-        self,
-        smoothing: str = methods.DEFAULT,
-        *,
-        order: int | None = None,
-        prune: Thresholds = None,
-        dev: Text | None = None,
-        closed_vocabulary: bool = False,
-        bos: bool = True,
-        eos: bool = True,
-        compact: bool = False,
+        self, smoothing: str = TrainOptions.smoothing, *, order: int | None = None, **options: Any
     ) -> Model:
-        """A model of this order or a lower one, without counting again."""
-        counting = CountOptions(
-            self.order if order is None else order,
-            prune,
-            dev,
-            text=self._text_options,
-            closed_vocabulary=closed_vocabulary,
-            bos=bos,
-            eos=eos,
-        )
-        if counting.order > self.order:
+        """A model of this order or a lower one. Only an ensemble counts the text again."""
+        order = self.order if order is None else order
+        chosen = TrainOptions(order=order, text=self._text_options, **options)
+        if chosen.order > self.order:
             raise OptionError(f"the n-grams were counted only up to order {self.order}")
         smoother, own = methods.smoother_for(smoothing), self.statistics
-        smoother.check_inputs(has_text=len(own.corpus.tokens) > 0, has_dev=dev is not None)
-        statistics = counting.statistics(own.corpus, own.levels[: counting.order], own.workspace)
-        packed = pack(estimate(smoother, statistics, keep_suffixes=compact), own.workspace, compact)
-        return Model(in_memory(packed, own.workspace).described(tokenizer=own.corpus.tokenizer))
+        corpus, workspace = own.corpus, own.workspace
+        if chosen.ensemble_flag:
+            contents = _ensemble(corpus, chosen, smoother, workspace)
+        else:
+            smoother.check_inputs(has_text=len(corpus.tokens) > 0, has_dev=chosen.dev is not None)
+            statistics = as_statistics(chosen, corpus, own.levels[: chosen.order], workspace)
+            contents = estimate(smoother, statistics, keep_suffixes=chosen.compact)
+        storage = in_memory(pack(contents, workspace, chosen.compact), workspace)
+        return Model(storage.described(tokenizer=corpus.tokenizer))
+
+
+def _ensemble(
+    corpus: Corpus, options: TrainOptions, smoother: Smoother, workspace: Workspace
+) -> Contents:
+    """Its parts start from the whole text, so the markers that the counts lack become options."""
+    from ngram_lm.scoring.ensemble.training import EnsembleTrainer
+
+    if not len(corpus.tokens):
+        raise OptionError(
+            f"{options.ensemble_flag} is fitted on the text itself, which counts from files lack"
+        )
+    bos, eos = options.bos and BOS not in corpus.absent, options.eos and EOS not in corpus.absent
+    corpus, options = replace(corpus, absent=()), replace(options, bos=bos, eos=eos)
+    return EnsembleTrainer(corpus, options, workspace).train(corpus, smoother, options.order)
 
 
 def _unpickled(corpus: Corpus, levels: list[CountLevel], text_options: TextOptions) -> Counts:
     return Counts(Statistics(corpus, levels, len(levels), Workspace.local()), text_options)
 
 
+@taking(*FOR_WORDS, "counts", "bos", "eos", *FOR_TEXT)
 def count(
     corpus: Text,
-    order: int = 3,
+    order: int = TrainOptions.order,
     *,
-    vocab: Text | None = None,
-    vocab_format: str | None = None,
-    min_count: int | None = None,
-    max_vocab: int | None = None,
-    counts: bool = False,
-    bos: bool = True,
-    eos: bool = True,
     threads: int | None = None,
     progress: bool = False,
-    **text_options: "Unpack[TextKeywords]",
+    **options: Any,
 ) -> Counts:
     """Count the n-grams of every order up to `order`, in memory."""
-    text = TextOptions(**text_options)
-    counting = CountOptions(
-        order,
-        vocab=vocab,
-        vocab_format=vocab_format,
-        min_count=min_count,
-        max_vocab=max_vocab,
-        text=text,
-        counts=counts,
-        bos=bos,
-        eos=eos,
+    chosen = TrainOptions.of(order=order, **options)
+    return Counts(
+        gather_statistics(chosen, corpus, Workspace.local(threads, progress)), chosen.text
     )
-    return Counts(counting.gather(corpus, Workspace.local(threads, progress)), text)
 
 
+@taking(*FOR_WORDS, *FOR_TEXT)
 def load_counts(
     paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     order: int | None = None,
     *,
-    vocab: Text | None = None,
-    vocab_format: str | None = None,
-    min_count: int | None = None,
-    max_vocab: int | None = None,
     threads: int | None = None,
     progress: bool = False,
-    **text_options: "Unpack[TextKeywords]",
+    **options: Any,
 ) -> Counts:
     """Read count files into memory and sum them, by default up to the highest order they have.
 
     The text options say how the counted text was read, which a count file does not.
     """
-    text, workspace = TextOptions(**text_options), Workspace.local(threads, progress)
-    counting = CountOptions(
-        1 if order is None else order,
-        vocab=vocab,
-        vocab_format=vocab_format,
-        min_count=min_count,
-        max_vocab=max_vocab,
-        text=text,
-        counts=True,
-    )
-    highest = None if order is None else counting.order
-    corpus, levels = read_counts(paths, highest, text, counting.choice, workspace)
-    return Counts(Statistics(corpus, levels, len(levels), workspace), text)
+    chosen = TrainOptions.of(order=1 if order is None else order, counts=True, **options)
+    highest, workspace = order and chosen.order, Workspace.local(threads, progress)
+    corpus, levels = read_counts(paths, highest, chosen.text, word_choice(chosen), workspace)
+    return Counts(Statistics(corpus, levels, len(levels), workspace), chosen.text)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ngram_lm.api.keywords import FOR_TEXT, taking
 from ngram_lm.errors import NgramError, OptionError, notice
 from ngram_lm.runtime.tasks.budget import bounded
 from ngram_lm.runtime.tasks.cluster import Cluster, connect
@@ -16,16 +17,20 @@ from ngram_lm.storage.ensemble.parts import Contents
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import in_memory, in_temporary_file
 from ngram_lm.storage.saving import Writer, is_arpa_name, saving
-from ngram_lm.text.reading.options import TextKeywords, TextOptions
 from ngram_lm.text.reading.reader import Text
 from ngram_lm.text.writing.output import refuse_overwriting
 from ngram_lm.training import smoothing as methods
-from ngram_lm.training.counting.options import CountOptions, Thresholds
+from ngram_lm.training.gathering import (
+    gather_statistics,
+    read_text,
+)
+from ngram_lm.training.options import (
+    OPTIONS,
+    TrainOptions,
+)
 from ngram_lm.training.smoothing.estimation import Estimator
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
     from ngram_lm.api.model import Model
 
 _NO_UNKNOWN_WORD = (
@@ -34,64 +39,35 @@ _NO_UNKNOWN_WORD = (
 )
 
 
+@taking(*OPTIONS, *FOR_TEXT)
 def train(
     corpus: Text,
-    order: int = 3,
-    smoothing: str = methods.DEFAULT,
+    order: int = TrainOptions.order,
+    smoothing: str = TrainOptions.smoothing,
     *,
-    prune: Thresholds = None,
-    dev: Text | None = None,
-    vocab: Text | None = None,
-    vocab_format: str | None = None,
-    min_count: int | None = None,
-    max_vocab: int | None = None,
-    counts: bool = False,
-    closed_vocabulary: bool = False,
-    bos: bool = True,
-    eos: bool = True,
-    classes: bool = False,
-    cache: bool = False,
     output: str | os.PathLike[str] | None = None,
-    compact: bool = False,
     memory: int | str | None = None,
     temp_dir: str | os.PathLike[str] | None = None,
     scheduler: Any = None,
     threads: int | None = None,
     progress: bool = False,
-    **text_options: "Unpack[TextKeywords]",
+    **options: Any,
 ) -> "Model":
     """Train on a file, a folder or an iterable of sentences. `output` also saves the model.
 
     With `counts=True`, the corpus is one or more count files.
     `classes` and `cache` make an ensemble.
     """
-    from ngram_lm.api.model import (
-        Model,  # The command line only writes a file, and does without it.
-    )
+    from ngram_lm.api.model import Model  # The command line does without it.
 
-    counting = CountOptions(
-        order,
-        prune,
-        dev,
-        vocab,
-        min_count,
-        max_vocab,
-        TextOptions(**text_options),
-        counts=counts,
-        closed_vocabulary=closed_vocabulary,
-        bos=bos,
-        eos=eos,
-        classes=classes,
-        cache=cache,
-        vocab_format=vocab_format,
-    )
+    chosen = TrainOptions.of(order=order, smoothing=smoothing, **options)
     resources = Resources(memory, temp_dir, scheduler, threads, progress)
-    with training(corpus, counting, smoothing, resources, output, compact, hold=True) as job:
+    with training(corpus, chosen, resources, output, hold=True) as job:
         tables, workspace = job.estimate(), job.workspace
         if job.write is not None:
             job.write(tables)
         # The tokenizer knows more than a header stores, such as whether it changed the corpus.
-        packed, tokenizer = pack(tables, workspace, compact), tables.description.tokenizer
+        packed, tokenizer = pack(tables, workspace, chosen.compact), tables.description.tokenizer
         del tables  # So that each level is freed once it is packed.
         if workspace.allocator.folder is None:
             storage = in_memory(packed, workspace)
@@ -148,41 +124,41 @@ class Job(NamedTuple):
 @contextmanager
 def training(
     corpus: Text,
-    counting: CountOptions,
-    smoothing: str,
+    options: TrainOptions,
     resources: Resources,
     output: str | os.PathLike[str] | None,
-    compact: bool = False,
     hold: bool = False,
 ) -> Iterator[Job]:
     """Checks the options and claims the output. `hold` leaves memory to keep the model there."""
-    smoother = methods.smoother_for(smoothing)
-    smoother.check_order(counting.order)
-    flag = counting.ensemble_flag
+    smoother = methods.smoother_for(options.smoothing)
+    smoother.check_order(options.order)
+    flag = options.ensemble_flag
     if not flag:
-        smoother.check_inputs(has_text=not counting.counts, has_dev=counting.dev is not None)
+        smoother.check_inputs(has_text=not options.counts, has_dev=options.dev is not None)
     elif output is not None and is_arpa_name(Path(output)):
         raise OptionError(f"{flag} makes an ensemble, which ARPA cannot hold; write an .nglm file")
     in_memory_only = flag or (str(smoother) if smoother.needs_memory else None)
-    refuse_overwriting([output], [corpus, counting.dev, counting.vocab])
-    bytes_a_token = counting.bytes_a_token(hold or bool(in_memory_only))
+    refuse_overwriting([output], [corpus, options.dev, options.vocab])
+    bytes_a_token = options.bytes_a_token(hold or bool(in_memory_only))
     with ExitStack() as stack:
         workspace = stack.enter_context(resources.workspace(bytes_a_token, in_memory_only, output))
-        write = None if output is None else stack.enter_context(saving(output, workspace, compact))
+        write = None
+        if output is not None:
+            write = stack.enter_context(saving(output, workspace, options.compact))
 
         def make_tables() -> Contents:
             if flag:
                 from ngram_lm.scoring.ensemble.training import EnsembleTrainer
 
-                read = counting.read(corpus, workspace)
-                return EnsembleTrainer(read, counting, workspace).train(
-                    read, smoother, counting.order
+                read = read_text(options, corpus, workspace)
+                return EnsembleTrainer(read, options, workspace).train(
+                    read, smoother, options.order
                 )
-            statistics = counting.gather(corpus, workspace)
+            statistics = gather_statistics(options, corpus, workspace)
             listed = statistics.corpus.word_list
-            if listed and not listed.allows_unk and not counting.closed_vocabulary:
+            if listed and not listed.allows_unk and not options.closed_vocabulary:
                 notice(_NO_UNKNOWN_WORD)
-            estimator = Estimator(smoother, statistics, keep_suffixes=compact)
+            estimator = Estimator(smoother, statistics, keep_suffixes=options.compact)
             del statistics  # So that each order's counts are freed once they are used.
             return estimator.tables()
 

@@ -1,5 +1,6 @@
 """The commands that read a corpus: train and count."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,26 +8,33 @@ import click
 
 from ngram_lm.cli import options as shared
 from ngram_lm.cli.messages import tell
-from ngram_lm.training.smoothing import DEFAULT, METHODS
+from ngram_lm.training.options import FOR_WORDS, OPTIONS, TrainOptions
 
 if TYPE_CHECKING:
     from ngram_lm.training.counting.statistics import Statistics
 
-_NAMES = ", ".join(METHODS)
+_TYPES = {"N": int, "FILE": shared.PATH, "TEXT": shared.PATH}
 
-_counts = click.option("--counts", is_flag=True, help="The inputs are count files; sum them.")
-_markers = shared.together(
-    click.option("--bos/--no-bos", default=True, help="Start each sentence with <s> (default)."),
-    click.option("--eos/--no-eos", default=True, help="End each sentence with </s> (default)."),
-)
-special_words = shared.together(
-    click.option(
-        "--closed-vocabulary",
-        is_flag=True,
-        help="Make a model without <unk>. N-grams with an unlisted word are left out.",
-    ),
-    _markers,
-)
+
+def training_options(*names: str) -> Callable[[Any], Any]:
+    """As `TrainOptions` declares them."""
+    return shared.together(*map(_option, names))
+
+
+def _option(name: str) -> Callable[[Any], Any]:
+    option, flag = OPTIONS[name], name.replace("_", "-")
+    default, value = option.default, option.metadata["value"]
+    flags = ["-n"] * (name == "order") + [
+        f"--{flag}/--no-{flag}" if default is True else f"--{flag}"
+    ]
+    settings: dict[str, Any] = {"is_flag": True}
+    if isinstance(value, str):
+        settings = {"metavar": value, "type": _TYPES.get(value, str), "show_default": True}
+    elif value:
+        settings = {"type": click.Choice(value)}
+    return click.option(*flags, default=default, help=option.metadata["summary"], **settings)
+
+
 _resources = shared.together(
     click.option(
         "--memory", metavar="2G", help="Use this much, then the disk. Default: what is free."
@@ -40,22 +48,11 @@ _RESOURCES = "memory", "temp_dir", "scheduler", "threads", "progress"
 
 @click.command()
 @shared.corpus
-@shared.model_output
-@shared.order
-@click.option(
-    "--smoothing",
-    default=DEFAULT,
-    show_default=True,
-    metavar="NAME[:VALUE]",
-    help=f"One of {_NAMES}. add-one is laplace, and add-k is lidstone.",
-)
-@shared.estimating
-@shared.ensemble
-@special_words
-@_counts
+@shared.model_file
+@training_options(*OPTIONS)
 @shared.reading
 @_resources
-def train(corpus: tuple[Path, ...], output: Path, smoothing: str, **options: Any) -> None:
+def train(corpus: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Train a model on files, folders or - (standard input).
 
     \b
@@ -64,10 +61,9 @@ def train(corpus: tuple[Path, ...], output: Path, smoothing: str, **options: Any
       ngram-lm train monday.counts tuesday.counts --counts -o week.nglm
     """
     from ngram_lm.api.trainer import Resources, training
-    from ngram_lm.training.counting.options import CountOptions
 
-    resources, compact = Resources(**shared.take(options, *_RESOURCES)), options.pop("compact")
-    with training(corpus, CountOptions.of(**options), smoothing, resources, output, compact) as job:
+    resources = Resources(**shared.take(options, *_RESOURCES))
+    with training(corpus, TrainOptions.of(**options), resources, output) as job:
         assert job.write is not None
         sizes = job.write(job.estimate())
     if resources.progress:
@@ -76,7 +72,7 @@ def train(corpus: tuple[Path, ...], output: Path, smoothing: str, **options: Any
 
 @click.command()
 @shared.corpus
-@shared.order
+@training_options("order")
 @click.option(
     "-o",
     "--output",
@@ -86,9 +82,7 @@ def train(corpus: tuple[Path, ...], output: Path, smoothing: str, **options: Any
 )
 @click.option("--top", type=click.IntRange(1), metavar="K", help="List only the K most frequent.")
 @shared.table_format
-@shared.vocabulary
-@_markers
-@_counts
+@training_options(*FOR_WORDS, "bos", "eos", "counts")
 @shared.reading
 @_resources
 def count(
@@ -106,10 +100,10 @@ def count(
     from ngram_lm.runtime.tasks.workspace import Workspace
     from ngram_lm.text.writing.output import refuse_overwriting
     from ngram_lm.training.counting.listing import count_file_writer
-    from ngram_lm.training.counting.options import CountOptions
+    from ngram_lm.training.gathering import gather_statistics
 
     resources = Resources(**shared.take(options, *_RESOURCES))
-    counting = CountOptions.of(**options)
+    counting = TrainOptions.of(**options)
     if output is None and (resources.memory, resources.scheduler) != (None, None):
         raise OptionError("the list is sorted in memory; --memory and --scheduler go with -o FILE")
     if output is not None and (top is not None or style != "table"):
@@ -117,13 +111,13 @@ def count(
     refuse_overwriting([output], [corpus, counting.vocab])
     if output is None:
         in_memory = Workspace.local(resources.threads, resources.progress)
-        _print_most_frequent(counting.gather(corpus, in_memory), top, style)
+        _print_most_frequent(gather_statistics(counting, corpus, in_memory), top, style)
         return
     with (
         resources.workspace(counting.bytes_a_token(), output=output) as workspace,
         count_file_writer(output) as write,
     ):
-        write(counting.gather(corpus, workspace))
+        write(gather_statistics(counting, corpus, workspace))
 
 
 def _print_most_frequent(counted: "Statistics", top: int | None, style: str) -> None:

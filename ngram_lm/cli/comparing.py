@@ -8,8 +8,9 @@ import click
 
 import ngram_lm
 from ngram_lm.cli import options as shared
-from ngram_lm.cli.building import special_words
+from ngram_lm.cli.building import training_options
 from ngram_lm.cli.messages import tell
+from ngram_lm.training.options import FOR_ESTIMATING, FOR_WORDS
 from ngram_lm.training.smoothing import METHODS
 
 if TYPE_CHECKING:
@@ -54,9 +55,7 @@ _NAMES = ", ".join(METHODS)
 @click.option(
     "-o", "--output", type=shared.OUTPUT, metavar="FILE.csv", help="Also write the table."
 )
-@shared.estimating
-@shared.ensemble
-@special_words
+@training_options(*FOR_ESTIMATING, *FOR_WORDS)
 @shared.reading
 @shared.running
 def compare(

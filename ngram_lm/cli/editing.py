@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ngram_lm.cli import options as shared
+from ngram_lm.cli.building import training_options
 from ngram_lm.cli.messages import tell
 from ngram_lm.text.reading.options import TextOptions
 
@@ -91,7 +92,7 @@ def mix(
     metavar="FILE",
     help="Keep only the words of this word list, symbol table or pronunciation lexicon.",
 )
-@shared.vocab_format
+@training_options("vocab_format")
 @shared.tokenizing
 @shared.encoding
 @shared.running

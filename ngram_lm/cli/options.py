@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from ngram_lm.cli.messages import show_notices
-from ngram_lm.text.reading.options import INPUT_FORMATS, VOCAB_FORMATS
+from ngram_lm.text.reading.options import INPUT_FORMATS
 from ngram_lm.text.tokenizing import NORMALIZERS
 
 if TYPE_CHECKING:
@@ -69,9 +69,8 @@ def _progress(_context: Any, _option: Any, quiet: bool) -> bool:
 model = click.argument("model", type=PATH)
 corpus = click.argument("corpus", nargs=-1, required=True, type=PATH, callback=_no_stray_numbers)
 text = click.argument("text", nargs=-1, type=PATH, callback=lambda _c, _o, x: x or (Path("-"),))
-order = click.option("-n", "--order", default=3, show_default=True, help="The longest n-gram.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-_model_file = click.option(
+model_file = click.option(
     "-o",
     "--output",
     required=True,
@@ -79,9 +78,9 @@ _model_file = click.option(
     help="NAME.nglm, NAME.arpa or NAME.arpa.gz (or .bz2, .xz, .zst); - prints ARPA.",
 )
 _COMPACT = "A much smaller .nglm file, with rounded values."
-model_output = together(_model_file, click.option("--compact", is_flag=True, help=_COMPACT))
+model_output = together(model_file, click.option("--compact", is_flag=True, help=_COMPACT))
 edited_output = together(
-    _model_file,
+    model_file,
     click.option("--compact/--no-compact", default=None, help=f"{_COMPACT} Default: as MODEL is."),
 )
 table_format = click.option(
@@ -148,28 +147,6 @@ reading_lines = together(
 reading = together(
     reading_lines,
     click.option("--unwrap", is_flag=True, help="First join the lines between blank lines."),
-)
-vocab_format = click.option(
-    "--vocab-format",
-    type=click.Choice(VOCAB_FORMATS),
-    help="Take all the words of the --vocab file, or its first column. Default: as it shows.",
-)
-vocabulary = together(
-    click.option("--vocab", type=PATH, metavar="FILE", help="Keep the words of this file."),
-    vocab_format,
-    click.option("--min-count", type=int, metavar="K", help="Keep words that occur K times."),
-    click.option("--max-vocab", type=int, metavar="N", help="Keep the N most frequent words."),
-)
-estimating = together(
-    click.option(
-        "--prune", metavar="0,0,1", help="By order, drop n-grams with counts up to these."
-    ),
-    click.option("--dev", type=PATH, metavar="TEXT", help="Held-out text to fit parameters on."),
-    vocabulary,
-)
-ensemble = together(
-    click.option("--classes", is_flag=True, help="Mix in models of word classes."),
-    click.option("--cache", is_flag=True, help="Mix in a memory of the document so far."),
 )
 
 

@@ -3,41 +3,33 @@
 import shlex
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import Text, given_paths
-from ngram_lm.training.counting.options import CountOptions
+from ngram_lm.training.options import (
+    OPTIONS,
+    TrainOptions,
+)
 from ngram_lm.training.smoothing import smoother_for
 
 
-def train_command(corpus: Text, counting: CountOptions, smoothing: str, order: int) -> str:
+def train_command(corpus: Text, options: TrainOptions) -> str:
     """As a shell takes it. Text that is not in files appears as a placeholder."""
     words = ["ngram-lm", "train", *_names(corpus, "CORPUS"), "-o", "model.nglm"]
-    is_fitted = counting.ensemble_flag or smoother_for(smoothing).fits_on_held_out
-    uses_dev = counting.dev is not None and is_fitted
-    values: dict[str, Any] = {
-        "order": order,
-        "smoothing": smoothing,
-        "classes": counting.classes,
-        "cache": counting.cache,
-        "prune": any(counting.thresholds) and ",".join(map(str, counting.thresholds[:order])),
-        "dev": uses_dev and _names(counting.dev, "DEV")[0],
-        "vocab": counting.vocab is not None and _names(counting.vocab, "VOCAB")[0],
-        "vocab_format": counting.vocab_format,
-        "min_count": counting.min_count,
-        "max_vocab": counting.max_vocab,
-        "closed_vocabulary": counting.closed_vocabulary,
-        "no_bos": not counting.bos,
-        "no_eos": not counting.eos,
-        "no_ids": counting.text.ids is False,
-    }
-    for option in fields(TextOptions):
-        value = getattr(counting.text, option.name)
-        values[option.name] = value != option.default and value
-    for name, value in values.items():
-        if value:
-            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    is_fitted = options.ensemble_flag or smoother_for(options.smoothing).fits_on_held_out
+    values = vars(options) | vars(options.text)
+    values["prune"] = ",".join(map(str, options.thresholds)) if any(options.thresholds) else None
+    for name in ("dev", "vocab"):
+        is_used = values[name] is not None and (is_fitted or name != "dev")
+        values[name] = _names(values[name], name.upper())[0] if is_used else None
+    for option in (*OPTIONS.values(), *fields(TextOptions)):
+        name, value = option.name.replace("_", "-"), values[option.name]
+        if value == option.default and name not in ("order", "smoothing"):
+            continue
+        if "bool" not in str(option.type):
+            words += [f"--{name}", str(value)]
+        elif value or option.default is not False:
+            words.append(f"--{name}" if value else f"--no-{name}")
     return shlex.join(words)
 
 

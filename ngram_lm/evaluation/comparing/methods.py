@@ -24,8 +24,13 @@ from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import in_memory
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import Text, paths_in
-from ngram_lm.training.counting.options import CountOptions
 from ngram_lm.training.counting.statistics import Statistics
+from ngram_lm.training.gathering import (
+    count_statistics,
+)
+from ngram_lm.training.options import (
+    TrainOptions,
+)
 from ngram_lm.training.smoothing import METHODS, smoother_for
 from ngram_lm.training.smoothing.estimation import estimate
 
@@ -80,7 +85,7 @@ def _several(values: Any, option: str) -> list[Any]:
 
 
 def compare_methods(
-    corpus: Text, test: Text | None, choices: Choices, counting: CountOptions, workspace: Workspace
+    corpus: Text, test: Text | None, choices: Choices, counting: TrainOptions, workspace: Workspace
 ) -> Comparison:
     _check(test, choices, counting)
     notes = []
@@ -101,12 +106,12 @@ def compare_methods(
         results = [replace(each, bytes=0, bits_per_byte=math.nan) for each in results]
     best = results[0]
     warn_if_mostly_unknown(best.oov, best.words)
-    counting = replace(counting, classes=best.classes, cache=best.cache)
-    command = train_command(corpus, counting, str(best.smoothing), best.order)
+    counting = replace(counting.up_to(best.order), classes=best.classes, cache=best.cache)
+    command = train_command(corpus, replace(counting, smoothing=str(best.smoothing)))
     return Comparison(results, command, [*notes, *_notes(best, choices)])
 
 
-def _check(test: Text | None, choices: Choices, counting: CountOptions) -> None:
+def _check(test: Text | None, choices: Choices, counting: TrainOptions) -> None:
     if paths_in(test) and paths_in(test) == paths_in(counting.dev):
         raise OptionError("--dev and --test are the same text; fit the parameters on another one")
     if counting.counts:
@@ -119,7 +124,7 @@ def _check(test: Text | None, choices: Choices, counting: CountOptions) -> None:
 
 
 def _trials(
-    texts: Texts, choices: Choices, counting: CountOptions, workspace: Workspace
+    texts: Texts, choices: Choices, counting: TrainOptions, workspace: Workspace
 ) -> Iterator[tuple[Result, Tally]]:
     dev: Column | None = None
     trainer = None
@@ -131,7 +136,7 @@ def _trials(
         counting, dev = replace(counting, dev=None), trainer.dev.tokens
     for size in choices.sizes or [1]:
         corpus = beginning(texts.corpus, size)
-        statistics = counting.count(corpus, workspace)
+        statistics = count_statistics(counting, corpus, workspace)
         if statistics.dev is not None:  # It may be a stream, so it is read only once.
             counting, dev = replace(counting, dev=None), statistics.dev
         outer, inner = workspace, Workspace()
@@ -167,7 +172,7 @@ def _try_ensemble(
     trainer: "EnsembleTrainer",
     texts: Texts,
     plain: Result,
-    counting: CountOptions,
+    counting: TrainOptions,
     workspace: Workspace,
 ) -> Iterator[tuple[Result, Tally]]:
     """On the method and order of a plain model. There is none if its parts show no gain."""

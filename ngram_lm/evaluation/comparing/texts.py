@@ -15,8 +15,13 @@ from ngram_lm.text.reading.reader import Text, read
 from ngram_lm.text.spans import MIXER, Spans
 from ngram_lm.training.counting.corpus import Corpus, set_aside
 from ngram_lm.training.counting.held_out import blocks_to_set_aside
-from ngram_lm.training.counting.options import CountOptions
 from ngram_lm.training.counting.word_choice import WordChoice
+from ngram_lm.training.gathering import (
+    read_text,
+)
+from ngram_lm.training.options import (
+    TrainOptions,
+)
 
 _MOST_HELD_OUT = 1_000_000
 
@@ -26,15 +31,15 @@ class Texts(NamedTuple):
     test: list[tuple[Passage, Spans]]  # Tokenised once for all the models.
 
 
-def read_both(corpus: Text, test: Text, counting: CountOptions, workspace: Workspace) -> Texts:
-    training = counting.read(corpus, workspace)
+def read_both(corpus: Text, test: Text, counting: TrainOptions, workspace: Workspace) -> Texts:
+    training = read_text(counting, corpus, workspace)
     passages = read(test, counting.text)
     return Texts(training, [(each, each.spans(training.tokenizer)) for each in passages])
 
 
-def hold_out(text: Text, counting: CountOptions, workspace: Workspace) -> Texts:
+def hold_out(text: Text, counting: TrainOptions, workspace: Workspace) -> Texts:
     """Words that occur only in the held-out blocks are unknown, as they would be in new text."""
-    corpus = replace(counting, min_count=None, max_vocab=None).read(text, workspace)
+    corpus = read_text(replace(counting, min_count=None, max_vocab=None), text, workspace)
     blocks = blocks_to_set_aside(corpus.tokens, min(len(corpus.tokens) // 10, _MOST_HELD_OUT))
     if not 0 < sum(block.stop - block.start for block in blocks) < len(corpus.tokens) / 2:
         raise InputError("the corpus has too few lines to hold some out; give a text with --test")

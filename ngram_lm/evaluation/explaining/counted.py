@@ -19,8 +19,13 @@ from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import Text, read
 from ngram_lm.training.counting.corpus import Corpus
 from ngram_lm.training.counting.lookup import Lookup
-from ngram_lm.training.counting.options import CountOptions
 from ngram_lm.training.counting.statistics import Statistics
+from ngram_lm.training.gathering import (
+    count_statistics,
+)
+from ngram_lm.training.options import (
+    TrainOptions,
+)
 from ngram_lm.training.smoothing import smoother_for
 from ngram_lm.training.smoothing.smoother import Smoother
 
@@ -53,13 +58,13 @@ def _count(storage: Storage, text: Text, options: TextOptions, workspace: Worksp
     tokens = np.concatenate(chunks)
     occurrences = np.bincount(tokens, minlength=len(vocabulary))
     corpus = Corpus(vocabulary, tokenizer, tokens, occurrences)
-    counting = CountOptions(
-        storage.order,
+    counting = TrainOptions(
+        order=storage.order,
         closed_vocabulary=not description.lists_unk,
         bos=description.has_bos,
         eos=description.has_eos,
     )
-    return counting.count(corpus, workspace)
+    return count_statistics(counting, corpus, workspace)
 
 
 class Counted:

@@ -16,7 +16,12 @@ from ngram_lm.storage.trie.tables import Tables
 from ngram_lm.text.lexicon import SPECIAL_WORDS
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.training.counting.corpus import Corpus
-from ngram_lm.training.counting.options import CountOptions
+from ngram_lm.training.gathering import (
+    count_statistics,
+)
+from ngram_lm.training.options import (
+    TrainOptions,
+)
 from ngram_lm.training.smoothing import DEFAULT, smoother_for
 from ngram_lm.training.smoothing.estimation import Estimator
 
@@ -58,17 +63,17 @@ def _improved(corpus: Corpus, starts: list[U32], passes: int, workspace: Workspa
 
 
 def estimate_class_models(
-    corpus: Corpus, classes: U32, counting: CountOptions, workspace: Workspace
+    corpus: Corpus, classes: U32, counting: TrainOptions, workspace: Workspace
 ) -> list[Tables]:
     """Classes repeat more than words, so their contexts are longer. Pruning costs them little."""
     order = min(max(counting.order + 1, _LEAST_ORDER), MAX_ORDER)
     threshold = max(math.isqrt(len(corpus.tokens) // 1_000_000), 1)
-    options = CountOptions(order, (0, 0, threshold), bos=counting.bos, eos=counting.eos)
+    options = TrainOptions(order=order, prune=(0, 0, threshold), bos=counting.bos, eos=counting.eos)
     quiet = replace(workspace, progress=False)
 
     def estimate(of_word: U32) -> Tables:
         with no_warnings():  # So few unigrams never give discounts, and the user cannot help it.
-            statistics = options.count(_in_classes(corpus, of_word), quiet)
+            statistics = count_statistics(options, _in_classes(corpus, of_word), quiet)
             estimator = Estimator(smoother_for(DEFAULT), statistics)
         del statistics
         return estimator.tables()

@@ -25,8 +25,13 @@ from ngram_lm.text.reading.reader import Text
 from ngram_lm.training.counting.corpus import Corpus
 from ngram_lm.training.counting.folds import FOLDS, MOST_HELD_OUT, split, why_no_gain
 from ngram_lm.training.counting.held_out import dev_passages
-from ngram_lm.training.counting.options import CountOptions
-from ngram_lm.training.counting.word_choice import WordChoice
+from ngram_lm.training.gathering import (
+    absent_words,
+    count_statistics,
+)
+from ngram_lm.training.options import (
+    TrainOptions,
+)
 from ngram_lm.training.smoothing.estimation import Estimator
 from ngram_lm.training.smoothing.smoother import Smoother
 
@@ -34,13 +39,13 @@ from ngram_lm.training.smoothing.smoother import Smoother
 class EnsembleTrainer:
     """It reads the `--dev` text once, and can then train on the corpus or on a part of it."""
 
-    def __init__(self, corpus: Corpus, counting: CountOptions, workspace: Workspace) -> None:
+    def __init__(self, corpus: Corpus, counting: TrainOptions, workspace: Workspace) -> None:
         self.dev = None if counting.dev is None else _read_dev(counting.dev, corpus, counting.text)
         self._counting, self._workspace = replace(counting, dev=None), workspace
 
     def train(self, corpus: Corpus, smoother: Smoother, order: int) -> Contents:
         """Just the word model, if held-out text shows no gain from the other parts."""
-        counting = replace(self._counting, order=order, prune=self._counting.thresholds[:order])
+        counting = self._counting.up_to(order)
         if self.dev is not None:
             parts, fit = self._fit(corpus, self.dev, counting, smoother)
         else:
@@ -54,19 +59,19 @@ class EnsembleTrainer:
         return EnsembleTables(parts, fit.gate, parts.word_model.description)
 
     def _fit(
-        self, corpus: Corpus, held_out: GateText, counting: CountOptions, smoother: Smoother
+        self, corpus: Corpus, held_out: GateText, counting: TrainOptions, smoother: Smoother
     ) -> tuple[Parts[Tables], Fit | None]:
         workspace = self._workspace
         groups, classes = cluster(corpus, counting.classes, workspace)
         parts = self._estimate(corpus, classes, counting, smoother)
         stored = parts.converted(lambda tables: in_memory(pack(tables, workspace), workspace))
-        return parts, Fitter(corpus, held_out, groups, counting.absent).fit(stored)
+        return parts, Fitter(corpus, held_out, groups, absent_words(counting)).fit(stored)
 
     def _fit_on_blocks(
-        self, corpus: Corpus, counting: CountOptions, smoother: Smoother
+        self, corpus: Corpus, counting: TrainOptions, smoother: Smoother
     ) -> tuple[Parts[Tables], Fit | None]:
         """The gate is fitted to parts that have not seen the blocks, and then gets better ones."""
-        rest, held_out = _set_aside(corpus, counting)
+        rest, held_out = _set_aside(corpus)
         classes, fit = np.empty((0, len(corpus.vocabulary)), np.uint32), None
         if len(rest.tokens) and len(held_out.tokens):
             with no_warnings():  # The parts of the whole corpus will give them.
@@ -77,11 +82,13 @@ class EnsembleTrainer:
         return self._estimate(corpus, classes, counting, smoother), fit
 
     def _estimate(
-        self, corpus: Corpus, classes: U32, counting: CountOptions, smoother: Smoother
+        self, corpus: Corpus, classes: U32, counting: TrainOptions, smoother: Smoother
     ) -> Parts[Tables]:
         class_models = estimate_class_models(corpus, classes, counting, self._workspace)
         dev = None if self.dev is None else self.dev.tokens
-        estimator = Estimator(smoother, replace(counting.count(corpus, self._workspace), dev=dev))
+        estimator = Estimator(
+            smoother, replace(count_statistics(counting, corpus, self._workspace), dev=dev)
+        )
         rest = classes, damped_frequencies(corpus), counting.cache, smoother.interpolates
         return Parts(estimator.tables(), class_models, *rest)
 
@@ -106,11 +113,10 @@ def _read_dev(dev: Text, corpus: Corpus, options: TextOptions) -> GateText:
     return GateText(*map(np.concatenate, zip(*passages)))
 
 
-def _set_aside(corpus: Corpus, counting: CountOptions) -> tuple[Corpus, GateText]:
+def _set_aside(corpus: Corpus) -> tuple[Corpus, GateText]:
     """The corpus without a fold, and that fold. In a limited vocabulary, `<unk>` is no word."""
     counted, tokens = split(corpus.tokens[:], FOLDS // 2)
     rest, tokens = corpus.with_tokens(counted), tokens[:MOST_HELD_OUT]
-    is_open = counting.vocab is None and counting.choice == WordChoice()
-    is_unk_word = (tokens == UNK) & (rest.occurrences[UNK] > 0) & is_open
+    is_unk_word = (tokens == UNK) & (rest.occurrences[UNK] > 0) & (not corpus.is_limited)
     known = np.where(rest.occurrences[tokens], tokens, np.uint32(UNK))
     return rest, GateText(known, is_unk_word, np.zeros(1, np.int64))

@@ -42,7 +42,8 @@ def made_of(words: Bools, levels: Sequence[Level], workspace: Workspace) -> list
     masks = [workspace.allocator.keep(words)]
     for level in levels[1:]:
         masks.append(workspace.allocator.column(len(level), np.bool_))
-        workspace.run(partial(_judge, level, masks[0], *masks[-2:]), level.runs(workspace))
+        judge = partial(_judge, level, masks[0], masks[-2], masks[-1])
+        workspace.run(judge, level.runs(workspace))
     return masks
 
 

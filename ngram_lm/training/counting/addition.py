@@ -53,6 +53,7 @@ def add(left: Statistics, right: Statistics) -> Statistics:
         tokens=tokens,
         occurrences=levels[0].counts[:].astype(np.int64),
         is_cut_off=left.corpus.is_cut_off or right.corpus.is_cut_off,
+        is_limited=left.corpus.is_limited or right.corpus.is_limited,
     )
     return Statistics(corpus, levels, order, workspace)
 

@@ -40,6 +40,7 @@ class Corpus:
     word_list: "WordList | None" = None
     absent: tuple[int, ...] = ()  # The special words that the counts and the model leave out.
     is_cut_off: bool = False  # Whether count files left out some of a context's followers.
+    is_limited: bool = False  # Whether `<unk>` stands for words that the options left out.
 
     def with_tokens(self, tokens: U32) -> "Corpus":
         """Another text, such as a part of this one, in the same vocabulary."""
@@ -89,7 +90,7 @@ def read_corpus(
     tokens = workspace.allocator.column(breaks[-1], np.uint32)
     workspace.run(partial(_renumber, tokens), list(zip(chunks, pairwise(breaks))))
     tokenizer = replace(options.applied_to(Tokenizer()), changed_corpus=whole_text.is_changed)
-    return Corpus(vocabulary, tokenizer, tokens, occurrences, listed)
+    return Corpus(vocabulary, tokenizer, tokens, occurrences, listed, is_limited=choice.is_limited)
 
 
 def set_aside(corpus: Corpus, blocks: list[slice], choice: WordChoice) -> tuple[Corpus, bytes]:
@@ -102,8 +103,8 @@ def set_aside(corpus: Corpus, blocks: list[slice], choice: WordChoice) -> tuple[
     text = words.replace(b"\n", b" ").replace(b" </s> ", b"\n")
     occurrences = corpus.occurrences - np.bincount(held, minlength=len(corpus.vocabulary))
     vocabulary, ids = corpus.vocabulary.subset(choice.kept(corpus.vocabulary, occurrences))
-    rest, occurrences = ids.take(tokens[~is_held]), _recount(occurrences, ids, len(vocabulary))
-    return replace(corpus, vocabulary=vocabulary, tokens=rest, occurrences=occurrences), text
+    rest = replace(corpus, vocabulary=vocabulary, is_limited=choice.is_limited)
+    return rest.with_tokens(ids.take(tokens[~is_held])), text
 
 
 def passage_size(workspace: Workspace) -> int:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ngram_lm.errors import InputError, OptionError, warn
+from ngram_lm.errors import InputError, warn
 from ngram_lm.runtime.kernels import I64, Bools
 from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
-from ngram_lm.text.reading.options import VOCAB_FORMATS, TextOptions
+from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import Text
 from ngram_lm.text.spans import Spans, concatenate
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
@@ -27,11 +27,15 @@ class WordChoice:
     max_size: int | None = None
     vocab_format: str | None = None  # Of `listed`.
 
+    @property
+    def is_limited(self) -> bool:
+        return any(value is not None for value in vars(self).values())
+
     def read_list(self, options: TextOptions) -> "WordList | None":
         """Unless something else is chosen, the list is all the pieces of a subword tokenizer."""
         tokenizer = options.applied_to(Tokenizer())
         pieces = tokenizer.vocabulary
-        if self.listed is None and (not pieces or self != WordChoice()):
+        if self.listed is None and (not pieces or self.is_limited):
             return None
         from ngram_lm.training.counting.word_list import WordList, read_word_list
 
@@ -56,13 +60,6 @@ class WordChoice:
         if not kept[EOS + 1 :].any() and len(kept) > EOS + 1:
             raise InputError(f"no word occurs {self.min_count} times; lower --min-count")
         return kept
-
-
-def require_vocab_format(vocab: Text | None, form: str | None) -> None:
-    if form is not None and form not in VOCAB_FORMATS:
-        raise OptionError(f"--vocab-format is {' or '.join(VOCAB_FORMATS)}, not {form!r}")
-    if form is not None and vocab is None:
-        raise OptionError("--vocab-format says how a word list is read, so it needs --vocab FILE")
 
 
 def _check_coverage(

@@ -14,12 +14,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ngram_lm
-from ngram_lm.api.trainer import CountOptions
 from ngram_lm.runtime.tasks.budget import parse_size
 from ngram_lm.runtime.tasks.cluster import connect
 from ngram_lm.runtime.tasks.columns import Allocator
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.saving import saving
+from ngram_lm.training.gathering import (
+    count_statistics,
+    read_text,
+)
+from ngram_lm.training.options import (
+    TrainOptions,
+)
 from ngram_lm.training.smoothing import METHODS, smoother_for
 from ngram_lm.training.smoothing.estimation import estimate
 
@@ -28,7 +34,10 @@ mostly_one_word = naive.corpora.map(lambda lines: [["a"] * 9 + line for line in 
 
 
 def files_made(corpus, recipe, method, workspace):
-    tables = estimate(smoother_for(method), recipe.count(recipe.read(corpus, workspace), workspace))
+    tables = estimate(
+        smoother_for(method),
+        count_statistics(recipe, read_text(recipe, corpus, workspace), workspace),
+    )
     for name in ("m.nglm", "m.arpa"):
         with saving(name, workspace) as save:
             save(tables)
@@ -39,9 +48,9 @@ def files_made(corpus, recipe, method, workspace):
 @given(
     st.one_of(naive.corpora, mostly_one_word),
     st.builds(
-        CountOptions,
-        st.integers(2, 5),
-        st.sampled_from([0, "0,1", 1]),
+        TrainOptions,
+        order=st.integers(2, 5),
+        prune=st.sampled_from([0, "0,1", 1]),
         vocab=st.sampled_from([None, ["a c z"]]),
     ),
     st.sampled_from(SPILLING),

@@ -11,7 +11,6 @@ import pytest
 from conftest import FEW_COUNTS, as_bytes, expects, write
 
 import ngram_lm
-from ngram_lm.api.trainer import CountOptions
 from ngram_lm.runtime.arrays import exchange
 from ngram_lm.runtime.tasks import budget, files
 from ngram_lm.runtime.tasks.columns import Allocator
@@ -19,6 +18,13 @@ from ngram_lm.runtime.tasks.machine import available_memory, usable_cores
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage import loading
 from ngram_lm.training.counting import counter
+from ngram_lm.training.gathering import (
+    count_statistics,
+    read_text,
+)
+from ngram_lm.training.options import (
+    TrainOptions,
+)
 from ngram_lm.training.smoothing import smoother_for
 from ngram_lm.training.smoothing.estimation import Estimator
 
@@ -26,8 +32,8 @@ Mount = namedtuple("Mount", "mountpoint fstype")
 
 
 def statistics_of(text, workspace, **options):
-    counting = CountOptions(3, **options)
-    return counting.count(counting.read(text, workspace), workspace)
+    counting = TrainOptions(order=3, **options)
+    return count_statistics(counting, read_text(counting, text, workspace), workspace)
 
 
 @expects(FEW_COUNTS)

@@ -8,13 +8,19 @@ import numpy as np
 import pytest
 from conftest import write
 
-from ngram_lm.api.trainer import CountOptions
 from ngram_lm.runtime.tasks import files
 from ngram_lm.runtime.tasks.cluster import Cluster
 from ngram_lm.runtime.tasks.columns import Allocator
 from ngram_lm.runtime.tasks.pages import PAGE, Edges
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.saving import saving
+from ngram_lm.training.gathering import (
+    count_statistics,
+    read_text,
+)
+from ngram_lm.training.options import (
+    TrainOptions,
+)
 from ngram_lm.training.smoothing import smoother_for
 from ngram_lm.training.smoothing.estimation import estimate
 
@@ -55,8 +61,8 @@ class SimultaneousClient:
 
 
 def model_bytes(corpus, workspace):
-    counting = CountOptions(3, prune="0,0,1")
-    statistics = counting.count(counting.read(corpus, workspace), workspace)
+    counting = TrainOptions(order=3, prune="0,0,1")
+    statistics = count_statistics(counting, read_text(counting, corpus, workspace), workspace)
     with saving("m.nglm", workspace) as save:
         save(estimate(smoother_for("kneser-ney"), statistics))
     return Path("m.nglm").read_bytes()

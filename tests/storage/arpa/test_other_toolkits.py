@@ -11,9 +11,15 @@ from pytest import approx
 from real_kenlm import real_kenlm
 
 import ngram_lm
-from ngram_lm.api.trainer import CountOptions
 from ngram_lm.compat import kenlm as compat
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.training.gathering import (
+    count_statistics,
+    read_text,
+)
+from ngram_lm.training.options import (
+    TrainOptions,
+)
 from ngram_lm.training.smoothing import smoother_for
 
 PENN_TREEBANK = {
@@ -146,9 +152,13 @@ def test_katz_lists_srilms_bigrams_and_trigrams(foreign):
 
 
 def test_kneser_ney_finds_srilms_discounts(foreign):
-    recipe, workspace, smoother = CountOptions(5), Workspace(), smoother_for("kneser-ney")
+    recipe, workspace, smoother = TrainOptions(order=5), Workspace(), smoother_for("kneser-ney")
     smoother.fit(
-        recipe.count(recipe.read(foreign / "srilm-kneser-ney/big_test.txt", workspace), workspace)
+        count_statistics(
+            recipe,
+            read_text(recipe, foreign / "srilm-kneser-ney/big_test.txt", workspace),
+            workspace,
+        )
     )
     expected = [0.755639, 0.891934, 0.944268, 0.955941, 0.359436]
     assert [discounts[1] for discounts in smoother.discounts] == approx(expected, abs=1e-6)

@@ -12,12 +12,18 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import ngram_lm
-from ngram_lm.api.trainer import CountOptions
 from ngram_lm.compat import kenlm
 from ngram_lm.runtime.tasks.columns import Allocator
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.compact import packing
 from ngram_lm.storage.saving import saving
+from ngram_lm.training.gathering import (
+    count_statistics,
+    read_text,
+)
+from ngram_lm.training.options import (
+    TrainOptions,
+)
 from ngram_lm.training.smoothing import METHODS, smoother_for
 from ngram_lm.training.smoothing.estimation import estimate
 
@@ -195,11 +201,11 @@ def test_it_is_a_fraction_of_the_size(austen):
 def test_the_bytes_do_not_depend_on_where_the_work_is_done(prune, emma, monkeypatch):
     monkeypatch.setattr(packing, "_RUN", 1000)
     Path("spill").mkdir()
-    recipe, files = CountOptions(3, prune), []
+    recipe, files = TrainOptions(order=3, prune=prune), []
     corpus = write("corpus.txt", "\n".join(emma[:500]))
     on_disk = Workspace(2, False, Allocator("spill"), block=700, part=2000, capacity=5000)
     for workspace, has_links in (Workspace(), False), (Workspace(2), True), (on_disk, True):
-        statistics = recipe.count(recipe.read(corpus, workspace), workspace)
+        statistics = count_statistics(recipe, read_text(recipe, corpus, workspace), workspace)
         with saving("m.nglm", workspace, compact=True) as save:
             save(estimate(smoother_for("kneser-ney"), statistics, keep_suffixes=has_links))
         files.append(Path("m.nglm").read_bytes())

@@ -15,7 +15,12 @@ import ngram_lm
 from ngram_lm import NgramError, NgramWarning, load_counts
 from ngram_lm.runtime.tasks.columns import Allocator
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.training.counting.options import CountOptions
+from ngram_lm.training.gathering import (
+    gather_statistics,
+)
+from ngram_lm.training.options import (
+    TrainOptions,
+)
 
 FROM_COUNTS = [
     *("mle", "laplace", "lidstone:0.3", "good-turing", "katz", "jelinek-mercer:0.7"),
@@ -169,8 +174,8 @@ def test_any_counts_give_a_normalised_model(lines, method, order):
 @given(lines_of_any_kind, st.integers(2, 30), st.integers(16, 200), st.booleans())
 def test_slices_on_disk_give_the_same_counts(lines, block, part, bos):
     def columns(workspace):
-        counting = CountOptions(4, counts=True, bos=bos)
-        statistics = counting.gather(write("a.counts", lines), workspace)
+        counting = TrainOptions(order=4, counts=True, bos=bos)
+        statistics = gather_statistics(counting, write("a.counts", lines), workspace)
         adjusted = [statistics.counts(order, adjusted=True) for order in statistics.orders]
         stored = [column for level in statistics.levels for column in vars(level).values()]
         return [column[:].tolist() for column in stored + adjusted]

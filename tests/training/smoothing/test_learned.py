@@ -11,12 +11,18 @@ import pytest
 from conftest import FEW_COUNTS, as_bytes, expects
 
 import ngram_lm
-from ngram_lm.api.trainer import CountOptions
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.level import spell_run
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.training.counting import folds
 from ngram_lm.training.counting.held_out import read_held_out
+from ngram_lm.training.gathering import (
+    count_statistics,
+    read_text,
+)
+from ngram_lm.training.options import (
+    TrainOptions,
+)
 from ngram_lm.training.smoothing.learned import Hyperparameters, Learned
 from ngram_lm.training.smoothing.learned.batches import Batcher
 from ngram_lm.training.smoothing.learned.bursts import GAP, count_bursts
@@ -46,12 +52,12 @@ TRAIN, DEV, TEST = documents(50, seed=1), documents(10, seed=2), documents(15, s
 
 
 def statistics_of(sentences, order, **options):
-    counting, workspace = CountOptions(order, **options), Workspace()
-    return counting.count(counting.read(sentences, workspace), workspace)
+    counting, workspace = TrainOptions(order=order, **options), Workspace()
+    return count_statistics(counting, read_text(counting, sentences, workspace), workspace)
 
 
 def batch_of(statistics, sentences, draws):
-    tokens = read_held_out(sentences, CountOptions().text, statistics.corpus, Workspace())
+    tokens = read_held_out(sentences, TrainOptions().text, statistics.corpus, Workspace())
     return Batcher(Features(statistics), tokens).batch(draws, np.flatnonzero(tokens != BOS))
 
 

@@ -11,7 +11,13 @@ from pytest import approx
 import ngram_lm
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.training.counting.held_out import blocks_to_set_aside, look_up
-from ngram_lm.training.counting.options import CountOptions
+from ngram_lm.training.gathering import (
+    count_statistics,
+    read_text,
+)
+from ngram_lm.training.options import (
+    TrainOptions,
+)
 from ngram_lm.training.smoothing import METHODS, smoother_for
 
 STANDARD = [name for name in METHODS if smoother_for(name).compared_by_default]
@@ -71,13 +77,13 @@ def test_fitting_beats_fixed_values(method, values, emma):
 
 
 def test_taking_held_out_counts_off_equals_counting_without_them(emma):
-    recipe, workspace = CountOptions(3), Workspace(block=500)
-    whole = recipe.count(recipe.read(emma[:500], workspace), workspace)
+    recipe, workspace = TrainOptions(order=3), Workspace(block=500)
+    whole = count_statistics(recipe, read_text(recipe, emma[:500], workspace), workspace)
     tokens, words = whole.corpus.tokens, whole.corpus.vocabulary
     held = np.r_[tuple(blocks_to_set_aside(tokens, 1000))]
     text = " ".join(words[i] for i in np.delete(tokens, held)).replace("</s> ", "</s>\n")
-    recipe = CountOptions(3, vocab=words)
-    rest = recipe.count(recipe.read(text.split("\n"), workspace), workspace)
+    recipe = TrainOptions(order=3, vocab=words)
+    rest = count_statistics(recipe, read_text(recipe, text.split("\n"), workspace), workspace)
     quick = look_up(tokens[held], whole.levels, True, workspace)
     slow = look_up(tokens[held], rest.levels, False, workspace)
     for name, values in vars(slow).items():

@@ -1,25 +1,27 @@
-"""The options that decide what is counted, and the steps from the input to its statistics."""
+"""The options that decide which model is trained. Each is declared here, and nowhere else.
+
+The commands, the keywords of the calls and the command that `compare` suggests all follow from the
+fields. So that `--help` is quick, this module does not import numpy.
+"""
+
+# ruff: noqa: RUF009
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ngram_lm.errors import InputError, OptionError, warn, whole_number
+from ngram_lm.errors import OptionError, whole_number
 from ngram_lm.runtime.arrays.limits import MAX_ORDER
-from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.text.lexicon import BOS, EOS, UNK
-from ngram_lm.text.reading.options import TextOptions
-from ngram_lm.text.reading.reader import Text, paths_in
-from ngram_lm.training.counting.corpus import Corpus, read_corpus
-from ngram_lm.training.counting.counter import CountLevel, count_corpus, without_words
-from ngram_lm.training.counting.held_out import read_held_out
-from ngram_lm.training.counting.statistics import Statistics
-from ngram_lm.training.counting.word_choice import WordChoice, require_vocab_format
+from ngram_lm.text.reading.options import VOCAB_FORMATS, TextOptions
+from ngram_lm.training.smoothing import DEFAULT, METHODS
 
-Thresholds = str | int | Sequence[int] | None
+if TYPE_CHECKING:
+    from ngram_lm.text.reading.reader import Text
+
+# Those that choose the words; and those that can still be given once the text has been counted.
+FOR_WORDS = "vocab", "vocab_format", "min_count", "max_vocab"
+FOR_ESTIMATING = "classes", "cache", "prune", "dev", "closed_vocabulary", "bos", "eos"
 
 # Peak memory for each token and order, if every n-gram is new; and more if the model stays there.
 _BYTES_TO_COUNT, _BYTES_TO_HOLD = 20, 24
@@ -27,22 +29,41 @@ _BYTES_TO_SUM = 32  # For each token of a count file, and for each n-gram that i
 _ORDER_OF_CLASSES = 5  # Class models take the memory of a word model of about this order.
 
 
-@dataclass(frozen=True)
-class CountOptions:
-    order: int = 3
-    prune: Thresholds = None
-    dev: Text | None = None
-    vocab: Text | None = None
-    min_count: int | None = None
-    max_vocab: int | None = None
-    text: TextOptions = TextOptions()  # noqa: RUF009
-    counts: bool = False  # Whether the input is count files.
-    closed_vocabulary: bool = False
-    bos: bool = True
-    eos: bool = True
-    classes: bool = False  # Whether word classes are counted too, for an ensemble.
-    cache: bool = False  # Whether the model counts the words of the document that it reads.
-    vocab_format: str | None = None
+def _option(default: Any, summary: str, value: str | Sequence[str] | None = None) -> Any:
+    """`value` is what `--help` calls the option's value, or else its choices."""
+    return field(default=default, metadata={"summary": summary, "value": value})
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions:
+    order: int = _option(3, "The longest n-gram.", "N")
+    smoothing: str = _option(
+        DEFAULT,
+        f"One of {', '.join(METHODS)}. add-one is laplace, and add-k is lidstone.",
+        "NAME[:VALUE]",
+    )
+    classes: bool = _option(False, "Mix in models of word classes.")
+    cache: bool = _option(False, "Mix in a memory of the document so far.")
+    prune: str | int | Sequence[int] | None = _option(
+        None, "By order, drop n-grams with counts up to these.", "0,0,1"
+    )
+    dev: "Text | None" = _option(None, "Held-out text to fit parameters on.", "TEXT")
+    vocab: "Text | None" = _option(None, "Keep the words of this file.", "FILE")
+    vocab_format: str | None = _option(
+        None,
+        "Take all the words of the word list, or its first column. Default: as it shows.",
+        VOCAB_FORMATS,
+    )
+    min_count: int | None = _option(None, "Keep words that occur N times.", "N")
+    max_vocab: int | None = _option(None, "Keep the N most frequent words.", "N")
+    closed_vocabulary: bool = _option(
+        False, "Make a model without <unk>. N-grams with an unlisted word are left out."
+    )
+    bos: bool = _option(True, "Start each sentence with <s> (default).")
+    eos: bool = _option(True, "End each sentence with </s> (default).")
+    counts: bool = _option(False, "The inputs are count files; sum them.")
+    compact: bool = _option(False, "A much smaller .nglm file, with rounded values.")
+    text: TextOptions = TextOptions()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "order", whole_number(self.order, "--order", 1, MAX_ORDER))
@@ -56,6 +77,8 @@ class CountOptions:
             raise OptionError("--counts reads count files, so it cannot take this --input-format")
         if len(self.thresholds) > self.order:
             raise OptionError(f"--prune has more thresholds than the {self.order} orders")
+        from ngram_lm.text.reading.reader import paths_in
+
         paths_in(self.dev), paths_in(self.vocab)  # A missing file is found before the work.
         if self.ensemble_flag:
             self._check_ensemble()
@@ -78,7 +101,7 @@ class CountOptions:
             )
 
     @classmethod
-    def of(cls, **options: Any) -> "CountOptions":
+    def of(cls, **options: Any) -> "TrainOptions":
         """From keywords, among which are the text options."""
         text = take_text_options(options)
         return cls(**options, text=text)
@@ -93,15 +116,9 @@ class CountOptions:
             raise OptionError(f"the thresholds of --prune must not decrease, as they do in {given}")
         return tuple(counts or [0])
 
-    @property
-    def choice(self) -> WordChoice:
-        return WordChoice(self.vocab, self.min_count, self.max_vocab, self.vocab_format)
-
-    @property
-    def absent(self) -> tuple[int, ...]:
-        """The special words that the model will not have."""
-        is_wanted = {UNK: not self.closed_vocabulary, BOS: self.bos, EOS: self.eos}
-        return tuple(word for word in is_wanted if not is_wanted[word])
+    def up_to(self, order: int) -> "TrainOptions":
+        """For a model of a lower order."""
+        return replace(self, order=order, prune=self.thresholds[:order])
 
     def bytes_a_token(self, hold: bool = False) -> int:
         """The memory to allow for. `hold` leaves room to keep the model there."""
@@ -110,41 +127,15 @@ class CountOptions:
         order = max(self.order, _ORDER_OF_CLASSES * bool(self.classes))
         return (_BYTES_TO_COUNT + hold * _BYTES_TO_HOLD) * order + _BYTES_TO_COUNT
 
-    def gather(self, source: Text, workspace: Workspace) -> Statistics:
-        """The statistics of a text, or of count files."""
-        if not self.counts:
-            return self.count(self.read(source, workspace), workspace)
-        from ngram_lm.training.counting.count_files import read_counts
 
-        counted = read_counts(source, self.order, self.text, self.choice, workspace)
-        return self.statistics(*counted, workspace)
+OPTIONS = {each.name: each for each in fields(TrainOptions) if each.metadata}
 
-    def read(self, corpus: Text, workspace: Workspace) -> Corpus:
-        return read_corpus(corpus, self.text, self.choice, workspace)
 
-    def count(self, corpus: Corpus, workspace: Workspace) -> Statistics:
-        return self.statistics(corpus, count_corpus(corpus, self.order, workspace), workspace)
-
-    def statistics(
-        self, corpus: Corpus, levels: list[CountLevel], workspace: Workspace
-    ) -> Statistics:
-        """Counts as the smoothers get them: without the absent words, and with the --dev text."""
-        for word, marker, flag in ((BOS, "<s>", "--no-bos"), (EOS, "</s>", "--no-eos")):
-            if self.counts and word in corpus.absent and word not in self.absent:
-                warn(f"the counts have no {marker}, so the model has none, as with {flag}")
-        if not np.delete(corpus.occurrences, [BOS, *self.absent]).any():
-            raise InputError("the input has only markers or <unk>, and the model leaves those out")
-        if leaving := [word for word in self.absent if word not in corpus.absent]:
-            levels = without_words(levels, leaving, workspace)
-            corpus = replace(corpus, absent=tuple(sorted([*corpus.absent, *leaving])))
-        dev = None if self.dev is None else read_held_out(self.dev, self.text, corpus, workspace)
-        statistics = Statistics(corpus, levels, self.order, workspace, self.thresholds, dev)
-        if (least := self.thresholds[0]) and not statistics.listed_words[EOS + 1 :].any():
-            message = f"--prune drops every word, since none occurs more than {least} time(s)"
-            if least > 9 or not statistics.vocabulary_size:
-                raise OptionError(f"{message}; give a threshold for each order, with commas: 0,0,1")
-            warn(message)
-        return statistics
+def require_vocab_format(vocab: "Text | None", form: str | None) -> None:
+    if form is not None and form not in VOCAB_FORMATS:
+        raise OptionError(f"--vocab-format is {' or '.join(VOCAB_FORMATS)}, not {form!r}")
+    if form is not None and vocab is None:
+        raise OptionError("--vocab-format says how a word list is read, so it needs --vocab FILE")
 
 
 def take_text_options(keywords: dict[str, Any]) -> TextOptions:
