@@ -248,7 +248,7 @@ def test_python_inputs(tiny, monkeypatch):
         [["a", ""]],
         [["a b"]],
         [["a\n"]],
-        [[1]],
+        [[1.5]],
         [b"a"],
         [None],
         ["\udc80"],
