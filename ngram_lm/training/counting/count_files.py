@@ -1,4 +1,4 @@
-"""Reads count files, as SRILM, Web 1T and `count -o` write them, and sums them."""
+"""Reads count files, as SRILM, Web 1T, Google Books and `count -o` write them, and sums them."""
 
 import os
 import re
@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.errors import InputError, warn
-from ngram_lm.runtime.arrays.limits import MAX_COUNT, require_within
+from ngram_lm.errors import InputError, notice, warn
+from ngram_lm.runtime.arrays.limits import MAX_COUNT, MAX_ORDER, require_within
 from ngram_lm.runtime.kernels import I64, U32
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, Lexicon
-from ngram_lm.text.reading.files import Lines, name_of
+from ngram_lm.text.reading.files import name_of
 from ngram_lm.text.reading.inputs import read_lines
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import PASSAGE_BYTES, paths_in
@@ -23,8 +23,10 @@ from ngram_lm.text.tokenizing.checks import refuse_unreachable
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.training.counting.corpus import Corpus
-from ngram_lm.training.counting.count_lines import MAX_TOTAL, parse_counts
+from ngram_lm.training.counting.count_layouts import CountLines, Layout, files_with_counts, laid_out
+from ngram_lm.training.counting.count_lines import MAX_TOTAL, Parsed, parse_counts
 from ngram_lm.training.counting.counter import CountLevel
+from ngram_lm.training.counting.google_books import is_from_google_books, untagged
 from ngram_lm.training.counting.reconciling import of_order, reconcile
 from ngram_lm.training.counting.summing import Piece, sum_rows
 from ngram_lm.training.counting.word_choice import WordChoice
@@ -43,6 +45,22 @@ class _Reading:
     tokens: int = 0
     total: float = 0
     misplaced: int = 0
+    tagged: int = 0
+    names: list[str] = field(default_factory=list)  # Of each piece's file.
+
+    def add(self, name: str, parsed: Parsed, workspace: Workspace) -> None:
+        self.misplaced += parsed.misplaced
+        self.tagged += parsed.tagged
+        if not len(parsed.rows.counts):
+            return
+        ids = self.lexicon.add(Spans.of_lines(parsed.spelling))
+        self.tokens += len(parsed.rows.tokens)
+        self.total += float(parsed.rows.counts[:].sum(dtype=np.float64))
+        workspace.reserve(self.tokens + _TOKENS_A_WORD * len(self.lexicon))
+        rows, keep = parsed.rows, workspace.allocator.keep
+        rows = replace(rows, tokens=keep(rows.tokens[:]), counts=keep(rows.counts[:]))
+        self.pieces.append(Piece(rows, keep(ids)))
+        self.names.append(name)
 
 
 def read_counts(
@@ -63,6 +81,8 @@ def read_counts(
     require_within(MAX_TOTAL, most, f"{name}: the counts' sum times their order", "is it damaged?")
     if read.misplaced:
         warn(f"{name}: left out {read.misplaced:,} n-gram(s) with <s> or </s> in the middle")
+    if read.tagged:
+        notice(f"{name}: left out {read.tagged:,} line(s) with Google's part-of-speech tags")
 
     lexicon = Lexicon()
     folded_ids = lexicon.add(Spans.of_lines(_folded(read.lexicon.spelling, options)))
@@ -70,6 +90,7 @@ def read_counts(
     lexicon.add(Spans.of_lines(listed.spelling if listed else b""))
     vocabulary, sorted_ids = Vocabulary.sorted(lexicon.spelling, workspace.at_home())
     ids, pieces = sorted_ids[folded_ids], read.pieces
+    _refuse_lower_orders(read, order or MAX_ORDER, ids)
     fitting = Tokenizer.fitting(vocabulary.lines)
     if (tokenizer := options.applied_to(fitting)) != fitting:
         is_counted = np.bincount(ids, minlength=len(vocabulary)) > 0
@@ -109,27 +130,61 @@ def _paths(files: Any) -> list[Path]:
     listed = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
     if not listed or not all(isinstance(each, str | os.PathLike) for each in listed):
         raise InputError("counts are read from files: give a path, or a list of paths")
-    return paths_in(list(map(Path, listed))) or []
+    return files_with_counts(paths_in(list(map(Path, listed))) or [])
 
 
 def _read(paths: list[Path], options: TextOptions, workspace: Workspace) -> _Reading:
-    def blocks() -> Iterator[tuple[str, Lines]]:
-        size = min(workspace.capacity // (_TOKENS_A_BYTE * workspace.threads) + 1, PASSAGE_BYTES)
-        return ((name_of(path), x) for path in paths for x in read_lines(path, options, size))
+    size = min(workspace.capacity // (_TOKENS_A_BYTE * workspace.threads) + 1, PASSAGE_BYTES)
+    blocks = (x for path in paths for x in laid_out(path, read_lines(path, options, size)))
+
+    def parse(block: CountLines) -> tuple[str, Parsed]:
+        parsed = parse_counts(block)
+        return block.name, untagged(parsed) if block.layout is Layout.BY_YEAR else parsed
 
     read = _Reading()
-    for parsed in workspace.at_home().stream(lambda x: parse_counts(*x), blocks(), "reading"):
-        read.misplaced += parsed.misplaced
-        if not len(parsed.rows.counts):
+    for name, parsed in workspace.at_home().stream(parse, blocks, "reading"):
+        read.add(name, parsed, workspace)
+    # The counts of any other text, with its own markers, may have a word such as _END_ or _X_.
+    has_markers = (np.isin(piece.rows.tokens[:], [BOS, EOS]).any() for piece in read.pieces)
+    if not is_from_google_books(known := read.lexicon.spelling) or any(has_markers):
+        return read
+    words, again = np.array(known.split(b"\n"), object), _Reading(misplaced=read.misplaced)
+    for name, piece in zip(read.names, read.pieces):
+        spelling = b"\n".join([*words[piece.ids[:]], b""])
+        again.add(name, untagged(Parsed(piece.rows, spelling, 0)), workspace)
+    return again
+
+
+def _refuse_lower_orders(read: _Reading, order: int, ids: U32) -> None:
+    """One text's counts may be split over files. But a word in two files was counted in two texts.
+
+    Each of those must have the longest n-grams, unless its sentences were too short for them.
+    """
+    files: dict[str, list[Piece]] = {}
+    for name, piece in zip(read.names, read.pieces):
+        files.setdefault(name, []).append(piece)
+    highest = {name: max(len(x.rows.sizes) for x in pieces) for name, pieces in files.items()}
+    order = min(order, max(highest.values()))
+    if min(highest.values()) >= order:
+        return
+
+    def place(name: str, order: int, index: int) -> Iterator[U32]:
+        return (x.ids[:].take(x.rows.table(order)[:, index]) for x in files[name])
+
+    is_in_another = np.zeros(len(ids), np.bool_)
+    for words in (x for name in files if highest[name] >= order for x in place(name, 1, 0)):
+        is_in_another[words] = True
+    for name, own in highest.items():
+        if own >= order or not any(is_in_another[x].any() for x in place(name, 1, 0)):
             continue
-        ids = read.lexicon.add(Spans.of_lines(parsed.spelling))
-        read.tokens += len(parsed.rows.tokens)
-        read.total += float(parsed.rows.counts[:].sum(dtype=np.float64))
-        workspace.reserve(read.tokens + _TOKENS_A_WORD * len(read.lexicon))
-        rows, keep = parsed.rows, workspace.allocator.keep
-        rows = replace(rows, tokens=keep(rows.tokens[:]), counts=keep(rows.counts[:]))
-        read.pieces.append(Piece(rows, keep(ids)))
-    return read
+        ends = (0, BOS), (own - 1, EOS)
+        if not any(
+            all((ids[x] == marker).all() for x in place(name, own, i)) for i, marker in ends
+        ):
+            raise InputError(
+                f"the n-grams of {name} go only up to order {own}, and those of other files to"
+                f" {order}; use --order {own}, or count its text again"
+            )
 
 
 def _folded(spelling: bytes, options: TextOptions) -> bytes:

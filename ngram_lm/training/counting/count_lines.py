@@ -1,6 +1,5 @@
 """Parses the lines of a count file, in a compiled loop: some words, then how often they occur."""
 
-import re
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -13,21 +12,23 @@ from ngram_lm.runtime.kernels import I64, U8, U32, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import choose, load64, on_stack, trailing_zeros
 from ngram_lm.runtime.tasks.columns import Column
 from ngram_lm.text.lexicon import ROW_END, Lexicon
-from ngram_lm.text.reading.files import Lines
 from ngram_lm.text.spans import LF, Spans, leading_bytes
+from ngram_lm.training.counting.count_layouts import CountLines, Layout
 
 MAX_TOTAL = 2**53  # Up to here, float64 holds every whole number.
 
-_HEADER = b"ngram\tcount\n"  # Of the table that `count` prints.
-# Google Books gives an n-gram, a year, its occurrences and the number of books that have it.
-_BY_YEAR = re.compile(rb"(?:[^\t\n]+\t[12]\d{3}\t\d+\t\d+\n){2}")
-_ZERO, _LESS_THAN = b"0<"
+_ZERO, _LESS_THAN, _COMMA, _TAB = b"0<,\t"
+_COUNT_FIRST, _BY_YEAR = Layout.COUNT_FIRST.value, Layout.BY_YEAR.value
 _BOS, _UPPER_BOS, _EOS, _UPPER_EOS = (
     np.uint64(int.from_bytes(marker, "little")) for marker in (b"<s>", b"<S>", b"</s>", b"</S>")
 )
 _NO_COUNT, _NO_WORDS, _TOO_LONG, _TOO_LARGE = 1, 2, 3, 4
+_EXPECTED = {
+    Layout.COUNT_LAST: "a line of a count file ends in a whole number",
+    Layout.COUNT_FIRST: "the lines of this count file start with a whole number",
+    Layout.BY_YEAR: "the lines of Google Books have whole numbers after a year",
+}
 _CAUSES = {
-    _NO_COUNT: "a line of a count file ends in a whole number, and this one does not",
     _NO_WORDS: "there are no words before the count",
     _TOO_LONG: f"an n-gram can have at most {MAX_ORDER} words",
     _TOO_LARGE: f"the count is over the limit of {MAX_TOTAL:,}",
@@ -51,12 +52,17 @@ class Rows:
             slice(first_row, first_row + size),
         )
 
+    def table(self, order: int) -> U32:
+        """Its tokens, with a row for each n-gram."""
+        return self.tokens[self.of_order(order)[0]].reshape(-1, order + 1)
+
 
 @dataclass(frozen=True)
 class Parsed:
     rows: Rows
     spelling: bytes  # The words that the ids stand for, each followed by LF.
     misplaced: int  # Lines that were left out, as they reach across the end of a sentence.
+    tagged: int = 0  # Those that were left out as copies with part-of-speech tags.
 
 
 class _Ngrams(NamedTuple):
@@ -67,20 +73,18 @@ class _Ngrams(NamedTuple):
     shared: U8  # How many such words it has. They are not looked up again.
 
 
-def parse_counts(name: str, lines: Lines) -> Parsed:
+def parse_counts(block: CountLines) -> Parsed:
     """Lines with a count of 0 are left out."""
-    if lines.numbers[0] == 1 and _BY_YEAR.match(lines.text):
-        raise InputError(
-            f"{name} has a year and two counts on each line, as Google Books n-grams do; keep only"
-            " the n-gram and its count, as `cut -f 1,3` does"
-        )
-    has_header = lines.numbers[0] == 1 and lines.text.startswith(_HEADER)
-    spans = Spans.of(lines.text[len(_HEADER) - 1 :] if has_header else lines.text)
+    name, lines, layout = block
+    spans = Spans.of(lines.text)
     found = _Ngrams._make(np.empty(len(lines.numbers), x) for x in (np.int64, np.uint8, np.uint8))
-    size, misplaced, line, fault = _parse(spans.text, spans.starts, spans.ends, *found)
+    size, misplaced, line, fault = _parse(
+        spans.text, layout.value, spans.starts, spans.ends, *found
+    )
     if fault:
         text = lines.text.split(b"\n")[line].decode()
-        raise InputError(f"{name}, line {lines.numbers[line]}: {_CAUSES[fault]}: {text[:80]!r}")
+        cause = _CAUSES.get(fault, f"{_EXPECTED[layout]}, and this one does not")
+        raise InputError(f"{name}, line {lines.numbers[line]}: {cause}: {text[:80]!r}")
     counts, orders, shared = found = _Ngrams._make(column[:size] for column in found)
     sizes = np.bincount(orders).tolist()[1:]
     first_tokens = [0, *accumulate(n * rows for n, rows in enumerate(sizes, 2))]
@@ -129,9 +133,45 @@ def _first_difference(text: bytes, earlier: Any, start: Any, end: Any) -> Any:
     return position
 
 
+@routine
+def _sum_of_matches(text: bytes, starts: U32, ends: U32, first: int, end: int) -> int:
+    """Of the spans `year,matches,books`; or -1."""
+    total = 0
+    for i in range(first, end):
+        before, after = np.int64(starts[i]), np.int64(ends[i]) - 1
+        while before < after and text[before] != _COMMA:
+            before += 1
+        while after > before and text[after] != _COMMA:
+            after -= 1
+        matches = _whole_number(text, before + 1, after)
+        if matches < 0 or before + 1 >= after:
+            return -1
+        total = min(total + matches, MAX_TOTAL + 1)
+    return total if first < end else -1
+
+
+@routine
+def _fields(
+    text: bytes, starts: U32, ends: U32, layout: int, first: int, end: int
+) -> tuple[int, int, int]:
+    """Of a line's spans, the first word and the end of the words; and the count, or -1."""
+    if layout == _COUNT_FIRST:
+        return first + 1, end, _whole_number(text, starts[first], ends[first])
+    if layout != _BY_YEAR:
+        last = np.uint64(end - 1)
+        return first, end - 1, _whole_number(text, starts[last], ends[last])
+    year = first + 1
+    while year < end and text[starts[year] - 1] != _TAB:
+        year += 1
+    if 3 <= end - year <= 4 and _whole_number(text, starts[year], ends[year]) >= 0:
+        return first, year, _whole_number(text, starts[year + 1], ends[year + 1])
+    return first, year, _sum_of_matches(text, starts, ends, year, end)
+
+
 @kernel
 def _parse(
     text: bytes,
+    layout: int,
     starts: Out[U32],
     ends: Out[U32],
     counts: Out[I64],
@@ -149,27 +189,30 @@ def _parse(
             has_tags |= text[starts[np.uint64(end)]] == _LESS_THAN
             end += 1
         if end > first:
-            last = np.uint64(end - 1)
-            count, order = _whole_number(text, starts[last], ends[last]), end - 1 - first
+            first, stop, count = _fields(text, starts, ends, layout, first, end)
+            order = stop - first
             if count < 0:
                 return row, misplaced, line, _NO_COUNT
             if count > MAX_TOTAL:
                 return row, misplaced, line, _TOO_LARGE
-            if not 1 <= order <= MAX_ORDER:
+            if order > MAX_ORDER or not (order or layout == _COUNT_FIRST):  # A counted empty line.
                 return row, misplaced, line, _TOO_LONG if order else _NO_WORDS
             for i in range(first, first + order * has_tags):
-                if count and _is_misplaced(text, starts[i], ends[i], i == first, i == end - 2):
+                if count and _is_misplaced(text, starts[i], ends[i], i == first, i == stop - 1):
                     count, misplaced = 0, misplaced + 1
-            if count:
+            if count and order:
                 start, repeated = int(starts[np.uint64(first)]), 0
-                differs_at = _first_difference(text, previous_start, start, starts[last])
+                differs_at = _first_difference(text, previous_start, start, ends[stop - 1] + 1)
                 for i in range(order):
                     to, source = np.uint64(kept), np.uint64(first + i)
                     is_shared = (ends[source] < differs_at) & (i < previous_order)
                     starts[to], ends[to] = starts[source], ends[source]
                     kept, repeated = kept + 1 - is_shared, repeated + is_shared
-                counts[row], orders[row], shared[row] = count, order, repeated
-                row, previous_start, previous_order = row + 1, start, order
+                if repeated == order == previous_order:  # Such as the next year of one n-gram.
+                    counts[row - 1] = min(counts[row - 1] + count, MAX_TOTAL + 1)
+                else:
+                    counts[row], orders[row], shared[row] = count, order, repeated
+                    row, previous_start, previous_order = row + 1, start, order
         first, line = end + 1, line + 1
     return row, misplaced, line, 0
 

@@ -1,5 +1,6 @@
 """Makes the orders of count files agree, where they lack some orders or their rare n-grams."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -8,10 +9,10 @@ import numpy as np
 from ngram_lm.errors import InputError, warn
 from ngram_lm.runtime.arrays.exchange import histogram
 from ngram_lm.runtime.kernels import I64
-from ngram_lm.runtime.tasks.columns import Column, item, spans
+from ngram_lm.runtime.tasks.columns import Column, item, spans, spans_in
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.level import Run, opening, padded
-from ngram_lm.text.lexicon import EOS
+from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.training.counting.counter import CountLevel
 
 
@@ -19,6 +20,7 @@ class _Findings(NamedTuple):
     raised: int  # N-grams whose count was missing, or lower than the longer ones imply.
     followed: int  # Occurrences that a word must have followed,
     unexplained: int  # and those of them that no longer n-gram accounts for.
+    unpreceded: int  # Occurrences after no listed word.
 
 
 def reconcile(levels: list[CountLevel], order: int, name: str, workspace: Workspace) -> bool:
@@ -34,7 +36,7 @@ def reconcile(levels: list[CountLevel], order: int, name: str, workspace: Worksp
         found = workspace.run(
             partial(_raise, level, above, preceded, counts), above.runs(workspace)
         )
-        findings[n] = _Findings(*map(sum, zip(_Findings(0, 0, 0), *found)))
+        findings[n] = _Findings(*map(sum, zip(_Findings(0, 0, 0, 0), *found)))
         level.counts = counts
 
     if raised := sum(each.raised for n, each in findings.items() if n <= order):
@@ -42,9 +44,8 @@ def reconcile(levels: list[CountLevel], order: int, name: str, workspace: Worksp
             f"{name}: {raised:,} shorter n-gram(s) had no count or too low a one, and were given"
             " the sum of the longer n-grams that contain them"
         )
-    # Without </s>, nothing follows a sentence's last word, and that looks just like a cut-off.
-    cut = [n for n in range(1, order) if findings[n].unexplained]
-    if not cut or not item(levels[0].counts, EOS):
+    cut = [n for n in range(1, order) if _is_cut_off(levels[: n + 1], findings[n], workspace)]
+    if not cut:
         return False
     shares = ", ".join(
         f"{100 * findings[n].unexplained / findings[n].followed:.3g}% at order {n + 1}" for n in cut
@@ -56,6 +57,25 @@ def reconcile(levels: list[CountLevel], order: int, name: str, workspace: Worksp
     return True
 
 
+def _is_cut_off(levels: list[CountLevel], below: _Findings, workspace: Workspace) -> bool:
+    """Whether the last level was. A sentence's end without `</s>` looks just like a cut-off.
+
+    But in whole counts a word precedes every n-gram that does not begin with `<s>`. With neither
+    marker, all that shows a cut-off is that no n-gram occurs just once.
+    """
+    if not below.unexplained or item(levels[0].counts, EOS):
+        return below.unexplained > 0
+
+    def blocks(column: Column, span: slice) -> Iterator[I64]:
+        return (column[each] for each in spans_in(span, workspace.part))
+
+    if item(levels[0].counts, BOS):
+        opened = blocks(levels[-2].counts, opening(levels[:-1]))
+        return below.unpreceded > sum(int(counts.sum()) for counts in opened)
+    top = levels[-1]
+    return min((int(x.min()) for x in blocks(top.counts, slice(0, len(top)))), default=1) > 1
+
+
 def _raise(
     level: CountLevel, above: CountLevel, preceded: Column, counts: Column, run: Run
 ) -> _Findings:
@@ -63,7 +83,10 @@ def _raise(
     counts[run.contexts] = raised = np.maximum(np.maximum(given, followed), preceded[run.contexts])
     goes_on = raised * (level.words[run.contexts] != EOS)
     total = int(goes_on.sum())
-    return _Findings(int(np.count_nonzero(raised > given)), total, total - int(followed.sum()))
+    unexplained, unpreceded = total - int(followed.sum()), raised - preceded[run.contexts]
+    return _Findings(
+        int(np.count_nonzero(raised > given)), total, unexplained, int(unpreceded.sum())
+    )
 
 
 def follower_totals(level: CountLevel, run: Run) -> I64:

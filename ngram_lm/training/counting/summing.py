@@ -71,8 +71,7 @@ def _split(rows: Rows, size: int, words: int, allocator: Allocator) -> Iterator[
     """The reverse of `_joined`, in pieces of about `size` tokens."""
     ids = allocator.keep(np.arange(words + 1, dtype=np.uint32))
     for order in range(1, len(rows.sizes) + 1):
-        own_tokens, own_rows = rows.of_order(order)
-        table, counts = rows.tokens[own_tokens].reshape(-1, order + 1), rows.counts[own_rows]
+        table, counts = rows.table(order), rows.counts[rows.of_order(order)[1]]
         for span in spans(len(counts), size // (order + 1) + 1):
             columns = allocator.keep(table[span].ravel()), allocator.keep(counts[span])
             yield Piece(Rows(*columns, [0] * (order - 1) + [span.stop - span.start]), ids)

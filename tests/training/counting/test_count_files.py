@@ -103,7 +103,7 @@ def test_files_as_other_programs_write_them():
     assert load_counts("web.counts")["<s> The"] == 2
 
 
-@expects("too low a one")
+@expects("too low a one", "seem to be cut off")
 def test_a_line_that_begins_like_the_one_before():
     """Only whole words are taken over from that line, and its count is not one."""
     lines = ["a\t1", "a\t1\t2", "a 1 b\t3", "a 1 bc\t4", "a 1 b\t0", "a 1 bc\t5", "a 1\t10"]
@@ -239,7 +239,6 @@ def test_what_counts_cannot_give_is_refused(emma):
         ("<s>\t5\n</s>\t5\n", {}, "only markers"),
         ("<unk>\t5\n", {"closed_vocabulary": True}, "only markers or <unk>"),
         ("cat\t5\n", {"tokenizer": "chars"}, "no text gives the model's words"),
-        ("cat\t1990\t12\t3\ncat\t1991\t7\t2\n", {}, "Google Books"),
     ]:
         with pytest.raises(NgramError, match=cause):
             ngram_lm.train([str(write("odd.counts", content))], 1, counts=True, **keywords)
