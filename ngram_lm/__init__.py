@@ -9,6 +9,7 @@ from ngram_lm.runtime import forking
 if TYPE_CHECKING:
     from ngram_lm.api.comparison import compare
     from ngram_lm.api.counts import Counts, count, load_counts
+    from ngram_lm.api.indexes import CorpusIndex, index, load_index
     from ngram_lm.api.loader import load
     from ngram_lm.api.mixture import mix
     from ngram_lm.api.model import Model
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "Comparison",
+    "CorpusIndex",
     "Counts",
     "Evaluation",
     "Explanation",
@@ -34,8 +36,10 @@ __all__ = [
     "WordScore",
     "compare",
     "count",
+    "index",
     "load",
     "load_counts",
+    "load_index",
     "mix",
     "train",
 ]
@@ -46,14 +50,17 @@ _HOMES = {
     "Counts": "api.counts",
     "Evaluation": "evaluation.result",
     "Explanation": "evaluation.explaining.explanation",
+    "CorpusIndex": "api.indexes",
     "Model": "api.model",
     "States": "scoring.states",
     "TokenScore": "scoring.sentence",
     "WordScore": "scoring.words",
     "compare": "api.comparison",
     "count": "api.counts",
+    "index": "api.indexes",
     "load": "api.loader",
     "load_counts": "api.counts",
+    "load_index": "api.indexes",
     "mix": "api.mixture",
     "train": "api.trainer",
 }

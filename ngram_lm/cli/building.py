@@ -35,23 +35,12 @@ def _option(name: str) -> Callable[[Any], Any]:
     return click.option(*flags, default=default, help=option.metadata["summary"], **settings)
 
 
-_resources = shared.together(
-    click.option(
-        "--memory", metavar="2G", help="Use this much, then the disk. Default: what is free."
-    ),
-    click.option("--temp-dir", type=shared.PATH, metavar="DIR", help="Where temporary files go."),
-    shared.scheduler,
-    shared.running,
-)
-_RESOURCES = "memory", "temp_dir", "scheduler", "threads", "progress"
-
-
 @click.command()
 @shared.corpus
 @shared.model_file
 @training_options(*OPTIONS)
 @shared.reading
-@_resources
+@shared.resources
 def train(corpus: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Train a model on files, folders or - (standard input).
 
@@ -62,7 +51,7 @@ def train(corpus: tuple[Path, ...], output: Path, **options: Any) -> None:
     """
     from ngram_lm.api.trainer import Resources, training
 
-    resources = Resources(**shared.take(options, *_RESOURCES))
+    resources = Resources(**shared.take(options, *shared.RESOURCES))
     with training(corpus, TrainOptions.of(**options), resources, output) as job:
         assert job.write is not None
         sizes = job.write(job.estimate())
@@ -84,7 +73,7 @@ def train(corpus: tuple[Path, ...], output: Path, **options: Any) -> None:
 @shared.table_format
 @training_options(*FOR_WORDS, "bos", "eos", "counts")
 @shared.reading
-@_resources
+@shared.resources
 def count(
     corpus: tuple[Path, ...], output: Path | None, top: int | None, style: str, **options: Any
 ) -> None:
@@ -102,7 +91,7 @@ def count(
     from ngram_lm.training.counting.listing import count_file_writer
     from ngram_lm.training.gathering import gather_statistics
 
-    resources = Resources(**shared.take(options, *_RESOURCES))
+    resources = Resources(**shared.take(options, *shared.RESOURCES))
     counting = TrainOptions.of(**options)
     if output is None and (resources.memory, resources.scheduler) != (None, None):
         raise OptionError("the list is sorted in memory; --memory and --scheduler go with -o FILE")

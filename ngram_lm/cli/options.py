@@ -98,6 +98,15 @@ running = together(
         "-q", "--quiet", "progress", is_flag=True, callback=_progress, help="No progress."
     ),
 )
+resources = together(
+    click.option(
+        "--memory", metavar="2G", help="Use this much, then the disk. Default: what is free."
+    ),
+    click.option("--temp-dir", type=PATH, metavar="DIR", help="Where temporary files go."),
+    scheduler,
+    running,
+)
+RESOURCES = "memory", "temp_dir", "scheduler", "threads", "progress"
 spell_oov = click.option(
     "--spell-oov", is_flag=True, help="Unknown words also pay for their spelling."
 )

@@ -63,7 +63,7 @@ class ModelFile:
         if not start:
             raise InputError(f"{name} is empty")
         if _is_binary(start):
-            data, is_overwritten = self._bytes(start, chunks)
+            data, is_overwritten = self.whole(start, chunks)
             storage = _open_binary(data, name, self.verify, workspace)
             storage.origin = storage.origin._replace(is_overwritten=is_overwritten)
             if storage.description.tokenizer.revision:
@@ -85,7 +85,7 @@ class ModelFile:
             pass
         return tables
 
-    def _bytes(self, start: bytes, rest: Iterator[bytes]) -> tuple[U8, Callable[[], bool] | None]:
+    def whole(self, start: bytes, rest: Iterator[bytes]) -> tuple[U8, Callable[[], bool] | None]:
         """All of a binary file: in memory, or mapped and watched if it is large."""
         if not files.is_stream(self.path):
             with file_errors(f"read {self.path}"), self.path.open("rb") as file:
@@ -161,6 +161,10 @@ def in_memory(packed: nglm.Packed, workspace: Workspace) -> Storage:
 
 
 def in_temporary_file(packed: nglm.Packed, folder: str, workspace: Workspace) -> Storage:
+    return _of_our_own(mapped_temporary(packed, folder, workspace))
+
+
+def mapped_temporary(packed: nglm.Packed, folder: str, workspace: Workspace) -> U8:
     """The mapping outlives the folder.
 
     Windows cannot delete a mapped file, or a folder that holds one. So the file leaves the folder,
@@ -172,7 +176,7 @@ def in_temporary_file(packed: nglm.Packed, folder: str, workspace: Workspace) ->
         path = path.replace(f"{folder}.nglm")
         with open(os.open(path, os.O_RDONLY | getattr(os, "O_TEMPORARY", 0)), "rb") as file:
             path.unlink()
-            return _of_our_own(_mapped(file.fileno()))
+            return _mapped(file.fileno())
 
 
 def detached(storage: Storage) -> Storage:

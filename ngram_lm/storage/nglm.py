@@ -43,6 +43,7 @@ class Packed(NamedTuple):
 
     header: dict[str, Any]
     sections: deque[Section]
+    magic: bytes = NGLM_MAGIC  # An index has its own.
 
 
 def as_section(array: Any) -> U32:
@@ -74,10 +75,10 @@ def write(packed: Packed, path: Path, purpose: str, workspace: Workspace) -> Non
     _fill(packed, allocate, workspace)
 
 
-def _encode(header: dict[str, Any]) -> U32:
+def _encode(magic: bytes, header: dict[str, Any]) -> U32:
     text = json.dumps(header).encode()
     text += b" " * (-(_PREAMBLE.size + len(text)) % (CELL * LINE_CELLS))
-    fields = NGLM_MAGIC, _version_of(header), len(text), xxhash.xxh3_64_intdigest(text)
+    fields = magic, _version_of(header), len(text), xxhash.xxh3_64_intdigest(text)
     return np.frombuffer(_PREAMBLE.pack(*fields) + text, np.uint32)
 
 
@@ -89,11 +90,11 @@ def _version_of(header: dict[str, Any]) -> int:
 
 def _fill(packed: Packed, allocate: Callable[[int], Column], workspace: Workspace) -> Column:
     header = packed.header | {"checksum": "0" * 16}
-    start = len(_encode(header))
+    start = len(_encode(packed.magic, header))
     cells = allocate(start + sum(map(len, packed.sections)))
     jobs = _pieces(packed.sections, start, len(cells))
     hashes = workspace.stream(partial(_fill_piece, cells, start), jobs, "writing")
-    cells[:start] = _encode(header | {"checksum": _checksum(list(hashes))})
+    cells[:start] = _encode(packed.magic, header | {"checksum": _checksum(list(hashes))})
     return cells
 
 

@@ -122,12 +122,16 @@ def _plain_passages(
         yield from vertical_passages(blocks, name, form)
         return
     if options.unwrap:
-        from ngram_lm.text.reading.unwrap import unwrap
+        from ngram_lm.text.reading.unwrap import numbered_paragraphs
 
         lines = (line for block in blocks for line in block.text.decode().split("\n")[:-1])
-        for index, paragraphs in enumerate(by_size(unwrap(lines), len, size)):
+        numbered = numbered_paragraphs(lines)
+        for index, batch in enumerate(by_size(numbered, lambda each: len(each[1]), size)):
+            firsts, paragraphs = [line for line, _ in batch], [text for _, text in batch]
             starts: tuple[int, ...] = () if index else (0,)
-            yield Passage(encode_lines(paragraphs), paragraphs, name, document_starts=starts)
+            yield Passage(
+                encode_lines(paragraphs), paragraphs, name, firsts, document_starts=starts
+            )
         return
     for text, original, numbers in blocks:
         starts = (0,) if numbers[0] == 1 else ()

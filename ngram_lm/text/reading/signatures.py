@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 NGLM_MAGIC = b"\x89NGLM\n\x1a\0"
+NGIX_MAGIC = b"\x89NGIX\n\x1a\0"
 KENLM_MAGIC = b"mmap lm http://kheafield.com/code"
 SAMPLE_BYTES = 1 << 16
 FORMAT_OF_SUFFIX = dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl") | {
@@ -147,6 +148,8 @@ LEXICON = _LIST._replace(what="a pronunciation lexicon", check=_is_lexicon)
 SIGNATURES = (
     *(Signature(what, ARPA.fix, pattern, Kind.MODEL) for what, pattern in _MODELS.items()),
     PARQUET, LFS_POINTER,
+    Signature("an index (.ngix)", "`search`, `overlap` and `filter` take it before the text",
+              re.escape(NGIX_MAGIC), Kind.DOCUMENT),
     Signature("an Arrow file", "save it as Parquet first",
               rb"ARROW1\0\0|\xff{4}.{2}\0\0\x10\0\0\0", Kind.RECORDS),
     Signature("a NumPy array", "for token ids, give --input-format npy and no --field",

@@ -8,9 +8,14 @@ from ngram_lm.text.reading.joining import JOINT, gap_between
 
 def unwrap(lines: Iterable[str]) -> Iterator[str]:
     """One line for each run of lines that are not blank. Blank lines stay. See `JOINT`."""
+    return (text for _, text in numbered_paragraphs(lines))
+
+
+def numbered_paragraphs(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """The same, each with the number of its first line."""
     paragraph: list[str] = []
-    length = 0
-    for line in lines:
+    length, first = 0, 1
+    for number, line in enumerate(lines, 1):
         line = line.replace(JOINT, " ").strip()
         if line.strip(" \ufeff"):
             if paragraph:
@@ -21,8 +26,8 @@ def unwrap(lines: Iterable[str]) -> Iterator[str]:
             require_within(MAX_LINE_BYTES, length, "a paragraph's length", fix)
             continue
         if paragraph:
-            yield "".join(paragraph)
-        paragraph, length = [], 0
-        yield ""
+            yield first, "".join(paragraph)
+        paragraph, length, first = [], 0, number + 1
+        yield number, ""
     if paragraph:
-        yield "".join(paragraph)
+        yield first, "".join(paragraph)

@@ -12,7 +12,7 @@ from ngram_lm.errors import InputError
 from ngram_lm.runtime.arrays.indexing import take
 from ngram_lm.runtime.arrays.limits import MAX_COUNT, require_within
 from ngram_lm.runtime.kernels import I64, U32
-from ngram_lm.runtime.tasks.columns import Allocator, Column, whole
+from ngram_lm.runtime.tasks.columns import Allocator, Column, concatenated, whole
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.description import Description
 from ngram_lm.text.lexicon import BOS, EOS, UNK
@@ -41,6 +41,9 @@ class Corpus:
     absent: tuple[int, ...] = ()  # The special words that the counts and the model leave out.
     is_cut_off: bool = False  # Whether count files left out some of a context's followers.
     is_limited: bool = False  # Whether `<unk>` stands for words that the options left out.
+    # If it was read as documents, `tokens` has only a `</s>` after each. They came from here:
+    lines: Column | None = None
+    files: tuple[tuple[str | None, int], ...] = ()  # Each name, and how many it has in a row.
 
     def with_tokens(self, tokens: U32) -> "Corpus":
         """Another text, such as a part of this one, in the same vocabulary."""
@@ -61,14 +64,18 @@ class Corpus:
 
 
 def read_corpus(
-    text: Text, options: TextOptions, choice: WordChoice, workspace: Workspace
+    text: Text,
+    options: TextOptions,
+    choice: WordChoice,
+    workspace: Workspace,
+    as_documents: bool = False,
 ) -> Corpus:
     listed, size = choice.read_list(options), passage_size(workspace)
     if remote := remote_files(text, workspace, options):
-        task = partial(_read_file, options, workspace.allocator, size)
+        task = partial(_read_file, options, workspace.allocator, size, as_documents)
         shards = workspace.run(task, remote, "reading")
     else:
-        shards = [read_shard(text, options, workspace, size)]
+        shards = [read_shard(text, options, workspace, size, as_documents)]
 
     whole_text, first_ids = combine(shards, listed.spelling if listed else b"")
     if not whole_text.occurrences[UNK] and not whole_text.occurrences[EOS + 1 :].any():
@@ -90,7 +97,12 @@ def read_corpus(
     tokens = workspace.allocator.column(breaks[-1], np.uint32)
     workspace.run(partial(_renumber, tokens), list(zip(chunks, pairwise(breaks))))
     tokenizer = replace(options.applied_to(Tokenizer()), changed_corpus=whole_text.is_changed)
-    return Corpus(vocabulary, tokenizer, tokens, occurrences, listed, is_limited=choice.is_limited)
+    corpus = Corpus(vocabulary, tokenizer, tokens, occurrences, listed, is_limited=choice.is_limited)
+    if as_documents:
+        corpus.lines = concatenated([x for each in shards for x in each.lines], workspace.allocator)
+        given = dict(zip(map(name_of, remote), map(name_of, paths_in(text, options) or [])))
+        corpus.files = tuple((given.get(x or "", x), n) for each in shards for x, n in each.files)
+    return corpus
 
 
 def set_aside(corpus: Corpus, blocks: list[slice], choice: WordChoice) -> tuple[Corpus, bytes]:
@@ -117,8 +129,10 @@ def _describe(text: Text, paths: list[Path] | None) -> str:
     return name_of(paths[0]) if len(paths) == 1 else f"the input, which has {len(paths)} files"
 
 
-def _read_file(options: TextOptions, allocator: Allocator, size: int, path: Path) -> Shard:
-    return read_shard(path, options, Workspace(allocator=allocator), size)
+def _read_file(
+    options: TextOptions, allocator: Allocator, size: int, as_documents: bool, path: Path
+) -> Shard:
+    return read_shard(path, options, Workspace(allocator=allocator), size, as_documents)
 
 
 def _recount(occurrences: I64, new_ids: U32, size: int) -> I64:

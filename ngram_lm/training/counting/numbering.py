@@ -1,7 +1,7 @@
 """Gives words their ids: first in each passage, then in each shard of the corpus, then in all."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -12,12 +12,13 @@ from ngram_lm.runtime.kernels import I64, U32
 from ngram_lm.runtime.tasks.columns import Column
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.framing import Framed, warn_of_inner_markers
-from ngram_lm.text.lexicon import UNK, Lexicon
+from ngram_lm.text.lexicon import EOS, UNK, Lexicon
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import Text, read
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
+from ngram_lm.training.counting.documents import Sources, as_records, join_sentences
 from ngram_lm.training.counting.segmentation import measure_scripts
 
 _TOKENS_A_WORD = 2  # A distinct word takes about the memory that counting two tokens does.
@@ -32,20 +33,31 @@ class Shard:
     occurrences: I64
     scripts: I64  # From `measure_scripts`.
     is_changed: bool  # Whether the default tokenizer's normalising changed or split a token.
+    # If it was read as documents: where they came from. A passage has only `sources`.
+    sources: Sources | None = None
+    lines: list[Column] = field(default_factory=list)
+    files: list[tuple[str | None, int]] = field(default_factory=list)
 
 
-def read_shard(text: Text, options: TextOptions, workspace: Workspace, size: int) -> Shard:
+def read_shard(
+    text: Text, options: TextOptions, workspace: Workspace, size: int, as_documents: bool = False
+) -> Shard:
     """Threads number a passage's words apart; only its distinct words meet the shared lexicon."""
     lexicon = Lexicon()
     shard = _empty_shard(lexicon)
     total, chunks = 0, _Chunks(workspace)
-    number = partial(_number_passage, options)
+    lines, rows = _Chunks(workspace), 0
+    number = partial(_number_passage, options, as_documents)
     for piece in workspace.at_home().stream(number, read(text, options, size), "reading"):
         ids = _absorb(shard, lexicon, piece)
         total += len(piece.chunks[0])
         workspace.reserve(total + _TOKENS_A_WORD * len(lexicon))
         take(ids, piece.chunks[0][:], chunks.extend_by(len(piece.chunks[0])))
-    shard.chunks = chunks.close()
+        if sources := piece.sources:
+            lines.extend_by(len(sources.lines))[:] = sources.numbered_from(rows)
+            shard.files += sources.files
+            rows += sources.unnumbered_rows
+    shard.chunks, shard.lines = chunks.close(), lines.close()
     return _finished(shard, lexicon)
 
 
@@ -71,8 +83,9 @@ class _Chunks:
         return self._closed
 
 
-def _number_passage(options: TextOptions, passage: Passage) -> Shard:
+def _number_passage(options: TextOptions, as_documents: bool, passage: Passage) -> Shard:
     tokenizer = options.applied_to(Tokenizer())
+    passage = as_records(passage, tokenizer) if as_documents else passage
     text = passage.tokenized(tokenizer)
     spans = Spans.of(text)
     longest = int((spans.ends - spans.starts).max(initial=0))
@@ -80,7 +93,11 @@ def _number_passage(options: TextOptions, passage: Passage) -> Shard:
     require_within(MAX_TOKEN_BYTES, longest, f"{passage.source}: a token's length in bytes", fix)
     lexicon = Lexicon.for_corpus(min(len(spans), 1 << 15))
     ids = lexicon.add(spans)
-    tokens = Framed.of(ids, options.keep_empty_lines).tokens
+    framed = Framed.of(ids, options.keep_empty_lines and not as_documents)
+    tokens, sources = framed.tokens, None
+    if as_documents:
+        tokens, row_ends = join_sentences(framed, EOS, keep_empty=False)
+        sources = Sources.of(passage, row_ends)
     occurrences = np.zeros(len(lexicon), np.uint32)
     count_into(tokens, 0, occurrences)
     if occurrences[UNK]:
@@ -90,7 +107,8 @@ def _number_passage(options: TextOptions, passage: Passage) -> Shard:
     scripts = measure_scripts(passage.text if goes_by_spaces else b"")
     may_be_changed = is_raw and options.tokenizer is None and text != passage.text
     is_changed = may_be_changed and tokenizer.would_normalize(passage.text)
-    return Shard(spelling, [tokens.copy()], occurrences.astype(np.int64), scripts, is_changed)
+    counts = occurrences.astype(np.int64)
+    return Shard(spelling, [tokens.copy()], counts, scripts, is_changed, sources)
 
 
 def _absorb(shard: Shard, lexicon: Lexicon, piece: Shard) -> U32:

@@ -1,0 +1,1 @@
+"""An index of every n-gram in a corpus: building it, and asking it about phrases and texts."""

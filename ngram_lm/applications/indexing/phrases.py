@@ -1,0 +1,223 @@
+"""Counts a phrase, lists its followers and finds its occurrences."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ngram_lm.applications.indexing.index_file import IndexFile
+from ngram_lm.applications.indexing.shards import ABSENT, LANES, RANGE_CELLS, Shards, find_phrase
+from ngram_lm.applications.indexing.sources import locate, positions_at
+from ngram_lm.errors import InputError
+from ngram_lm.runtime.arrays.largest import largest
+from ngram_lm.runtime.kernels import (
+    I64,
+    U32,
+    Binding,
+    Out,
+    PyObject,
+    brief_kernel,
+    kernel,
+    routine,
+)
+from ngram_lm.runtime.kernels.instructions import on_stack, python
+from ngram_lm.runtime.kernels.objects import call, is_instance, release
+from ngram_lm.runtime.tasks.caching import cached_property
+from ngram_lm.runtime.tasks.columns import spans_in
+from ngram_lm.storage.compact.bits import prefetch_bit
+from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END
+from ngram_lm.text.reading.phrases import phrase_row
+from ngram_lm.text.reading.reader import Sentence
+from ngram_lm.text.spans import PADDING, Spans
+
+_SURROUNDING = 10  # Tokens that are shown on each side of an occurrence.
+_PHRASE_CELLS = 128  # Of two tokens each. A longer phrase is left to Python.
+_STRIDE = 16
+_AHEAD = 16
+
+
+class Occurrence(NamedTuple):
+    file: str | None  # None if the corpus was given as Python objects.
+    line: int  # Where its document starts.
+    text: str  # The phrase, with some of the document on each side.
+
+
+class _Tokens(NamedTuple):
+    """What a kernel needs to read a phrase whose tokens are all words of the index."""
+
+    ids: PyObject  # A dict.
+    list: PyObject
+    tuple: PyObject
+    text: PyObject
+    space: PyObject
+    goes_by_spaces: bool
+
+
+class Phrases:
+    def __init__(self, index: IndexFile) -> None:
+        self._index, self._shards = index, index.shards
+
+    def words_of(self, phrase: Sentence) -> U32:
+        """`<s>` may open a phrase, and `</s>` close it. They stand for a document's edges."""
+        tokenizer = self._index.tokenizer
+        lines = re.split("[\r\n]", phrase) if isinstance(phrase, str) else [phrase]
+        rows = (phrase_row(line, tokenizer).removesuffix(PADDING) for line in lines)
+        words = self._index.word_ids(Spans.of(b"".join(rows)))
+        words = words[words < SENTENCE_END]
+        if not len(words):
+            raise InputError("the phrase has no tokens")
+        opens, closes = words[0] == BOS, words[-1] == EOS
+        words[(words == EOS) | (words == len(self._index.vocabulary))] = ABSENT
+        words[: int(opens)] = words[len(words) - closes :] = EOS
+        return words
+
+    def ranges(self, words: U32) -> tuple[I64, int]:
+        """The phrase's first slot in each shard and the one after its last; and its count."""
+        ranges = np.empty(2 * len(self._shards.sizes), np.int64)
+        return ranges, _find_everywhere(self._shards, words, ranges)
+
+    def count(self, phrase: Sentence) -> int:
+        return self.ranges(self.words_of(phrase))[1]
+
+    @cached_property
+    def _tokens(self) -> _Tokens:
+        index = self._index
+        ids: dict[Any, int] = dict(zip(index.vocabulary.words, range(len(index.vocabulary))))
+        del ids["<s>"], ids["</s>"]
+        return _Tokens(ids, list, tuple, str, " ", index.tokenizer.goes_by_spaces)
+
+    def quick_count(self) -> Binding:
+        """`count`, as one compiled call."""
+        return Binding(_count, self._shards, self._tokens, Phrases(self._index).count)
+
+    def followers(self, phrase: Sentence, k: int) -> list[tuple[str, int]]:
+        words = self.words_of(phrase)
+        if words[-1] == EOS and len(words) > 1:
+            return []
+        counts = np.zeros(self._shards.words, np.int64)
+        seen = np.empty(self._shards.words + 1, np.uint32)
+        ranges, _ = self.ranges(words)
+        seen = seen[: _count_followers(self._shards, ranges, len(words), counts, seen)]
+        seen.sort()
+        best = seen[largest(counts[seen], k)]
+        return list(zip(self._index.spelled(best), counts[best].tolist()))
+
+    def find(self, phrase: Sentence, k: int) -> list[Occurrence]:
+        """The first k in the corpus."""
+        words, found = self.words_of(phrase), list[Occurrence]()
+        for shard, (low, high) in enumerate(self.ranges(words)[0].reshape(-1, 2).tolist()):
+            if len(found) == k:
+                break
+            first = np.empty(0, np.int64)
+            for span in spans_in(slice(low, high), max(1 << 20, k)):
+                slots = np.arange(span.start, span.stop)
+                positions = positions_at(self._index, np.full_like(slots, shard), slots)
+                first = np.sort(np.append(first, positions))[: k - len(found)]
+            sources = locate(self._index, np.full(len(first), shard), first)
+            starts = np.maximum(first - _SURROUNDING, sources.starts)
+            ends = np.minimum(first + len(words) + _SURROUNDING, sources.ends)
+            texts = [self._text(shard, *each) for each in zip(starts.tolist(), ends.tolist())]
+            found += map(Occurrence, sources.files, sources.lines.tolist(), texts)
+        return found
+
+    def _text(self, shard: int, start: int, end: int) -> str:
+        words = np.empty(max(end - start, 0), np.uint32)
+        _read_tokens(self._shards, shard, start, words)
+        return self._index.tokenizer.join(self._index.spelled(words))
+
+
+@kernel
+def _find_everywhere(shards: Shards, phrase: U32, ranges: Out[I64]) -> int:
+    total = 0
+    for first in range(0, len(shards.sizes), LANES):
+        count = min(LANES, len(shards.sizes) - first)
+        total += find_phrase(shards, phrase, first, count, ranges[2 * first :])
+    return total
+
+
+@routine
+def _read_words(tokens: _Tokens, phrase: PyObject, words: U32) -> int:
+    """Returns how many there are; or 0 if the tokenizer must be asked."""
+    size = np.int64(python("PySequence_Size", phrase))
+    if size > len(words):
+        return 0
+    for i in range(size):
+        token = python("PySequence_GetItem", phrase, i)
+        word = python("PyDict_GetItemWithError", tokens.ids, token) if token else token
+        release(token)
+        if not word:
+            return 0
+        words[i] = python("PyLong_AsLongLong", word)
+    return size
+
+
+@brief_kernel
+def _count(shards: Shards, tokens: _Tokens, in_python: PyObject, /, phrase: PyObject) -> PyObject:
+    """A word of the index has been through the tokenizer, so it can be taken as it stands."""
+    words, ranges = on_stack(_PHRASE_CELLS).view(np.uint32), on_stack(RANGE_CELLS)
+    size = total = 0
+    if is_instance(phrase, tokens.list) or is_instance(phrase, tokens.tuple):
+        size = _read_words(tokens, phrase, words)
+    elif tokens.goes_by_spaces and is_instance(phrase, tokens.text):
+        parts = python("PyUnicode_Split", phrase, tokens.space, -1)
+        size = _read_words(tokens, parts, words) if parts else 0
+        release(parts)
+    if size <= 0:
+        python("PyErr_Clear")
+        return call(in_python, phrase)
+    for first in range(0, len(shards.sizes), LANES):
+        count = min(LANES, len(shards.sizes) - first)
+        total += find_phrase(shards, words[:size], first, count, ranges)
+    return python("PyLong_FromLongLong", total)
+
+
+@routine
+def _follower(shards: Shards, shard: int, slot: int, length: int) -> Any:
+    return shards.token(shard, shards.number(shards.positions[shard], slot) + length)
+
+
+@routine
+def _prefetch_follower(shards: Shards, shard: int, slot: int, length: int) -> None:
+    position = shards.number(shards.positions[shard], slot) + length
+    prefetch_bit(shards.data, shards.token_bit(shard, position))
+
+
+@kernel
+def _count_followers(
+    shards: Shards, ranges: I64, length: int, counts: Out[I64], seen: Out[U32]
+) -> int:
+    """Followers are in order, so a stride of slots with the same one at both ends needs no scan.
+
+    The first loop counts those strides, and notes the others. Returns how many words it has seen.
+    """
+    distinct, mixed = 0, on_stack(_AHEAD)
+    for shard in range(len(shards.sizes)):
+        low, high = ranges[2 * shard], ranges[2 * shard + 1]
+        for block in range(low, high, _STRIDE * _AHEAD):
+            starts = range(block, min(block + _STRIDE * _AHEAD, high), _STRIDE)
+            for start in starts:
+                _prefetch_follower(shards, shard, start + _STRIDE * _AHEAD, length)
+            count = 0
+            for start in starts:
+                word = _follower(shards, shard, start, length)
+                end = start + _STRIDE
+                if end < high and word == _follower(shards, shard, end, length):
+                    seen[distinct] = word
+                    distinct += counts[word] == 0
+                    counts[word] += _STRIDE
+                else:
+                    mixed[count], count = start, count + 1
+                    for slot in range(start + 1, min(end, high)):
+                        _prefetch_follower(shards, shard, slot, length)
+            for start in mixed[:count]:
+                for slot in range(start, min(start + _STRIDE, high)):
+                    seen[distinct] = word = _follower(shards, shard, slot, length)
+                    distinct += counts[word] == 0
+                    counts[word] += 1
+    return distinct
+
+
+@kernel
+def _read_tokens(shards: Shards, shard: int, start: int, words: Out[U32]) -> None:
+    for i in range(len(words)):
+        words[i] = shards.token(shard, start + i)
