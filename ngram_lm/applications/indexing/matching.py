@@ -40,7 +40,7 @@ class _ShardMatches(NamedTuple):
         self.lengths[end], self.lows[end], self.highs[end] = length, low, high
 
     @routine
-    def range_at(self, end: Any) -> tuple[int, int]:
+    def range_at(self, end: Any) -> tuple[Any, Any]:
         return np.int64(self.lows[end]), np.int64(self.highs[end])
 
 
@@ -143,7 +143,7 @@ def _take_over(
 
 @routine
 def _search_afresh(
-    shards: Shards, shard: int, text: U32, end: int, too_long: int, runs: _ShardMatches
+    shards: Shards, shard: int, text: U32, end: Any, too_long: Any, runs: _ShardMatches
 ) -> None:
     """Tries one word less, then doubles from the known length, and then bisects."""
     ranges, length = on_stack(2), too_long - 1

@@ -112,7 +112,7 @@ def _sum_up(
     for row, end in enumerate(row_ends):
         best, total, reached = start, 0, start
         for i in range(start, end):
-            length = np.int64(lengths[i])
+            length = int(lengths[i])
             if length > lengths[best]:
                 best = i
             if length >= min_length:

@@ -136,7 +136,7 @@ def _find_everywhere(shards: Shards, phrase: U32, ranges: Out[I64]) -> int:
 
 
 @routine
-def _read_words(tokens: _Tokens, phrase: PyObject, words: U32) -> int:
+def _read_words(tokens: _Tokens, phrase: PyObject, words: U32) -> Any:
     """Returns how many there are; or 0 if the tokenizer must be asked."""
     size = np.int64(python("PySequence_Size", phrase))
     if size > len(words):

@@ -127,7 +127,7 @@ def find_phrase(shards: Shards, phrase: U32, first: Any, count: Any, ranges: I64
     while done < len(phrase):
         key_tokens, key, pairs = min(len(phrase) - done, WIDEST // shards.token_bits), 0, 0
         for word in phrase[done : done + key_tokens]:
-            key = key << shards.token_bits | np.int64(word)
+            key = key << shards.token_bits | int(word)
         done += key_tokens
         for lane in range(count):
             low, high = ranges[2 * lane], ranges[2 * lane + 1]

@@ -65,7 +65,7 @@ def _join_sentences(
 ) -> int:
     size = start = 0
     for row in range(len(row_ends)):
-        first, end = size, np.int64(framed_ends[row])
+        first, end = size, int(framed_ends[row])
         for word in framed[start:end]:
             tokens[np.uint64(size)] = word
             size += (word != BOS) & (word != EOS)
