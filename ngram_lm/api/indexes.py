@@ -88,7 +88,7 @@ class CorpusIndex:
             words = np.array(spelling.split("\n"), object)[ids]
             return len(overlap.row_ends), [rows, positions, words, *figures]
 
-        passages = read_rows(texts, options, PASSAGE_SIZE)
+        passages = read_rows(texts, options.with_eos_of(tokenizer), PASSAGE_SIZE)
         workspace, done = Workspace.local(threads, progress), 0
         parts = [
             columns(nothing := Passage(b"", b""), Overlap.of(self.file, tokenizer, nothing))[1]

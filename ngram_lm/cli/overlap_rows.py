@@ -57,7 +57,7 @@ def write_overlap(
             return passage, found, table.render(_origins(passage, rows, names_files) + columns)
 
         workspace = Workspace.local(1 if is_live else threads, progress and not table.file.isatty())
-        passages = read(paths, options, PASSAGE_SIZE, is_live)
+        passages = read(paths, options.with_eos_of(tokenizer), PASSAGE_SIZE, is_live)
         for passage, found, rows in each_overlap(render, index, tokenizer, passages, workspace):
             table.write(rows)
             if page is not None:

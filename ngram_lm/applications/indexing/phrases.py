@@ -32,6 +32,7 @@ from ngram_lm.text.spans import PADDING, Spans
 
 _SURROUNDING = 10  # Tokens that are shown on each side of an occurrence.
 _PHRASE_CELLS = 128  # Of two tokens each. A longer phrase is left to Python.
+_NUMBER = re.compile("0|[1-9][0-9]{0,8}")
 _STRIDE = 16
 _AHEAD = 16
 
@@ -45,7 +46,7 @@ class Occurrence(NamedTuple):
 class _Tokens(NamedTuple):
     """What a kernel needs to read a phrase whose tokens are all words of the index."""
 
-    ids: PyObject  # A dict.
+    ids: PyObject  # A dict, from tokens and from their ids to words.
     list: PyObject
     tuple: PyObject
     text: PyObject
@@ -81,10 +82,16 @@ class Phrases:
 
     @cached_property
     def _tokens(self) -> _Tokens:
-        index = self._index
-        ids: dict[Any, int] = dict(zip(index.vocabulary.words, range(len(index.vocabulary))))
-        del ids["<s>"], ids["</s>"]
-        return _Tokens(ids, list, tuple, str, " ", index.tokenizer.goes_by_spaces)
+        vocabulary, tokenizer = self._index.vocabulary, self._index.tokenizer
+        words = dict(zip(vocabulary.words, range(len(vocabulary))))
+        del words["<s>"], words["</s>"]
+        if tokenizer.file:
+            pieces = enumerate(tokenizer.token_table.lines.decode().split("\n"))
+            ids = {id_: words[piece] for id_, piece in pieces if piece in words}
+        else:
+            numbers = filter(_NUMBER.fullmatch, words)
+            ids = {int(number): words[number] for number in numbers}
+        return _Tokens(words | ids, list, tuple, str, " ", tokenizer.goes_by_spaces)
 
     def quick_count(self) -> Binding:
         """`count`, as one compiled call."""

@@ -97,7 +97,9 @@ def read_corpus(
     tokens = workspace.allocator.column(breaks[-1], np.uint32)
     workspace.run(partial(_renumber, tokens), list(zip(chunks, pairwise(breaks))))
     tokenizer = replace(options.applied_to(Tokenizer()), changed_corpus=whole_text.is_changed)
-    corpus = Corpus(vocabulary, tokenizer, tokens, occurrences, listed, is_limited=choice.is_limited)
+    corpus = Corpus(
+        vocabulary, tokenizer, tokens, occurrences, listed, is_limited=choice.is_limited
+    )
     if as_documents:
         corpus.lines = concatenated([x for each in shards for x in each.lines], workspace.allocator)
         given = dict(zip(map(name_of, remote), map(name_of, paths_in(text, options) or [])))

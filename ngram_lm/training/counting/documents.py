@@ -21,12 +21,11 @@ class Sources(NamedTuple):
     unnumbered_rows: int
 
     @classmethod
-    def of(cls, passage: Passage, row_ends: U32) -> "Sources":
-        """A row without words is no document."""
-        rows = np.flatnonzero(np.diff(row_ends, prepend=np.uint32(0)))
+    def of(cls, passage: Passage, rows: I64, row_count: int) -> "Sources":
+        """`rows` has each document's."""
         names = [x.source if x.source != Passage.source else None for x in passage.parts]
         if not len(passage.lines):
-            return cls(rows + 1, [(names[0], len(rows))], len(row_ends))
+            return cls(rows + 1, [(names[0], len(rows))], row_count)
         ends = rows.searchsorted(np.cumsum([len(part.lines) for part in passage.parts]))
         lines = np.fromiter(passage.lines, np.int64, len(passage.lines))[rows]
         return cls(lines, list(zip(names, np.diff(ends, prepend=0).tolist())), 0)
@@ -35,6 +34,19 @@ class Sources(NamedTuple):
         lines = self.lines + rows_before * bool(self.unnumbered_rows)
         require_within(MAX_COUNT, int(lines.max(initial=0)), "a line's number", "split the file")
         return lines
+
+
+def split_documents(passage: Passage, framed: Framed) -> tuple[U32, Sources]:
+    """The words, with `</s>` after each document. A row without words is none.
+
+    Among token ids, `--eos-token` ends a document too.
+    """
+    ends = framed.row_ends
+    if passage.has_token_ids:
+        ends = (np.flatnonzero(framed.tokens == EOS) + 1).astype(np.uint32)
+    tokens, _ = join_sentences(replace(framed, row_ends=ends), EOS, keep_empty=False)
+    rows = framed.row_ends.searchsorted(ends[np.diff(ends, prepend=np.uint32(0)) > 0])
+    return tokens, Sources.of(passage, rows, len(framed.row_ends))
 
 
 def as_records(passage: Passage, tokenizer: Tokenizer) -> Passage:

@@ -12,13 +12,13 @@ from ngram_lm.runtime.kernels import I64, U32
 from ngram_lm.runtime.tasks.columns import Column
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.framing import Framed, warn_of_inner_markers
-from ngram_lm.text.lexicon import EOS, UNK, Lexicon
+from ngram_lm.text.lexicon import UNK, Lexicon
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import Text, read
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
-from ngram_lm.training.counting.documents import Sources, as_records, join_sentences
+from ngram_lm.training.counting.documents import Sources, as_records, split_documents
 from ngram_lm.training.counting.segmentation import measure_scripts
 
 _TOKENS_A_WORD = 2  # A distinct word takes about the memory that counting two tokens does.
@@ -94,10 +94,7 @@ def _number_passage(options: TextOptions, as_documents: bool, passage: Passage) 
     lexicon = Lexicon.for_corpus(min(len(spans), 1 << 15))
     ids = lexicon.add(spans)
     framed = Framed.of(ids, options.keep_empty_lines and not as_documents)
-    tokens, sources = framed.tokens, None
-    if as_documents:
-        tokens, row_ends = join_sentences(framed, EOS, keep_empty=False)
-        sources = Sources.of(passage, row_ends)
+    tokens, sources = split_documents(passage, framed) if as_documents else (framed.tokens, None)
     occurrences = np.zeros(len(lexicon), np.uint32)
     count_into(tokens, 0, occurrences)
     if occurrences[UNK]:

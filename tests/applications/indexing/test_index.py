@@ -18,6 +18,7 @@ from ngram_lm import NgramError, NgramWarning
 from ngram_lm.applications.indexing import building
 from ngram_lm.applications.indexing.index_file import IndexFile
 from ngram_lm.storage import loading, nglm
+from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
 FERRY = "the ferry leaves at noon\n\nthe ferry is late\nat noon the ferry leaves again\n"
 
@@ -167,6 +168,33 @@ def test_subwords_match_across_a_line_break_however_the_text_is_given(emma):
         found = index.overlap([text])
         assert found["longest_match"] == found["tokens"] > 20
         assert index.count(text) == 1
+
+
+def test_numbers_are_words_and_the_eos_token_ends_a_document():
+    stream = np.array([5, 7, 9, 0, 5, 7, 0, 9, 9, 5, 7, 0])
+    for corpus, lines in (stream, [1, 2, 3]), (stream.reshape(1, -1), [1, 1, 1]):
+        index = ngram_lm.index(corpus, eos_token=0)
+        assert [index.count(x) for x in ([5, 7], stream[:2], "5 7", [9, 5, 7], [7, 0])] == [
+            3,
+            3,
+            3,
+            1,
+            2,
+        ]
+        assert [each.line for each in index.find([5, 7])] == lines
+        assert index.overlap(stream[:7])["longest_match"].tolist() == [3, 2]
+
+
+def test_ids_give_the_index_of_their_text(emma):
+    pieces = write("t.json", tokenizer_json(pre_tokenizer=METASPACE))
+    encoder = Tokenizer.named(pieces).subwords
+    rows = [list(map(encoder.id_of, each)) for each in encoder.encode(emma[:50])]
+    index, twin = (ngram_lm.index(x, tokenizer=pieces) for x in (emma[:50], rows))
+    assert index.file.checksum == twin.file.checksum
+    assert index.count(rows[7][:2]) == index.count(encoder.encode(emma[7:8])[0][:2]) > 0
+    assert index.overlap(rows[7:9], 2)["covered"].tolist() == [1, 1]
+    with pytest.raises(NgramError, match="has no id 99999"):
+        index.count([99_999])
 
 
 @expects("cannot be kept")
