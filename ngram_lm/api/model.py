@@ -291,7 +291,7 @@ class Model:
         threads: int | None = None,
         progress: bool = False,
     ) -> None:
-        """Write `.nglm`, `.arpa`, or `.arpa` with a compression suffix. The layout is kept."""
+        """Write `.nglm` in the model's layout, `.arpa` or `.arpa.gz`, or KenLM's `.bin`."""
         workspace = Workspace.local(threads, progress)
         with saving(path, workspace, compact) as write:
             write(self.storage)

@@ -16,7 +16,7 @@ from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.ensemble.parts import Contents
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import in_memory, in_temporary_file
-from ngram_lm.storage.saving import Writer, is_arpa_name, saving
+from ngram_lm.storage.saving import Format, Writer, format_named, saving
 from ngram_lm.text.reading.reader import Text
 from ngram_lm.text.writing.output import refuse_overwriting
 from ngram_lm.training import smoothing as methods
@@ -133,13 +133,16 @@ def training(
     smoother = methods.smoother_for(options.smoothing)
     smoother.check_order(options.order)
     flag = options.ensemble_flag
+    form = Format.NGLM if output is None else format_named(Path(output))
     if not flag:
         smoother.check_inputs(has_text=not options.counts, has_dev=options.dev is not None)
-    elif output is not None and is_arpa_name(Path(output)):
-        raise OptionError(f"{flag} makes an ensemble, which ARPA cannot hold; write an .nglm file")
+    elif form is not Format.NGLM:
+        raise OptionError(
+            f"{flag} makes an ensemble, which {form.value} cannot hold; write an .nglm file"
+        )
     in_memory_only = flag or (str(smoother) if smoother.needs_memory else None)
     refuse_overwriting([output], [corpus, options.dev, options.vocab])
-    bytes_a_token = options.bytes_a_token(hold or bool(in_memory_only))
+    bytes_a_token = options.bytes_a_token(hold or bool(in_memory_only) or form is Format.KENLM)
     with ExitStack() as stack:
         workspace = stack.enter_context(resources.workspace(bytes_a_token, in_memory_only, output))
         write = None
@@ -158,7 +161,7 @@ def training(
             listed = statistics.corpus.word_list
             if listed and not listed.allows_unk and not options.closed_vocabulary:
                 notice(_NO_UNKNOWN_WORD)
-            estimator = Estimator(smoother, statistics, keep_suffixes=options.compact)
+            estimator = Estimator(smoother, statistics, options.compact or form is Format.KENLM)
             del statistics  # So that each order's counts are freed once they are used.
             return estimator.tables()
 

@@ -75,7 +75,7 @@ model_file = click.option(
     "--output",
     required=True,
     type=OUTPUT,
-    help="NAME.nglm, NAME.arpa or NAME.arpa.gz (or .bz2, .xz, .zst); - prints ARPA.",
+    help="NAME.nglm, NAME.arpa (or .arpa.gz and so on), or NAME.bin for KenLM; - prints ARPA.",
 )
 _COMPACT = "A much smaller .nglm file, with rounded values."
 model_output = together(model_file, click.option("--compact", is_flag=True, help=_COMPACT))

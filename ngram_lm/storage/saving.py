@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from enum import Enum
 from pathlib import Path
 from typing import Protocol
 from weakref import WeakSet
@@ -16,7 +17,7 @@ from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import last_reopened
 from ngram_lm.storage.trie.tables import Tables
 from ngram_lm.text.reading import files
-from ngram_lm.text.tokenizing.checks import warn_of_arpa
+from ngram_lm.text.tokenizing.checks import warn_of_lost_options
 from ngram_lm.text.writing.output import descriptor_of, replacing, writing
 
 Writer = Callable[[Contents | Storage], list[int]]  # Returns the number of n-grams of each order.
@@ -33,18 +34,27 @@ class Holder(Protocol):
 holders: "WeakSet[Holder]" = WeakSet()
 
 
-def is_arpa_name(path: Path) -> bool:
+class Format(Enum):
+    NGLM = ".nglm"
+    ARPA = "ARPA"
+    KENLM = "KenLM's binary format"
+
+
+def format_named(path: Path) -> Format:
     """Refuses a name that says no format, so that a slip cannot overwrite a corpus."""
-    if descriptor_of(path) == 1 or files.format_suffix(path) == ".arpa":
-        return True
+    if descriptor_of(path) == 1 or files.format_suffix(path) in (".arpa", ".lm"):
+        return Format.ARPA
     if path.suffix.lower() == ".nglm":
-        return False
+        return Format.NGLM
+    if path.suffix.lower() in (".bin", ".binary", ".klm"):
+        return Format.KENLM
     if str(path).isdigit():
         raise OptionError(
             f"-o names the output file; for the order, use --order {path} or -n {path}"
         )
     raise OptionError(
-        f"a model's name ends in .nglm, .arpa or .arpa.gz (or .bz2, .xz, .zst): {path}"
+        f"a model's name ends in .nglm, .arpa or .arpa.gz (or .bz2, .xz, .zst), or in .bin, .binary"
+        f" or .klm for KenLM's binary format: {path}"
     )
 
 
@@ -76,29 +86,34 @@ def _writer(
             nglm.write(packed, draft, f"write {path}", workspace)
         return ngrams
 
-    def write_arpa(model: Contents | Storage) -> list[int]:
+    def export(model: Contents | Storage) -> list[int]:
         if isinstance(model, Storage):
             with model.unchanged():
-                return write_arpa(model.contents(workspace))
+                return export(model.contents(workspace))
         if not isinstance(model, Tables):
             raise OptionError(not_a_backoff_model("the model"))
-        file.writelines(_as_arpa(model, workspace))
+        warn_of_lost_options(model.description.tokenizer, model.vocabulary, form.value)
+        if form is Format.ARPA:
+            file.writelines(_as_arpa(model, workspace))
+        else:
+            from ngram_lm.storage.kenlm.writer import write_probing
+
+            write_probing(model, draft, f"write {path}", workspace)
         return model.ngrams
 
-    if not is_arpa_name(path):
+    if (form := format_named(path)) is not Format.NGLM and compact:
+        raise OptionError(f"--compact is a layout of .nglm files, and {path} would be {form.value}")
+    if form is Format.ARPA:
+        with writing(path) as file:
+            yield export
+    else:
         with replacing(path) as draft:
             workspace.require_shared(draft)
-            yield write_nglm
-    elif compact:
-        raise OptionError(f"--compact is a layout of .nglm files, and {path} would be ARPA")
-    else:
-        with writing(path) as file:
-            yield write_arpa
+            yield write_nglm if form is Format.NGLM else export
 
 
 def _as_arpa(tables: Tables, workspace: Workspace) -> Iterator[bytes | memoryview]:
     from ngram_lm.storage.arpa.writer import arpa_text
     from ngram_lm.storage.trie.completion import with_suffixes
 
-    warn_of_arpa(tables.description.tokenizer, tables.vocabulary)
     return arpa_text(with_suffixes(tables, workspace), workspace)

@@ -18,6 +18,7 @@ _VERSION_LINE = KENLM_MAGIC + b" format version 5\n"
 _TEST_VALUES = struct.pack("<3f3IQ", 0, 1, -0.5, 1, 2**32 - 1, 0, 1)
 _START = struct.Struct("<56s32sB3xfIB3xI")
 _PROBING, _WITH_REST_COSTS, _TRIE, _QUANTIZED, _COMPRESSED, _BOTH = range(6)
+_USUAL_MULTIPLIER = 1.5
 _REBUILD = "build it again from its ARPA file, or use that file"
 
 
@@ -59,6 +60,16 @@ class Header(NamedTuple):
     counts: list[int]  # By order.
     multiplier: float  # The slots of a hash table, for each of its entries.
     has_strings: bool
+
+    @classmethod
+    def of_probing(cls, counts: list[int]) -> "Header":
+        return cls(_PROBING, counts, _USUAL_MULTIPLIER, has_strings=True)
+
+    def encoded(self) -> bytes:
+        fields = len(self.counts), self.multiplier, self.kind, self.has_strings, self.is_trie
+        text = _START.pack(_VERSION_LINE, _TEST_VALUES, *fields)
+        text += np.array(self.counts, np.uint64).tobytes()
+        return text + bytes(-len(text) % 8)
 
     @property
     def is_trie(self) -> bool:

@@ -22,7 +22,7 @@ from ngram_lm.storage.lookups import Query
 _KEY, _PROB, _BACKOFF = 0, 2, 3  # The cells of a slot. The top order has no back-off weight.
 _UNIGRAM_CELLS, _TOP_CELLS = 4, 3
 _KEY_FACTOR, _WORD_FACTOR = np.uint64(8978948897894561157), np.uint64(17894857484156487943)
-_WORD_SLOT = np.dtype([("hash", np.uint64), ("id", np.uint32)])
+WORD_SLOT = np.dtype([("hash", np.uint64), ("id", np.uint32)])
 
 
 class Extent(NamedTuple):
@@ -32,6 +32,24 @@ class Extent(NamedTuple):
     width: int  # The cells of a slot.
     slots: int
     reciprocal: int  # 2^63 / slots, which spares a division.
+
+    @classmethod
+    def of(cls, start: int, width: int, slots: int) -> "Extent":
+        return cls(start, width, slots, (2**63 - 1) // slots)
+
+    @property
+    def end(self) -> int:
+        return self.start + self.width * self.slots
+
+
+def slots_for(count: int, header: Header) -> int:
+    return max(count + 1, int(np.float32(header.multiplier) * np.float32(count)))
+
+
+@routine
+def extended_key(key: Any, word: Any) -> Any:
+    """After a word is put in front of the n-gram that has this key."""
+    return key * _KEY_FACTOR ^ np.uint64(word + 1) * _WORD_FACTOR
 
 
 class Slots(NamedTuple):
@@ -73,7 +91,7 @@ class ProbingOrder(NamedTuple):
         below, oldest = self.below, oldest_word(context)
         is_wanted &= below.cells[below.cell(place_of(suffix), _PROB)] >> 31 == 0
         is_wanted &= below.cells[below.cell(place_of(context), _BACKOFF)] != NO_FOLLOWERS
-        key = below.key(place_of(suffix)) * _KEY_FACTOR ^ np.uint64(oldest + 1) * _WORD_FACTOR
+        key = extended_key(below.key(place_of(suffix)), oldest)
         home = self.own.home(key)
         for slot in (home, home + 3):
             prefetch(self.own.cells, self.own.cell(choose(is_wanted, slot, 0), _KEY))
@@ -148,22 +166,22 @@ class ProbingFile:
     """Finds the sections."""
 
     def __init__(self, cursor: Cursor, header: Header) -> None:
-        def slots_for(count: int) -> int:
-            slots = max(count + 1, int(np.float32(header.multiplier) * np.float32(count)))
+        def checked_slots(count: int) -> int:
+            slots = slots_for(count, header)
             cursor.require(slots < 1 << PLACE_BITS, "the header")
             return slots
 
         first, *counts = header.counts
         _, size = cursor.array(2, np.uint32).tolist()
-        table = cursor.array(slots_for(first), _WORD_SLOT)
+        table = cursor.array(checked_slots(first), WORD_SLOT)
         values = 2 + header.has_rest_costs
         entries = cursor.array((first + 1) * values, np.float32).reshape(-1, values)
         self.extents = [Extent(0, _UNIGRAM_CELLS, 1, 0)]
         for order, count in enumerate(counts, 2):
             width = _PROB + values if order <= len(counts) else _TOP_CELLS
-            slots = slots_for(count)
+            slots = checked_slots(count)
             start = cursor.skip(4 * width * slots) // 4
-            self.extents.append(Extent(start, width, slots, (2**63 - 1) // slots))
+            self.extents.append(Extent.of(start, width, slots))
         self.cells = cursor.data[: cursor.position].view(np.uint32)
         table = table[table["hash"] != 0]
         cursor.require(size == len(table) + 1 <= len(entries), "the word table")

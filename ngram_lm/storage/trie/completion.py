@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ngram_lm.errors import InputError
 from ngram_lm.runtime.arrays.groups import owners
 from ngram_lm.runtime.arrays.indexing import take
 from ngram_lm.runtime.arrays.windows import sort_windows
@@ -38,6 +39,17 @@ def suffix_links(levels: Sequence[Level], workspace: Workspace) -> list[U32]:
     links = [np.zeros(len(same_words), np.uint32), *(level.words[:] for level in levels[1:2])]
     for below, level in pairwise(levels[1:]):
         links.append(translate(level, links[-1], same_words, below, workspace))
+    return links
+
+
+def checked_suffix_links(levels: Sequence[Level], workspace: Workspace) -> list[U32]:
+    """For levels that list every suffix, unless a file's header was wrong to say so."""
+    links = suffix_links(levels, workspace)
+    if any(column.max(initial=0) == ABSENT for column in links):
+        raise InputError(
+            "the model is damaged: it claims to list the suffix of every n-gram, but some are"
+            " missing; copy or train it again"
+        )
     return links
 
 

@@ -22,14 +22,14 @@ def warn_if_outdated(stored: Tokenizer, words: bytes, name: str) -> None:
         warn(f"{name} was trained when {cause}; some text now gets other tokens, so train it again")
 
 
-def warn_of_arpa(tokenizer: Tokenizer, words: Vocabulary) -> None:
-    """An ARPA file has no text options, and other programs take its words as they are."""
+def warn_of_lost_options(tokenizer: Tokenizer, words: Vocabulary, form: str) -> None:
+    """ARPA and KenLM's files have no text options, and decoders take their words as they are."""
     if tokenizer not in (Tokenizer(), Tokenizer.fitting(words.lines)):
-        warn(f"ARPA cannot store text options; repeat {tokenizer.flags} to use this model")
+        warn(f"{form} cannot store text options; repeat {tokenizer.flags} to use this model")
     if tokenizer.changed_corpus:
         warn(
             "Unicode normalisation changed or split some tokens of the corpus, so a decoder that"
-            " reads this ARPA file will not find them; to keep them, train with --tokenizer exact"
+            " reads this file will not find them; to keep them, train with --tokenizer exact"
         )
 
 

@@ -32,7 +32,7 @@ _NAMES_OF_FORMATS = (
     *FORMAT_OF_SUFFIX,
     *(".xlsx", ".xls", ".ods", ".arrow", ".feather", ".npy", ".npz", ".pkl", ".sqlite", ".db"),
     *(".html", ".htm", ".xml", ".pdf", ".docx", ".doc", ".png", ".jpg", ".jpeg", ".gif", ".svg"),
-    *(".nglm", ".arpa", ".zip", ".tar", ".tgz", ".7z"),
+    *(".nglm", ".arpa", ".klm", ".zip", ".tar", ".tgz", ".7z"),
 )
 _CONTROLS = re.compile(rb"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]")
 

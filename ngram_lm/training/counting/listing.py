@@ -47,7 +47,7 @@ def count_file_writer(target: str | os.PathLike[str]) -> Iterator[Callable[[Stat
     path = file_named(target)
     if str(path).isdigit():
         raise OptionError(f"-o names the output file; for the order, use -n {path}")
-    if format_suffix(path) in (".nglm", ".arpa"):
+    if format_suffix(path) in (".nglm", ".arpa", ".lm", ".bin", ".binary", ".klm"):
         raise OptionError(f"{path} is a name for a model, which `train` writes, and not for counts")
     fix = ". For a spreadsheet, print the list of one order with `count --format csv`"
     refuse_misnamed(path, "a count file, with tabs", ".tsv", fix=fix)

@@ -1,6 +1,6 @@
 """Checks that every context sums to 1, and finds the back-off weights that make it so."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,8 +12,8 @@ from ngram_lm.runtime.arrays.indexing import sum_by, take
 from ngram_lm.runtime.arrays.logarithms import from_log10, log10_of
 from ngram_lm.runtime.kernels import F64, U32, Bools
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.trie.completion import suffix_links, with_suffixes
-from ngram_lm.storage.trie.level import ABSENT, Level, Run
+from ngram_lm.storage.trie.completion import checked_suffix_links, with_suffixes
+from ngram_lm.storage.trie.level import Run
 from ngram_lm.storage.trie.tables import TableLevel, Tables
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.training.smoothing.block import NOTHING
@@ -40,17 +40,6 @@ def require_usable_backoffs(tables: Tables) -> None:
             f"the model is damaged: a context has a back-off weight of 10^{highest:.0f}; copy or"
             " train it again"
         )
-
-
-def checked_suffix_links(levels: Sequence[Level], workspace: Workspace) -> list[U32]:
-    """For levels that list every suffix, unless a file's header was wrong to say so."""
-    links = suffix_links(levels, workspace)
-    if any(column.max(initial=0) == ABSENT for column in links):
-        raise InputError(
-            "the model is damaged: it claims to list the suffix of every n-gram, but some are"
-            " missing; copy or train it again"
-        )
-    return links
 
 
 @dataclass(frozen=True)

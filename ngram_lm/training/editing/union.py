@@ -11,14 +11,13 @@ from ngram_lm.runtime.arrays.logarithms import from_log10, log10_of
 from ngram_lm.runtime.kernels import F32, U32
 from ngram_lm.runtime.tasks.columns import Allocator
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.trie.completion import back_off, translate
+from ngram_lm.storage.trie.completion import back_off, checked_suffix_links, translate
 from ngram_lm.storage.trie.level import ABSENT, Level, Run, padded
 from ngram_lm.storage.trie.merge import Source, merge_level
 from ngram_lm.storage.trie.tables import TableLevel, Tables
 from ngram_lm.text.lexicon import BOS, UNK
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.training.editing.normalization import checked_suffix_links
 
 
 class Part(NamedTuple):
