@@ -227,7 +227,9 @@ def steps(order: int) -> dict:
         "evaluate call": lambda: on_the_test_text(lambda ours, text: ours.evaluate(text)),
         "filter call": lambda: on_the_test_text(lambda ours, x: list(ours.filter(x, keep=0.5))),
         "prune call": lambda: warmed(lambda ours, _: ours.prune(1e-8)),
-        "mix call": lambda: warmed(lambda ours, _: ngram_lm.mix([ours, "second.nglm"], [0.7, 0.3])),
+        "mix call": lambda: warmed(
+            lambda ours, _: ngram_lm.mix([ours, "second.nglm"], [0.7, 0.3], merge=True)
+        ),
         "save": lambda: warmed(lambda ours, _: ours.save("scratch.nglm")),
         "score loop": lambda: looped(model("ours").score, lines("test.txt")),
         "kenlm score loop": lambda: looped(model("kenlm").score, lines("test.txt")),

@@ -12,21 +12,19 @@ import numpy as np
 
 import ngram_lm
 from ngram_lm.scoring.ensemble.clustering import exchange
+from ngram_lm.scoring.ensemble.gate_fitting import fit_gate
 
 BOTH = {"classes": True, "cache": True}
 
 
-def no_features(scorer: Any, predictions: Any, recalled: Any) -> Any:
-    return np.zeros((scorer.feature_count, len(predictions.words)), np.float32)
+def without_features(examples: Any, groups: Any) -> Any:
+    gate = fit_gate(examples._replace(features=np.zeros_like(examples.features)), groups)
+    return gate._replace(input_weights=np.zeros_like(gate.input_weights))
 
 
 def one_group(bigrams: Any, start: Any, passes: int) -> Any:
     is_for_gate = start.max() == 3  # With _GROUPS = 1, after the three special words.
     return np.zeros_like(start) if is_for_gate else exchange(bigrams, start, passes)
-
-
-def in_both_modules(name: str, value: Any) -> dict[str, Any]:
-    return {f"scoring.ensemble.{module}.{name}": value for module in ("cache", "parts")}
 
 
 # The options of `train`, and the settings in the package that are replaced meanwhile.
@@ -36,8 +34,8 @@ VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "`--cache`": ({"cache": True}, {}),
     "both": (BOTH, {}),
     "three class models": (BOTH, {"scoring.ensemble.class_models._MODELS": 3}),
-    "no cache within classes": (BOTH, in_both_modules("CACHED_CLASS_MODELS", 0)),
-    "no cache of contexts": (BOTH, in_both_modules("CONTEXT_LENGTHS", (0,))),
+    "no cache within classes": (BOTH, {"scoring.ensemble.cache.CACHED_CLASS_MODELS": 0}),
+    "no cache of contexts": (BOTH, {"scoring.ensemble.cache.CONTEXT_LENGTHS": (0,)}),
     "the word model as one part": (
         BOTH,
         {"training.smoothing.smoother.Smoother.interpolates": False},
@@ -45,7 +43,7 @@ VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "a gate with no inputs": (
         BOTH,
         {
-            "scoring.ensemble.parts.PartScorer.features": no_features,
+            "scoring.ensemble.fitting.fit_gate": without_features,
             "scoring.ensemble.class_models._GROUPS": 1,
             "scoring.ensemble.class_models.exchange": one_group,
         },

@@ -75,6 +75,9 @@ def built(kind, form, options):
         options |= {kind: True, "closed_vocabulary": False}
     corpus, reading = as_file(LINES[: 1200 if kind in ("classes", "cache") else 100], form)
     model = ngram_lm.train(corpus, **options, **reading)
+    if kind == "mixture":
+        other = ngram_lm.train(LINES[100:150], **options | {"order": 2, "smoothing": "katz"})
+        model = ngram_lm.mix([model, other], [0.7, 0.3])
     if kind == "arpa":
         model.save("m.arpa")
         kept = {
@@ -116,7 +119,7 @@ def assert_steps_agree(model, line, has_states):
 @settings(max_examples=2 * settings().max_examples)
 @given(
     training_options,
-    st.sampled_from(["fast", "compact", "arpa", "classes", "cache"]),
+    st.sampled_from(["fast", "compact", "arpa", "classes", "cache", "mixture"]),
     st.sampled_from(FORMS),
     st.lists(sentences, min_size=3, max_size=3),
 )

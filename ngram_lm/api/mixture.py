@@ -10,15 +10,14 @@ from ngram_lm.api.model import Model
 from ngram_lm.errors import OptionError, real_number
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.scoring.passages import Scored
+from ngram_lm.scoring.mixture import Mixture
 from ngram_lm.scoring.scorer import scorer_for
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import in_memory
-from ngram_lm.storage.trie.tables import Tables
+from ngram_lm.storage.mixture.storage import MixtureStorage
 from ngram_lm.text.reading.options import TextKeywords, TextOptions
-from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import Text, paths_in, read
-from ngram_lm.training.editing.mixing import fit_weights, mix_tables, tokenizing_alike
+from ngram_lm.training.editing.mixing import fit_weights, mixture_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -29,24 +28,31 @@ def mix(
     weights: Iterable[float] | None = None,
     *,
     dev: Text | None = None,
+    merge: bool = False,
     compact: bool = False,
     threads: int | None = None,
     progress: bool = False,
     **text_options: "Unpack[TextKeywords]",
 ) -> Model:
-    """One normalised back-off model. Its `smoothing` tells the weights."""
+    """The weighted sum of the models' probabilities. Its `smoothing` tells the weights.
+
+    With `merge`, it is one back-off model, which is quicker but only close to that sum.
+    """
     workspace = Workspace.local(threads, progress)
-    tables = mixed_tables(models, weights, dev, TextOptions(**text_options), workspace)
-    return Model(in_memory(pack(tables, workspace, compact), workspace))
+    mixture = weighted(models, weights, dev, TextOptions(**text_options), workspace)
+    if not (merge or compact):
+        return Model(mixture)
+    contents = mixture.merged(workspace) if merge else mixture
+    return Model(in_memory(pack(contents, workspace, compact), workspace))
 
 
-def mixed_tables(
+def weighted(
     models: Iterable[ModelOrPath],
     weights: Iterable[float] | None,
     dev: Text | None,
     options: TextOptions,
     workspace: Workspace,
-) -> Tables:
+) -> MixtureStorage:
     models = list_of_models(models)
     if len(models) < 2:
         raise OptionError("mixing takes at least two models")
@@ -54,24 +60,16 @@ def mixed_tables(
         raise OptionError("give either --weights, or --dev with a text to fit the weights on")
     shares = None if weights is None else _checked(weights, len(models))
     paths_in(dev)  # A missing file is found before the work.
-    loaded = [opened(model, workspace) for model in models]
-    storages, joint = tokenizing_alike([model.storage for model in loaded], options, workspace)
-    tables = [storage.tables(workspace) for storage in storages]
-    scorers = [scorer_for(storage, options) for storage in storages]
-
-    def score(passage: Passage) -> F64:
-        spans = passage.spans(joint.tokenizer)
-        scores = [scorer.score(spans) for scorer in scorers]
-        shared = map(Scored.with_oov_costs, scores, joint.log10_unk_shares)
-        # A model without </s> gives it probability 0, if another has it.
-        predicted = np.any([each.predicted for each in scores], axis=0)
-        return np.array([each.log10_probs[predicted] for each in shared])
-
-    if shares is None:
-        assert dev is not None
-        scores = workspace.run(score, read(dev, options), "scoring")
-        shares = fit_weights(np.concatenate([np.empty((len(loaded), 0)), *scores], axis=1))
-    return mix_tables(tables, shares, joint, workspace)
+    parts = [opened(model, workspace) for model in models]  # They keep what they have prepared.
+    mixture = mixture_of([part.storage for part in parts], options, shares)
+    if dev is None:
+        return mixture
+    by_part = Mixture(mixture, [part.lm for part in parts]).log10_probs_by_part
+    scores = scorer_for(mixture, options).stream(
+        lambda _, scored: by_part(scored.run)[:, scored.predicted], read(dev, options), workspace
+    )
+    fitted = fit_weights(np.concatenate([np.empty((len(parts), 0)), *scores], axis=1))
+    return MixtureStorage.of(mixture.parts, fitted, mixture.description.tokenizer)
 
 
 def _checked(weights: Iterable[float], count: int) -> F64:

@@ -11,12 +11,9 @@ from ngram_lm.runtime.kernels.shortcuts import shortcut
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.kinds import language_model
-from ngram_lm.scoring.language_model import LanguageModel
 from ngram_lm.scoring.scorer import (
     SentenceScorer,
     document_scorers,
-    generator_for,
-    predictor_for,
     score_documents,
     score_sentences,
     scorer_for,
@@ -39,7 +36,6 @@ if TYPE_CHECKING:
     from ngram_lm.applications.filtering.selection import Selection
     from ngram_lm.evaluation.explaining.explanation import Explanation
     from ngram_lm.evaluation.result import Evaluation
-    from ngram_lm.scoring.generator import Generator
     from ngram_lm.scoring.predictor import Predictor
     from ngram_lm.scoring.states import States
     from ngram_lm.scoring.words import WordScore
@@ -49,7 +45,7 @@ class Model:
     """An immutable language model. Make one with `train`, `load` or `mix`."""
 
     def __init__(self, storage: Storage) -> None:
-        self.storage = storage
+        self.storage, self.lm = storage, language_model(storage)
         holders.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -82,19 +78,15 @@ class Model:
         return f"<Model: order {self.order}, {method}, {sum(self.ngrams):,} n-grams>"
 
     @cached_property
-    def lm(self) -> LanguageModel:
-        return language_model(self.storage)
-
-    @cached_property
     def _sentences(self) -> SentenceScorer:
-        return SentenceScorer(self.storage)
+        return SentenceScorer(self.lm)
 
-    @shortcut(lambda model: model._sentences.kernels and model._sentences.kernels.total)
+    @shortcut(lambda model: model._sentences.kernels(False).total)
     def score(
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
     ) -> float:
         """log10 P(sentence)."""
-        return self._sentences.total(sentence, bos, eos, spell_oov)
+        return self._sentences.kernels(spell_oov).total.call(sentence, bos, eos)
 
     def token_scores(
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, spell_oov: bool = False
@@ -189,35 +181,37 @@ class Model:
 
     @cached_property
     def _predictor(self) -> "Predictor":
-        return predictor_for(self.storage)
+        from ngram_lm.scoring.predictor import Predictor
 
-    @cached_property
-    def _generator(self) -> "Generator":
-        return generator_for(self.storage)
+        return Predictor(self.lm)
 
-    @shortcut(lambda model: model._predictor.prob_kernel)
+    @shortcut(lambda model: model._predictor.prob)
     def prob(self, word: str, context: Sentence = "") -> float:
         """P(word | context). Start the context with `<s>` for the start of a sentence."""
-        return self._predictor.prob(word, context)
+        return self._predictor.prob.call(word, context)
 
     def distribution(self, context: Sentence = "") -> F64:
         """P(w | context) for every word, in the vocabulary's order."""
-        return self._predictor.distribution(self._predictor.state_after(context))
+        return self._predictor.distribution(context)
 
     def predict(
-        self, context: Sentence = "", k: int = 10, prefix: str = ""
+        self, context: Sentence = "", k: int = 10, prefix: str = "", *, markers: bool = True
     ) -> list[tuple[str, float]]:
-        """The k likeliest next words that start with `prefix`, with their probabilities."""
-        return self._predictor.predict(context, k, prefix)
+        """The k likeliest next words that start with `prefix`, with their probabilities.
 
-    def start(self, count: int = 1, bos: bool = True) -> "States":
-        """That many states for `advance`: after `<s>`, or with no context at all."""
-        return self._predictor.start(count, bos)
+        `markers=False` leaves out `<unk>` and `</s>`.
+        """
+        return self._predictor.predict(context, k, prefix, markers)
+
+    def start(self, count: int = 1, bos: bool = True, *, context: Sentence = "") -> "States":
+        """That many states for `advance`: after `<s>`, unless `bos` is false, and the context."""
+        return self._predictor.start(count, bos, context)
 
     def advance(self, states: "States", words: Any) -> "tuple[F64, States]":
         """log10 P(word | state) for each state, and the states after those words.
 
-        The words are tokens, or ids in the vocabulary's order. A single one goes to every state.
+        The words are tokens, or ids in the vocabulary's order. A single word goes to every state,
+        and a single state takes every word.
         """
         return self._predictor.advance(states, words)
 
@@ -237,11 +231,11 @@ class Model:
         max_tokens: int = 1000,
     ) -> str | list[str]:
         """A sampled sentence that starts with the prompt; or a list of so many `sentences`."""
-        from ngram_lm.scoring.generator import Sampling
+        from ngram_lm.scoring.sampling import Sampling
 
         count = 1 if sentences is None else sentences
         sampling = Sampling(temperature, top_k, top_p)
-        drawn = self._generator.sample(prompt, sampling, count, max_tokens, seed)
+        drawn = self._predictor.generate(prompt, sampling, count, max_tokens, seed)
         return drawn[0] if sentences is None else drawn
 
     def filter(self, text: Text, *, against: Any = None, **options: Any) -> "Selection":
@@ -276,11 +270,13 @@ class Model:
         """The fields of `info --json`."""
         info = self.storage.info(class_of)
         if check:
-            from ngram_lm.training.editing.normalization import max_normalization_error
+            from ngram_lm.storage.trie.normalization import max_normalization_error
 
             workspace = Workspace.local(threads)
-            error = max_normalization_error(self.storage.tables(workspace), workspace)
-            info["max_normalization_error"] = error
+            info["max_normalization_error"] = max(
+                max_normalization_error(each.tables(workspace), workspace)
+                for each in self.storage.ngram_storages
+            )
         return info
 
     def save(
@@ -300,4 +296,4 @@ class Model:
         """Copy the model into memory, so that it no longer needs its file."""
         storage = detached(self.storage)
         vars(self).clear()
-        self.storage = storage
+        self.storage, self.lm = storage, language_model(storage)

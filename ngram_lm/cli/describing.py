@@ -39,7 +39,7 @@ def info(
         print_text("\n".join(loaded.vocabulary))
     else:
         print_fields(dict(_rows(fields)))
-    bound = loaded.storage.word_model.max_normalization_error
+    bound = max(each.max_normalization_error for each in loaded.storage.ngram_storages)
     if check and (error := fields["max_normalization_error"]) > bound:
         raise InputError(
             f"{model} is not normalised: after some context, the sum of the probabilities differs"
@@ -56,6 +56,9 @@ def _rows(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
                     f"{model['classes']:,} classes",
                     _readable({key: own for key, own in model.items() if key != "classes"}),
                 )
+        elif name == "parts":
+            for number, part in enumerate(value, 1):
+                yield f"part {number}", _readable(part | {"ngrams": sum(part["ngrams"])})
         elif isinstance(value, dict):
             for parameter, values in value.items():
                 if isinstance(values, list):

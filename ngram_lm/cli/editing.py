@@ -48,6 +48,7 @@ def _read(model: Path, options: TextOptions, workspace: "Workspace") -> "Tables"
 @click.option(
     "--dev", type=shared.PATH, metavar="TEXT", help="Choose the weights that suit this text best."
 )
+@click.option("--merge", is_flag=True, help="Make one back-off model: quicker, but not exact.")
 @shared.reading
 @shared.running
 def mix(
@@ -55,6 +56,7 @@ def mix(
     output: Path,
     weights: list[float] | None,
     dev: Path | None,
+    merge: bool,
     **options: Any,
 ) -> None:
     """Mix several models into one. They may differ in order and in vocabulary.
@@ -63,14 +65,16 @@ def mix(
     Example:
       ngram-lm mix general.nglm medical.arpa -o mixed.nglm --dev notes.txt
     """
-    from ngram_lm.api.mixture import mixed_tables
+    from ngram_lm.api.mixture import weighted
     from ngram_lm.text.writing.output import refuse_overwriting
 
-    def make(workspace: "Workspace") -> "Tables":
-        tables = mixed_tables(models, weights, dev, TextOptions(**options), workspace)
+    def make(workspace: "Workspace") -> "Storage | Tables":
+        mixture = weighted(models, weights, dev, TextOptions(**options), workspace)
         if dev is not None:
-            tell(f"fitted weights: {str(tables.description.smoothing).partition(':')[2]}")
-        return tables
+            tell(f"fitted weights: {str(mixture.description.smoothing).partition(':')[2]}")
+        return mixture.merged(workspace) if merge else mixture
+
+    options["compact"] = options["compact"] or None  # Otherwise each part keeps its layout.
 
     refuse_overwriting([output], [dev])
     _save(output, options, make)

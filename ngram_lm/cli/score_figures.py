@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ngram_lm.cli.tables import Cells, TextColumn
+from ngram_lm.runtime.arrays.logarithms import BITS_PER_LOG10
 from ngram_lm.runtime.kernels import I64
 from ngram_lm.scoring.passages import Scored
-from ngram_lm.scoring.sentence import BITS_PER_LOG10
 from ngram_lm.text.lexicon import EOS, UNK, distinct
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.spans import Spans, line_ends

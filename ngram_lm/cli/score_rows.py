@@ -51,11 +51,7 @@ def write_scores(
         scorer = scorer_for(model.storage, options, bos, eos, bool(spell_oov))
     else:
         [scorer] = document_scorers([model.storage], options, bos, eos, spell_oov)
-    tokenizer, entropies = scorer.settings.tokenizer, None
-    if entropy:
-        from ngram_lm.scoring.entropy import Entropies
-
-        entropies = Entropies(scorer)
+    tokenizer, entropies = scorer.settings.tokenizer, scorer.entropies if entropy else None
     # Threads would read ahead, and so keep someone at a pipe waiting for the last answer.
     is_live = any(map(is_stream, text))
     with ExitStack() as stack:

@@ -15,6 +15,7 @@ from ngram_lm.runtime.kernels import Binding
 from ngram_lm.runtime.kernels.shortcuts import shortcut
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.characters import RowReader
+from ngram_lm.scoring.kinds import language_model
 from ngram_lm.scoring.sentence import Conventions, SentenceKernels
 from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK, LOG10_ZERO
 from ngram_lm.storage.base import Storage
@@ -77,17 +78,17 @@ class Model:
         try:
             file = ModelFile(Path(os.fsdecode(path)), copy=copy, as_kenlm=True)
             storage = file.open(Workspace.local())
-            lookups, description = storage.lookups, storage.description
+            model, conventions = language_model(storage), _conventions(storage)
+            decoding = Decoding.of(model, conventions)
         except NgramError as error:
             raise FileError(f"Cannot read model '{os.fsdecode(path)}' ({error})") from error
-        self.order, conventions = storage.order, _conventions(storage)
-        self._sentences = SentenceKernels(storage, conventions, RowReader.of(_as_row, True))
-        decoding = Decoding.of(storage, conventions)
-        self._base_score = Binding(base_score, lookups, decoding)
-        self._full_score = Binding(full_score, lookups, decoding)
-        self._find = Binding(find_id, lookups, decoding)
+        self.order = storage.order
+        self._sentences = SentenceKernels(model, conventions, RowReader.of(_as_row, True))
+        self._base_score = Binding(base_score, decoding)
+        self._full_score = Binding(full_score, decoding)
+        self._find = Binding(find_id, decoding)
         self._beginning = State()
-        if description.has_bos:
+        if storage.description.has_bos:
             self._base_score.call(self._beginning, "<s>", self._beginning)
 
     @shortcut(lambda model: model._sentences.total)

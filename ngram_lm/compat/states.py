@@ -7,9 +7,15 @@ import numpy as np
 import xxhash
 
 from ngram_lm.errors import InputError
-from ngram_lm.runtime.arrays.limits import MAX_ORDER
 from ngram_lm.runtime.kernels import I64, Out, PyObject, brief_kernel, routine
-from ngram_lm.runtime.kernels.instructions import memory_at, on_stack, python, store64
+from ngram_lm.runtime.kernels.instructions import (
+    borrow,
+    give_back,
+    memory_at,
+    on_stack,
+    python,
+    store64,
+)
 from ngram_lm.runtime.kernels.objects import (
     NULL,
     call,
@@ -20,15 +26,14 @@ from ngram_lm.runtime.kernels.objects import (
     release,
     utf8,
 )
+from ngram_lm.scoring.compiled import CompiledModel
+from ngram_lm.scoring.language_model import LanguageModel
 from ngram_lm.scoring.phrases import find_word
 from ngram_lm.scoring.sentence import Conventions
-from ngram_lm.scoring.stepping import step
-from ngram_lm.storage.base import Storage
-from ngram_lm.storage.lookups import Lookups
+from ngram_lm.scoring.stepper import Stepper
 from ngram_lm.text.lexicon import UNK
 
 _SLOT = np.uint64(object.__basicsize__)  # Where a `State` has its only attribute.
-_CELLS = MAX_ORDER + 1
 
 
 @total_ordering
@@ -60,7 +65,9 @@ class State:
 
 class Decoding(NamedTuple):
     mark: int  # Tells this model's states from those of any other.
-    conventions: Conventions
+    model: CompiledModel
+    stepper: Stepper
+    unk_penalty: float
     state_type: PyObject
     bytes_type: PyObject
     str_type: PyObject
@@ -68,9 +75,11 @@ class Decoding(NamedTuple):
     refuse_word: PyObject
 
     @classmethod
-    def of(cls, storage: Storage, conventions: Conventions) -> "Decoding":
-        mark = xxhash.xxh3_64_intdigest(storage.checksum.encode()) >> 1
-        return cls(mark, conventions, State, bytes, str, _refuse, _refuse_word)
+    def of(cls, model: LanguageModel, conventions: Conventions) -> "Decoding":
+        mark = xxhash.xxh3_64_intdigest(model.storage.checksum.encode()) >> 1
+        scoring = model.compiled, model.stepper._replace(floor=conventions.floor)
+        objects = State, bytes, str, _refuse, _refuse_word
+        return cls(mark, *scoring, conventions.unk_penalty, *objects)
 
 
 def _refuse(state: object) -> NoReturn:
@@ -84,13 +93,13 @@ def _refuse_word(word: object) -> NoReturn:
 
 
 @routine
-def _word_id(lookups: Lookups, decoding: Decoding, word: PyObject) -> Any:
+def _word_id(decoding: Decoding, word: PyObject) -> Any:
     """-1 after an error."""
     is_bytes = is_instance(word, decoding.bytes_type)
     if not (is_bytes or is_instance(word, decoding.str_type)):
         call(decoding.refuse_word, word)
         return -1
-    return find_word(lookups, (contents(word) if is_bytes else utf8(word)).data)
+    return find_word(decoding.model, (contents(word) if is_bytes else utf8(word)).data)
 
 
 @routine
@@ -123,38 +132,31 @@ def _write_state(decoding: Decoding, cells: I64, state: PyObject) -> bool:
 
 
 @routine
-def _score(
-    lookups: Lookups,
-    decoding: Decoding,
-    state: PyObject,
-    word: PyObject,
-    after: PyObject,
-    order: I64,
-) -> Any:
-    cells = on_stack(_CELLS)[: lookups.order]
+def _score(decoding: Decoding, state: PyObject, word: PyObject, after: PyObject, order: I64) -> Any:
     if not is_instance(after, decoding.state_type):
         return call(decoding.refuse, after)
+    size = decoding.stepper.width + 1
+    memory, result, word_id = borrow(4 * size), NULL, -1
+    cells, next_cells = memory[: 2 * size].view(np.int64), memory[2 * size :].view(np.int64)
     if not _read_state(decoding, state, cells):
-        return call(decoding.refuse, state)
-    word_id, conventions = _word_id(lookups, decoding, word), decoding.conventions
-    if word_id < 0:
-        return NULL
-    log10_prob, order[0] = step(lookups, conventions.floor, cells[1:], word_id, cells[1:])
-    if not _write_state(decoding, cells, after):
-        return NULL
-    return new_float(log10_prob + (conventions.unk_penalty if word_id == UNK else 0.0))
+        call(decoding.refuse, state)
+    else:
+        word_id = _word_id(decoding, word)
+    if word_id >= 0:
+        log10_prob, order[0] = decoding.stepper.step(cells[1:], word_id, next_cells[1:])
+        if _write_state(decoding, next_cells, after):
+            result = new_float(log10_prob + (decoding.unk_penalty if word_id == UNK else 0.0))
+    give_back(memory)
+    return result
 
 
 @brief_kernel
-def base_score(
-    lookups: Lookups, decoding: Decoding, /, state: PyObject, word: PyObject, after: PyObject
-) -> PyObject:
-    return _score(lookups, decoding, state, word, after, on_stack(1))
+def base_score(decoding: Decoding, /, state: PyObject, word: PyObject, after: PyObject) -> PyObject:
+    return _score(decoding, state, word, after, on_stack(1))
 
 
 @brief_kernel
 def full_score(
-    lookups: Lookups,
     decoding: Decoding,
     /,
     state: PyObject,
@@ -163,10 +165,10 @@ def full_score(
     order: Out[I64],
 ) -> PyObject:
     """The same, with the order of the n-gram that matched."""
-    return _score(lookups, decoding, state, word, after, order)
+    return _score(decoding, state, word, after, order)
 
 
 @brief_kernel
-def find_id(lookups: Lookups, decoding: Decoding, /, word: PyObject) -> PyObject:
-    word_id = _word_id(lookups, decoding, word)
+def find_id(decoding: Decoding, /, word: PyObject) -> PyObject:
+    word_id = _word_id(decoding, word)
     return python("PyLong_FromLongLong", word_id) if word_id >= 0 else NULL

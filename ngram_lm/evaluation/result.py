@@ -7,8 +7,8 @@ from typing import Any
 from ngram_lm.errors import InputError
 from ngram_lm.evaluation import bootstrap
 from ngram_lm.evaluation.tally import Tally
+from ngram_lm.runtime.arrays.logarithms import BITS_PER_LOG10
 from ngram_lm.scoring.passages import Scorer, Settings
-from ngram_lm.scoring.sentence import BITS_PER_LOG10
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
 # A tokenizer that gives both texts of a pair the same tokens loses that kind of information.

@@ -1,24 +1,24 @@
-"""Scorers of passages. One applies the back-off rule, and others wrap a scorer."""
+"""Scores passages of text with any model."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ngram_lm.runtime.kernels import F64, I64, U32, U64, Bools, Out, kernel
+from ngram_lm.runtime.arrays.logarithms import BITS_PER_LOG10
+from ngram_lm.runtime.kernels import F64, I64, U32, Bools, Out, kernel
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.scoring.matching import match_sentences
-from ngram_lm.scoring.sentence import BITS_PER_LOG10, TokenScore
+from ngram_lm.scoring.compiled import Rules, TokenRun, marks_of
+from ngram_lm.scoring.kinds import language_model
+from ngram_lm.scoring.sentence import TokenScore
+from ngram_lm.scoring.spelling import spell_unknown_words, spelling_model
 from ngram_lm.scoring.unknown_words import warn_of_missing_options
 from ngram_lm.storage.base import Storage
-from ngram_lm.storage.lookups import Lookups
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.reading.passage import Passage
@@ -68,6 +68,7 @@ class Scored:
     log10_probs: F64
     orders: U32
     eos: bool
+    run: TokenRun  # The same tokens, after any history that a cache needs.
 
     @cached_property
     def predicted(self) -> Bools:
@@ -97,12 +98,6 @@ class Scored:
         ends = np.searchsorted(chosen, self.framed.row_ends).tolist()
         return [scores[start:end] for start, end in pairwise([0, *ends])]
 
-    def with_oov_costs(self, log10_costs: float | F64) -> "Scored":
-        """With a log10 probability added to all unknown words, or one for each of them."""
-        log10_probs = self.log10_probs.copy()
-        log10_probs[self.framed.tokens == UNK] += log10_costs
-        return replace(self, log10_probs=log10_probs)
-
 
 class Settings(NamedTuple):
     """How a scorer reads text."""
@@ -115,17 +110,29 @@ class Settings(NamedTuple):
     log10_zero: float = -math.inf  # What a token of probability 0 gets.
 
 
-@dataclass(frozen=True)
-class Scorer(ABC):
-    storage: Storage
-    settings: Settings
+class _Draft(NamedTuple):
+    """A passage that is ready for the model."""
+
+    spans: Spans
+    framed: Framed
+    run: TokenRun
+
+
+class Scorer:
+    def __init__(self, storage: Storage, settings: Settings) -> None:
+        self.storage, self.settings, self.model = storage, settings, language_model(storage)
+        self._has_judged = False  # Whether the text's options have been checked.
+        self._spelling = spelling_model(storage) if settings.spell_oov else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scorer, (self.storage, self.settings)
 
     def __call__(self, passage: Passage) -> Scored:
         return self.score(passage.spans(self.settings.tokenizer))
 
-    @abstractmethod
     def score(self, spans: Spans) -> Scored:
         """Each row by itself. Threads may call this in any order."""
+        return self._finish(self._draft(spans, None))
 
     def stream(
         self,
@@ -133,42 +140,64 @@ class Scorer(ABC):
         passages: Iterable[Passage],
         workspace: Workspace,
     ) -> Iterator[_Result]:
-        """Score a text's passages, and apply a task to each on the threads.
+        """Score a text's passages, and apply a task to each on the threads."""
+        if not self.storage.has_cache:
+            return workspace.stream(lambda each: task(each, self(each)), passages, "scoring")
 
-        A scorer that remembers the document so far overrides this, since it needs them in order.
-        """
-        return workspace.stream(lambda passage: task(passage, self(passage)), passages, "scoring")
+        def begin(passage: Passage) -> tuple[Passage, _Draft]:
+            spans = passage.spans(self.settings.tokenizer)
+            return passage, self._draft(spans, passage.document_starts)
 
+        jobs = _with_histories(workspace.stream(begin, passages), self.model.reach)
+        return workspace.stream(lambda job: task(job[0], self._finish(job[1])), jobs, "scoring")
 
-@dataclass(frozen=True)
-class BackoffScorer(Scorer):
-    _has_judged: list[bool] = field(default_factory=list)
-
-    def score(self, spans: Spans) -> Scored:
+    def entropies(self, scored: Scored) -> F64:
+        """In bits, of the distribution that each of `scored.framed.tokens` was drawn from."""
         with self.storage.unchanged():
-            lookups, settings = self.storage.lookups, self.settings
-            framed = Framed.of(word_ids(lookups, spans), settings.keep_empty)
-            _, log10_probs, orders = match_sentences(lookups, framed.tokens, settings.bos)
+            return self.model.entropies(scored.run)
+
+    def add_spellings(self, spans: Spans, tokens: U32, origins: U32, log10_probs: F64) -> None:
+        if self._spelling is not None:
+            spell_unknown_words(self._spelling.compiled, spans, tokens, origins, log10_probs)
+
+    def _draft(self, spans: Spans, document_rows: Sequence[int] | None) -> _Draft:
+        """Without `document_rows`, each row is a document."""
+        settings = self.settings
+        with self.storage.unchanged():
+            framed = Framed.of(self.model.word_ids(spans), settings.keep_empty)
             if not self._has_judged:
-                self._has_judged.append(True)
-                ids_of = partial(word_ids, lookups)
-                warn_of_missing_options(spans, framed, settings.tokenizer, ids_of)
+                self._has_judged = True
+                warn_of_missing_options(spans, framed, settings.tokenizer, self.model.word_ids)
+        run = TokenRun(framed.tokens, np.empty(0, np.uint8), 0, Rules.usual(settings.bos))
+        if self.storage.has_cache:
+            run = run._replace(marks=marks_of(framed.tokens, framed.origins, spans.keys))
+            starts = np.append(0, framed.row_ends)[:-1]
+            run = run.with_documents(
+                starts if document_rows is None else starts[list(document_rows)]
+            )
+        return _Draft(spans, framed, run)
+
+    def _finish(self, draft: _Draft) -> Scored:
+        (spans, framed, run), settings = draft, self.settings
+        with self.storage.unchanged():
+            log10_probs, orders = self.model.score(run)
         if settings.log10_zero > -math.inf:
             log10_probs[log10_probs == -math.inf] = settings.log10_zero
-        return Scored(spans, framed, log10_probs, orders, settings.eos)
+        self.add_spellings(spans, framed.tokens, framed.origins, log10_probs)
+        return Scored(spans, framed, log10_probs, orders, settings.eos, run)
 
 
-def word_ids(lookups: Lookups, spans: Spans) -> U32:
-    ids = np.empty(len(spans), np.uint32)
-    _find_words(lookups, spans.text, spans.starts, spans.ends, spans.keys, ids)
-    return ids
-
-
-@kernel
-def _find_words(
-    lookups: Lookups, text: bytes, starts: U32, ends: U32, keys: U64, ids: Out[U32]
-) -> None:
-    lookups.find_words(text, starts, ends, keys, ids)
+def _with_histories(
+    drafts: Iterable[tuple[Passage, _Draft]], reach: int
+) -> Iterator[tuple[Passage, _Draft]]:
+    """Puts the end of the text so far before each passage, so that a cache can read it again."""
+    tokens, marks = np.empty(0, np.uint32), np.zeros(1, np.uint8)
+    for passage, draft in drafts:
+        first, own = min(len(tokens), reach), draft.run
+        own.marks[0] |= marks[-1]
+        marks = np.concatenate([marks[len(tokens) - first : -1], own.marks])
+        tokens = np.concatenate([tokens[len(tokens) - first :], own.tokens])
+        yield passage, draft._replace(run=TokenRun(tokens, marks, first, own.rules))
 
 
 @kernel

@@ -1,27 +1,24 @@
-"""Takes a state through the few words of a context, and scores one word after them."""
+"""Reads the few words of a context, and scores one word after them, each in a single call."""
 
-import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.arrays.limits import MAX_ORDER
-from ngram_lm.runtime.kernels import I64, U8, Out, PyObject, brief_kernel, routine
-from ngram_lm.runtime.kernels.instructions import borrow, give_back, on_stack
-from ngram_lm.runtime.kernels.objects import NULL, call, new_float, release, utf8
+from ngram_lm.runtime.kernels import U8, U32, PyObject, brief_kernel, routine
+from ngram_lm.runtime.kernels.instructions import borrow, give_back, on_stack, python
+from ngram_lm.runtime.kernels.objects import NULL, call, new_float, new_tuple, release, utf8
 from ngram_lm.scoring.characters import RowReader
-from ngram_lm.scoring.sentence import CELLS_TO_READ, read_words, room_for_tokens
-from ngram_lm.scoring.stepping import step
-from ngram_lm.storage.lookups import Lookups
+from ngram_lm.scoring.compiled import CompiledModel, Rules, Scores, TokenRun, mark
+from ngram_lm.scoring.sentence import CELLS_TO_SCORE, read_words, room_for_tokens
 from ngram_lm.text.framing import frame_context
-from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK
+from ngram_lm.text.lexicon import BOS, SENTENCE_END, UNK
 from ngram_lm.text.spans import PADDING, make_keys
 
 _PADDING_BYTES = len(PADDING)
 
 
 @routine
-def find_word(lookups: Lookups, word: U8) -> Any:
+def find_word(model: CompiledModel, word: U8) -> Any:
     """The id of one token, taken as it is."""
     if not len(word):
         return UNK
@@ -32,55 +29,72 @@ def find_word(lookups: Lookups, word: U8) -> Any:
     bounds[0], bounds[1] = 0, len(word)
     keys, ids = cells[1:2].view(np.uint64), cells[2:].view(np.uint32)
     make_keys(text, bounds[:1], bounds[1:], keys)
-    lookups.find_words(text, bounds[:1], bounds[1:], keys, ids[:1])
+    model.find_words(text, bounds[:1], bounds[1:], keys, ids[:1])
     give_back(memory)
     return np.int64(ids[0]) if ids[0] < SENTENCE_END else UNK
 
 
+class PhraseReader(NamedTuple):
+    model: CompiledModel
+    rows: RowReader
+    rules: Rules
+    has_cache: bool
+
+
 @routine
-def _follow(lookups: Lookups, reader: RowReader, phrase: PyObject, word: int, state: I64) -> bool:
-    """Returns False after an error."""
-    memory = borrow(reader.room_for(phrase))
-    text, owner = reader.read(phrase, memory)
-    state[:] = 0
-    if len(text):
-        room = room_for_tokens(text)
-        scratch = borrow((CELLS_TO_READ + 6) * room)
-        ids = read_words(lookups, text, scratch[6 * room :]).ids
-        size = frame_context(ids, word, scratch, scratch[2 * room :], scratch[4 * room :]) - 1
-        for token in scratch[max(size - lookups.order + 1, 0) : size]:
-            if token == EOS:
-                state[:] = 0
-            else:
-                step(lookups, -math.inf, state, np.int64(token), state)
-        give_back(scratch)
-    release(owner)
-    give_back(memory)
-    return len(text) > 0
+def _framed(reader: PhraseReader, text: U8, word: int, scratch: U32) -> TokenRun:
+    """A context with a word after it. The first six cells for each token stay free."""
+    room = room_for_tokens(text)
+    tokens, origins = scratch[6 * room : 8 * room], scratch[8 * room : 10 * room]
+    words = read_words(reader.model, text, scratch[10 * room :])
+    start, end = frame_context(words.ids, word, tokens, origins, scratch)
+    marks = scratch[len(scratch) - room :].view(np.uint8)[: (end - start) * reader.has_cache]
+    origins[end - 1] = len(words.ids) - 1
+    mark(tokens[start:], origins[start:], words.keys, marks)
+    return TokenRun(tokens[start:end], marks, end - start - 1, reader.rules)
 
 
 @brief_kernel
-def follow_phrase(
-    lookups: Lookups, reader: RowReader, /, phrase: PyObject, state: Out[I64]
-) -> PyObject:
-    """Set the state to the one after a phrase."""
-    return new_float(0) if _follow(lookups, reader, phrase, UNK, state) else NULL
+def context_tokens(reader: PhraseReader, /, phrase: PyObject) -> PyObject:
+    """The bytes of a context's tokens, and of their marks."""
+    memory, result = borrow(reader.rows.room_for(phrase)), NULL
+    text, owner = reader.rows.read(phrase, memory)
+    if len(text):
+        scratch = borrow(CELLS_TO_SCORE * room_for_tokens(text))
+        tokens, marks, _, _ = _framed(reader, text, UNK, scratch)
+        ids = python("PyBytes_FromStringAndSize", tokens.ctypes.data, 4 * len(tokens))
+        flags = python("PyBytes_FromStringAndSize", marks.ctypes.data, len(marks))
+        result = new_tuple((ids, flags))
+        give_back(scratch)
+    release(owner)
+    give_back(memory)
+    return result
 
 
 @brief_kernel
 def phrase_prob(
-    lookups: Lookups, reader: RowReader, as_token: PyObject, /, word: PyObject, context: PyObject
+    reader: PhraseReader, as_token: PyObject, /, word: PyObject, context: PyObject
 ) -> PyObject:
     """P(word | context). A word that the model does not have as it stands is tokenised first."""
-    word_id = find_word(lookups, utf8(word).data)
+    word_id = find_word(reader.model, utf8(word).data)
     if word_id == UNK:
         token = call(as_token, word)
         if not token:
             return NULL
-        word_id = find_word(lookups, utf8(token).data)
+        word_id = find_word(reader.model, utf8(token).data)
         release(token)
-    state = on_stack(MAX_ORDER)[: lookups.order - 1]
-    if not _follow(lookups, reader, context, word_id, state):
-        return NULL
-    log10_prob = step(lookups, -math.inf, state, word_id, state).log10_prob
-    return new_float(0.0 if word_id == BOS else 10.0**log10_prob)
+    memory, result = borrow(reader.rows.room_for(context)), NULL
+    text, owner = reader.rows.read(context, memory)
+    if len(text):
+        room = room_for_tokens(text)
+        scratch = borrow(CELLS_TO_SCORE * room)
+        run, log10_probs = (
+            _framed(reader, text, word_id, scratch),
+            scratch[: 4 * room].view(np.float64),
+        )
+        reader.model.score(run, Scores(log10_probs, scratch[4 * room :], log10_probs[:0]))
+        result = new_float(0.0 if word_id == BOS else 10.0 ** log10_probs[run.first])
+        give_back(scratch)
+    release(owner)
+    give_back(memory)
+    return result

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,19 +12,18 @@ from ngram_lm.errors import warn
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.characters import row_reader
-from ngram_lm.scoring.passages import BackoffScorer, Scorer, Settings, Totals
+from ngram_lm.scoring.kinds import language_model
+from ngram_lm.scoring.language_model import LanguageModel
+from ngram_lm.scoring.passages import Scorer, Settings, Totals
 from ngram_lm.scoring.sentence import Conventions, SentenceKernels, TokenScore
 from ngram_lm.scoring.unknown_words import warn_if_mostly_unknown as warn_if_mostly_unknown
 from ngram_lm.storage.base import Storage
-from ngram_lm.storage.ensemble.storage import EnsembleStorage
 from ngram_lm.text.lexicon import EOS, UNK
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import Sentence, batches, documents, one_sentence
 
 if TYPE_CHECKING:
-    from ngram_lm.scoring.generator import Generator
-    from ngram_lm.scoring.predictor import Predictor
     from ngram_lm.scoring.words import WordScore
 
 _CLEARLY_LIKELIER = 2
@@ -41,65 +41,30 @@ def scorer_for(
     description = storage.description
     markers = bool(bos) and description.has_bos, bool(eos) and description.has_eos
     tokenizer = options.for_model(storage)
-    settings = Settings(tokenizer, bool(options.keep_empty_lines), *markers, log10_zero=log10_zero)
-    scorer: Scorer = BackoffScorer(storage.word_model, settings)
-    if isinstance(storage, EnsembleStorage):
-        from ngram_lm.scoring.ensemble.scoring import EnsembleScorer
-
-        scorer = EnsembleScorer(storage, settings, scorer)
-    if not spell_oov:
-        return scorer
-    from ngram_lm.scoring.spelling import SpellingScorer
-
-    return SpellingScorer.around(scorer)
-
-
-def predictor_for(storage: Storage) -> "Predictor":
-    if isinstance(storage, EnsembleStorage):
-        from ngram_lm.scoring.ensemble.predictor import EnsemblePredictor
-
-        return EnsemblePredictor(storage)
-    from ngram_lm.scoring.predictor import Predictor
-
-    return Predictor(storage)
-
-
-def generator_for(storage: Storage) -> "Generator":
-    if isinstance(storage, EnsembleStorage):
-        from ngram_lm.scoring.ensemble.predictor import EnsembleGenerator
-
-        return EnsembleGenerator(predictor_for(storage))
-    from ngram_lm.scoring.generator import Generator
-
-    return Generator(predictor_for(storage))
+    settings = Settings(
+        tokenizer, bool(options.keep_empty_lines), *markers, bool(spell_oov), log10_zero
+    )
+    return Scorer(storage, settings)
 
 
 class SentenceScorer:
-    """Scores one sentence: in one compiled call, or as a tiny batch where scorers are wrapped."""
+    """Scores one sentence in one compiled call."""
 
-    def __init__(self, storage: Storage) -> None:
-        self.storage, self.tokenizer = storage, storage.description.tokenizer
-        self.kernels = None
-        if not isinstance(storage, EnsembleStorage):
-            conventions = Conventions(storage.description.has_eos)
-            reader = row_reader(one_sentence, self.tokenizer)
-            self.kernels = SentenceKernels(storage, conventions, reader)
+    def __init__(self, model: LanguageModel) -> None:
+        self.model, self.tokenizer = model, model.storage.description.tokenizer
+        conventions = Conventions(model.storage.description.has_eos)
+        reader = row_reader(one_sentence, self.tokenizer)
+        # By whether unknown words are spelled.
+        self.kernels = cache(partial(SentenceKernels, model, conventions, reader))
 
     def scorer(self, bos: bool, eos: bool, spell_oov: bool) -> Scorer:
-        return scorer_for(self.storage, TextOptions(keep_empty_lines=True), bos, eos, spell_oov)
-
-    def total(self, sentence: Sentence, bos: bool, eos: bool, spell_oov: bool) -> float:
-        if self.kernels and not spell_oov:
-            return self.kernels.total.call(sentence, bos, eos)
-        return self.scorer(bos, eos, spell_oov)(_passage(sentence)).totals().log10_prob.item()
+        options = TextOptions(keep_empty_lines=True)
+        return scorer_for(self.model.storage, options, bos, eos, spell_oov)
 
     def by_token(
         self, sentence: Sentence, bos: bool, eos: bool, spell_oov: bool
     ) -> list[TokenScore]:
-        if self.kernels and not spell_oov:
-            scores = self.kernels.token_scores(sentence, bos, eos)
-        else:
-            [scores] = self.scorer(bos, eos, spell_oov)(_passage(sentence)).token_scores()
+        scores = self.kernels(spell_oov).token_scores(sentence, bos, eos)
         if not self.tokenizer.file:
             return scores
         written = self.tokenizer.segmenter.written
@@ -110,12 +75,8 @@ class SentenceScorer:
     ) -> "list[WordScore]":
         from ngram_lm.scoring.words import word_scores
 
-        passage = _passage(sentence)
+        passage = next(batches([sentence]))
         return word_scores(passage, self.scorer(bos, eos, spell_oov)(passage), self.tokenizer)
-
-
-def _passage(sentence: Sentence) -> Passage:
-    return next(batches([sentence]))
 
 
 def document_scorers(
@@ -141,7 +102,7 @@ def _unk_and_rarest(storage: Storage) -> tuple[float, float]:
     if not storage.has_vocabulary:
         return 0, 1 / storage.ngrams[0]
     with storage.unchanged():
-        probs = predictor_for(storage.word_model).unigrams.probs
+        probs = language_model(storage).unigrams
     words = probs[EOS + 1 :]
     return probs.item(UNK), float(words.min(where=words > 0, initial=1))
 

@@ -6,22 +6,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import U8, U32, Binding, PyObject, brief_kernel, routine
+from ngram_lm.runtime.arrays.logarithms import BITS_PER_LOG10
+from ngram_lm.runtime.kernels import (
+    F64,
+    U8,
+    U32,
+    U64,
+    Address,
+    Binding,
+    PyObject,
+    brief_kernel,
+    routine,
+)
 from ngram_lm.runtime.kernels.instructions import borrow, give_back, on_stack, python
 from ngram_lm.runtime.kernels.objects import NULL, new_float, new_tuple, release
 from ngram_lm.scoring.characters import RowReader
-from ngram_lm.scoring.matching import NO_WORD, Matches, Rules, match
-from ngram_lm.storage.base import Storage
-from ngram_lm.storage.lookups import Lookups
+from ngram_lm.scoring.compiled import NO_WORD, CompiledModel, Rules, Scores, TokenRun, mark
+from ngram_lm.scoring.language_model import LanguageModel
+from ngram_lm.scoring.spelling import add_spellings, spelling_model
 from ngram_lm.text.framing import frame
 from ngram_lm.text.lexicon import BOS, EOS, SENTENCE_END, UNK
 from ngram_lm.text.spans import PADDING, make_keys, split
 
-BITS_PER_LOG10 = math.log2(10)
-CELLS_TO_READ = 5  # Of scratch memory, for each token that the text may have.
+CELLS_TO_SCORE = 16  # Of scratch memory, for each token that the text may have.
 
-_CELLS_TO_SCORE = CELLS_TO_READ + 10
 _PADDING_BYTES = len(PADDING)
+_NO_SPELLING = CompiledModel(*[Address(0, 0, None)] * 2)
 _EOS_TEXT = int.from_bytes(b"</s>", "little")
 
 
@@ -40,18 +50,39 @@ class Conventions(NamedTuple):
     unk_penalty: float = 0.0
 
 
-class Words(NamedTuple):
+class Scoring(NamedTuple):
+    model: CompiledModel
+    spelling: CompiledModel  # Of unknown words; or `_NO_SPELLING`.
+    conventions: Conventions
+    has_cache: bool
+
+
+class WrittenWords(NamedTuple):
     ids: U32
     starts: U32
     ends: U32
+    keys: U64
+
+
+class _Terms(NamedTuple):
+    """The predicted tokens of a sentence, with the word that each came from."""
+
+    tokens: U32
+    origins: U32
+    log10_probs: F64
+    orders: U32
+    words: WrittenWords
 
 
 class SentenceKernels:
     """Its kernels take a sentence, `bos` and `eos`."""
 
-    def __init__(self, storage: Storage, conventions: Conventions, reader: RowReader) -> None:
-        self.total = Binding(_total, storage.lookups, conventions, reader)
-        self.terms = Binding(_terms, storage.lookups, conventions, reader)
+    def __init__(
+        self, model: LanguageModel, conventions: Conventions, reader: RowReader, spell: bool = False
+    ) -> None:
+        spelling = spelling_model(model.storage).compiled if spell else _NO_SPELLING
+        scoring = Scoring(model.compiled, spelling, conventions, model.storage.has_cache)
+        self.total, self.terms = Binding(_total, scoring, reader), Binding(_terms, scoring, reader)
 
     def token_scores(self, sentence: Any, bos: bool, eos: bool) -> list[TokenScore]:
         # Several times quicker than calling the class.
@@ -64,14 +95,14 @@ def room_for_tokens(text: U8) -> int:
 
 
 @routine
-def read_words(lookups: Lookups, text: Any, scratch: U32) -> Words:
+def read_words(model: CompiledModel, text: Any, scratch: U32) -> WrittenWords:
     room = room_for_tokens(text)
     starts, ends = scratch[2 * room : 3 * room], scratch[3 * room : 4 * room]
     count = split(text, starts, ends)
     keys, ids = scratch[: 2 * count].view(np.uint64), scratch[4 * room : 4 * room + count]
     make_keys(text, starts, ends, keys)
-    lookups.find_words(text, starts, ends, keys, ids)
-    return Words(ids, starts, ends)
+    model.find_words(text, starts, ends, keys, ids)
+    return WrittenWords(ids, starts, ends, keys)
 
 
 @routine
@@ -85,21 +116,25 @@ def _frame_verbatim(ids: U32, bos: bool, eos: bool, tokens: U32, origins: U32) -
 
 
 @routine
-def _score(
-    lookups: Lookups, conventions: Conventions, text: Any, bos: bool, eos: bool, scratch: U32
-) -> tuple[Matches, Words, U32]:
-    """The predicted tokens alone; and the words, with the one that each token came from."""
-    room, verbatim, eos = room_for_tokens(text), conventions.verbatim, eos & conventions.has_eos
+def _score(scoring: Scoring, text: Any, bos: bool, eos: bool, scratch: U32) -> _Terms:
+    conventions, room = scoring.conventions, room_for_tokens(text)
+    verbatim, eos = conventions.verbatim, eos & conventions.has_eos
     log10_probs, orders = scratch[: 4 * room].view(np.float64), scratch[4 * room : 6 * room]
     tokens, origins = scratch[6 * room : 8 * room], scratch[8 * room : 10 * room]
-    words = read_words(lookups, text, scratch[10 * room :])
+    words = read_words(scoring.model, text, scratch[10 * room :])
     if verbatim:
         size = _frame_verbatim(words.ids, bos, eos, tokens, origins)
         rules = Rules(NO_WORD, NO_WORD, conventions.floor)
     else:
         size, _ = frame(words.ids, True, tokens, origins, orders)
         rules = Rules(EOS, NO_WORD if bos else BOS, conventions.floor)
-    match(lookups, rules, Matches(tokens[:size], log10_probs, orders), None)
+    marks = scratch[len(scratch) - room :].view(np.uint8)[: size * scoring.has_cache]
+    mark(tokens, origins, words.keys, marks)
+    run = TokenRun(tokens[:size], marks, 0, rules)
+    scoring.model.score(run, Scores(log10_probs, orders, log10_probs[:0]))
+    if scoring.spelling.scorer.code:
+        starts, ends = words.starts, words.ends
+        add_spellings(scoring.spelling, text, starts, ends, run.tokens, origins, log10_probs)
     count = 0
     for i in range(int(verbatim and bos), size):
         word = tokens[i]
@@ -107,13 +142,12 @@ def _score(
             log10_probs[count] = log10_probs[i] + (conventions.unk_penalty if word == UNK else 0.0)
             tokens[count], orders[count], origins[count] = word, orders[i], origins[i]
             count += 1
-    return Matches(tokens[:count], log10_probs[:count], orders), words, origins
+    return _Terms(tokens[:count], origins, log10_probs[:count], orders, words)
 
 
 @brief_kernel
 def _total(
-    lookups: Lookups,
-    conventions: Conventions,
+    scoring: Scoring,
     reader: RowReader,
     /,
     sentence: PyObject,
@@ -123,8 +157,8 @@ def _total(
     memory, result = borrow(reader.room_for(sentence)), NULL
     text, owner = reader.read(sentence, memory)
     if len(text):
-        scratch, total = borrow(_CELLS_TO_SCORE * room_for_tokens(text)), 0.0
-        for log10_prob in _score(lookups, conventions, text, bos, eos, scratch)[0].log10_probs:
+        scratch, total = borrow(CELLS_TO_SCORE * room_for_tokens(text)), 0.0
+        for log10_prob in _score(scoring, text, bos, eos, scratch).log10_probs:
             total += log10_prob
         result = new_float(total)
         give_back(scratch)
@@ -135,8 +169,7 @@ def _total(
 
 @brief_kernel
 def _terms(
-    lookups: Lookups,
-    conventions: Conventions,
+    scoring: Scoring,
     reader: RowReader,
     /,
     sentence: PyObject,
@@ -147,9 +180,8 @@ def _terms(
     memory, result = borrow(reader.room_for(sentence)), NULL
     text, owner = reader.read(sentence, memory)
     if len(text):
-        scratch = borrow(_CELLS_TO_SCORE * room_for_tokens(text))
-        matches, words, origins = _score(lookups, conventions, text, bos, eos, scratch)
-        result = _list_terms(conventions, text, matches, words, origins)
+        scratch = borrow(CELLS_TO_SCORE * room_for_tokens(text))
+        result = _list_terms(scoring.conventions, text, _score(scoring, text, bos, eos, scratch))
         give_back(scratch)
     release(owner)
     give_back(memory)
@@ -157,9 +189,8 @@ def _terms(
 
 
 @routine
-def _list_terms(
-    conventions: Conventions, text: U8, matches: Matches, words: Words, origins: U32
-) -> Any:
+def _list_terms(conventions: Conventions, text: U8, matches: _Terms) -> Any:
+    words, origins = matches.words, matches.origins
     terms = python("PyList_New", len(matches.tokens))
     for i in range(len(matches.tokens) if terms else 0):
         token, log10_prob = matches.tokens[i], matches.log10_probs[i]

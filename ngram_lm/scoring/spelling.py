@@ -4,107 +4,90 @@ S is a modified Kneser-Ney 5-gram of bytes, trained on the model's own words, ea
 model gives a probability to every string, so models with different vocabularies can be compared.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import F64, U32
-from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.runtime.kernels import F64, U32, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import borrow, give_back
+from ngram_lm.runtime.tasks.columns import spans as in_steps
+from ngram_lm.scoring.compiled import NO_WORD, CompiledModel, Rules, Scores, TokenRun
+from ngram_lm.scoring.kinds import language_model
 from ngram_lm.scoring.language_model import LanguageModel
-from ngram_lm.scoring.matching import match_sentences
-from ngram_lm.scoring.passages import Scored, Scorer
 from ngram_lm.storage.base import Storage
-from ngram_lm.storage.layouts import pack
-from ngram_lm.storage.loading import in_memory
-from ngram_lm.text.lexicon import BOS, EOS, SPECIAL_WORDS, UNK
-from ngram_lm.text.reading.passage import Passage
-from ngram_lm.text.spans import LF, Spans, concatenate
-from ngram_lm.text.tokenizing.tokenizer import Tokenizer
-from ngram_lm.text.vocabulary import Vocabulary
-from ngram_lm.training.counting.corpus import Corpus
-from ngram_lm.training.counting.counter import count_corpus
-from ngram_lm.training.counting.statistics import Statistics
-from ngram_lm.training.smoothing.estimation import estimate
-from ngram_lm.training.smoothing.kneser_ney import ModifiedKneserNey
+from ngram_lm.text.lexicon import BOS, EOS, UNK
+from ngram_lm.text.spans import Spans
 
-_Result = TypeVar("_Result")
-
-_ORDER = 5
-_spelling_models: "WeakKeyDictionary[Storage, Storage]" = WeakKeyDictionary()
-
-
-@dataclass(frozen=True)
-class SpellingScorer(Scorer):
-    inner: Scorer
-    spelling: Storage
-
-    @classmethod
-    def around(cls, inner: Scorer) -> "SpellingScorer":
-        storage = inner.storage
-        if storage not in _spelling_models:
-            _spelling_models[storage] = _train(storage.vocabulary)
-        return cls(
-            storage, inner.settings._replace(spell_oov=True), inner, _spelling_models[storage]
-        )
-
-    def score(self, spans: Spans) -> Scored:
-        return self._spelled(self.inner.score(spans))
-
-    def stream(
-        self,
-        task: Callable[[Passage, Scored], _Result],
-        passages: Iterable[Passage],
-        workspace: Workspace,
-    ) -> Iterator[_Result]:
-        return self.inner.stream(
-            lambda passage, scored: task(passage, self._spelled(scored)), passages, workspace
-        )
-
-    def _spelled(self, scored: Scored) -> Scored:
-        unknown = scored.spans[scored.framed.origins[scored.framed.tokens == UNK]]
-        return scored.with_oov_costs(self.log10_probs(unknown)) if len(unknown) else scored
-
-    def log10_probs(self, words: Spans) -> F64:
-        """log10 S(word) for each word."""
-        lines = bytearray(concatenate(words.text, words.starts, words.ends + 1))
-        np.frombuffer(lines, np.uint8)[np.cumsum(words.ends - words.starts + 1) - 1] = LF
-        tokens, log10_probs, _ = match_sentences(self.spelling.lookups, _as_sentences(lines))
-        starts = np.flatnonzero(tokens == BOS)
-        log10_probs[starts] = 0
-        return np.add.reduceat(log10_probs, starts)
+_STEP = 1 << 16  # Tokens in one call.
+_spelling_models: "WeakKeyDictionary[Storage, LanguageModel]" = WeakKeyDictionary()
 
 
 def spelling_model(storage: Storage) -> LanguageModel:
     """The model of bytes. A byte's id is its value plus `EOS + 1`."""
     if storage not in _spelling_models:
-        _spelling_models[storage] = _train(storage.vocabulary)
-    return LanguageModel(_spelling_models[storage])
+        from ngram_lm.training.spelling import train_spelling
+
+        _spelling_models[storage] = language_model(train_spelling(storage.vocabulary))
+    return _spelling_models[storage]
 
 
-def _as_sentences(lines: bytes | bytearray) -> U32:
-    """Each line as `<s>`, an id for each of its bytes, and `</s>`."""
-    letters = np.frombuffer(lines, np.uint8)
-    ends = np.flatnonzero(letters == LF)
-    tokens = letters + np.uint32(EOS + 1)
-    tokens[ends] = EOS
-    return np.insert(tokens, np.append(0, ends[:-1] + 1), BOS)
+def spell_unknown_words(
+    spelling: CompiledModel, spans: Spans, tokens: U32, origins: U32, log10_probs: F64
+) -> None:
+    words = spans.text, spans.starts, spans.ends
+    for step in in_steps(len(tokens), _STEP):
+        _add_spellings(spelling, *words, tokens[step], origins[step], log10_probs[step])
 
 
-class _Quiet(ModifiedKneserNey):
-    """A short word list has too few counts for discounts, which the user can do nothing about."""
+@routine
+def add_spellings(
+    spelling: CompiledModel,
+    text: Any,
+    starts: U32,
+    ends: U32,
+    tokens: U32,
+    origins: U32,
+    log10_probs: F64,
+) -> None:
+    """Adds log10 S(word) to each unknown word. They are scored together, each as a sentence."""
+    size = 0
+    for i in range(len(tokens)):
+        if tokens[i] == UNK:
+            size += int(ends[origins[i]]) - int(starts[origins[i]]) + 2
+    if not size:
+        return
+    memory, size = borrow(4 * size), 0
+    room = len(memory) // 4
+    terms, letters = memory[: 2 * room].view(np.float64), memory[2 * room : 3 * room]
+    for i in range(len(tokens)):
+        if tokens[i] == UNK:
+            letters[size] = BOS
+            for at in range(starts[origins[i]], ends[origins[i]]):
+                size += 1
+                letters[size] = text[at] + EOS + 1
+            letters[size + 1], size = EOS, size + 2
+    run = TokenRun(letters, memory[:0].view(np.uint8), 0, Rules(EOS, NO_WORD, -np.inf))
+    spelling.score(run, Scores(terms, memory[3 * room :], terms[:0]))
+    at = 0
+    for i in range(len(tokens)):
+        if tokens[i] == UNK:
+            total = 0.0
+            while letters[at] != EOS:
+                at += 1
+                total += terms[at]
+            log10_probs[i], at = log10_probs[i] + total, at + 1
+    give_back(memory)
 
-    def fitted(self, n: Counter[int]) -> tuple[float, ...]:
-        return super().fitted(n) or self.fallback
 
-
-def _train(words: Vocabulary) -> Storage:
-    workspace, tokens = Workspace.local(), _as_sentences(words.lines[len(SPECIAL_WORDS) :] or b"\n")
-    alphabet = Vocabulary.spelled(SPECIAL_WORDS + b"".join(b"%02x\n" % byte for byte in range(256)))
-    occurrences = np.bincount(tokens, minlength=len(alphabet))
-    corpus = Corpus(alphabet, Tokenizer(), tokens, occurrences)
-    statistics = Statistics(corpus, count_corpus(corpus, _ORDER, workspace), _ORDER, workspace)
-    return in_memory(pack(estimate(_Quiet("spelling"), statistics), workspace), workspace)
+@kernel
+def _add_spellings(
+    spelling: CompiledModel,
+    text: bytes,
+    starts: U32,
+    ends: U32,
+    tokens: U32,
+    origins: U32,
+    log10_probs: Out[F64],
+) -> None:
+    add_spellings(spelling, text, starts, ends, tokens, origins, log10_probs)

@@ -1,7 +1,7 @@
 """Decoder states as users hold them: many hypotheses in one array."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,16 @@ class States:
     def __init__(self, nodes: I64, count: int, checksum: str) -> None:
         self.nodes, self.count = nodes, count  # The states' rows, end to end.
         self.checksum = checksum  # Of the model that made them.
+
+    @classmethod
+    def concatenate(cls, states: "Iterable[States]") -> "States":
+        """All of these states, which must be of one model, in their order."""
+        if not (parts := list(states)):
+            raise InputError("there are no states to join; model.start(0) gives an empty set")
+        for part in parts:
+            part.require_model(parts[0].checksum)
+        nodes = np.concatenate([part.nodes for part in parts])
+        return cls(nodes, sum(map(len, parts)), parts[0].checksum)
 
     @property
     def rows(self) -> I64:

@@ -1,26 +1,22 @@
-"""Any model that has states, as a compiled loop sees it.
+"""Any model that has states, as a compiled loop sees it when it goes word by word.
 
 A state is a row of int64 cells. States with the same cells give the same scores to whatever
 follows, and all zeros is the state with no context.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ngram_lm.runtime.kernels import F64, I64, U32, Address, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import invoke, on_stack
+from ngram_lm.scoring.compiled import Scores, TokenRun
+from ngram_lm.text.lexicon import BOS
 
 _TILE = 256  # States at a time.
-
-
-class Scores(NamedTuple):
-    """Columns with an entry for each token."""
-
-    log10_probs: Out[F64]
-    orders: Out[U32]  # Of the n-gram that matched.
-    log10_backoffs: Out[F64]  # Of all its contexts together. Only an ensemble asks for these.
+_TRACED = 1 << 16  # Tokens at a time.
 
 
 class Match(NamedTuple):
@@ -67,3 +63,25 @@ def _advance(
     stepper: Stepper, states: I64, words: U32, after: Out[I64], log10_probs: Out[F64]
 ) -> None:
     stepper.advance(states, words, after, log10_probs)
+
+
+def states_before(stepper: Stepper, run: TokenRun) -> Iterator[I64]:
+    """The state from which each token is predicted, history included, in blocks of rows."""
+    state = np.zeros(stepper.width, np.int64)
+    for start in range(0, len(run.tokens), _TRACED):
+        block = run.tokens[start : start + _TRACED]
+        states = np.empty((len(block), len(state)), np.int64)
+        _trace(stepper, block, run.rules.no_context, state, states.ravel())
+        yield states
+
+
+@kernel
+def _trace(
+    stepper: Stepper, tokens: U32, no_context: int, state: Out[I64], states: Out[I64]
+) -> None:
+    for i, token in enumerate(tokens):
+        before = states[i * len(state) :]
+        for cell in range(len(state)):
+            before[cell] = state[cell] = 0 if token == BOS else state[cell]
+        if token != no_context:
+            stepper.step(before, token, state)

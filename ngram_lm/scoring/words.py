@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ngram_lm.errors import InputError
+from ngram_lm.runtime.arrays.logarithms import BITS_PER_LOG10
 from ngram_lm.runtime.kernels import F64, I64, Bools
 from ngram_lm.scoring.passages import Scored
-from ngram_lm.scoring.sentence import BITS_PER_LOG10
 from ngram_lm.text.lexicon import EOS, UNK
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.spans import Spans

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from copy import copy, deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ngram_lm.errors import InputError
 from ngram_lm.runtime.kernels import U8
@@ -16,9 +16,6 @@ from ngram_lm.storage.lookups import Lookups
 from ngram_lm.storage.trie.description import Description
 from ngram_lm.storage.trie.tables import Tables
 from ngram_lm.text.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from ngram_lm.storage.ensemble.parts import Contents
 
 
 class Origin(NamedTuple):
@@ -33,11 +30,10 @@ class Origin(NamedTuple):
 
 
 class Storage(ABC):
-    """Answers look-ups in the bytes of a model, and may be able to list its n-grams."""
+    """Holds the bytes of a model, and says what they are."""
 
     layout: str
-    max_normalization_error = 1e-3  # How far from 1 rounding may take the sum of a context.
-    lists_followers = True  # Whether its `lookups` are `ListingLookups`.
+    has_classes = False
     has_cache = False  # Whether a score depends on the document so far.
 
     data: U8  # The whole file, mapped or in memory.
@@ -50,9 +46,14 @@ class Storage(ABC):
     def order(self) -> int:
         return len(self.ngrams)
 
-    @cached_property
+    @property
+    def nbytes(self) -> int:
+        return self.origin.arpa_bytes or self.data.nbytes
+
+    @property
     @abstractmethod
-    def lookups(self) -> Lookups: ...
+    def ngram_storages(self) -> "list[NgramStorage]":
+        """Those of all the back-off models that the model is made of."""
 
     @cached_property
     @abstractmethod
@@ -71,11 +72,6 @@ class Storage(ABC):
     @property
     def vocabulary_digest(self) -> str:
         return self.vocabulary.digest
-
-    @property
-    def word_model(self) -> "Storage":
-        """The back-off model of words: this one itself, unless it is an ensemble."""
-        return self
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
@@ -97,12 +93,8 @@ class Storage(ABC):
         finally:
             check()
 
-    def contents(self, workspace: Workspace) -> "Contents":
-        """All that saving it again needs."""
-        return self.listed(workspace)
-
     def tables(self, workspace: Workspace) -> Tables:
-        """Every n-gram, in arrays of their own, for mixing, pruning and checking."""
+        """The model as one back-off model, in arrays of its own, for editing and checking."""
         with self.unchanged():
             return self.listed(workspace).contiguous(workspace)
 
@@ -134,7 +126,7 @@ class Storage(ABC):
             "bos": description.has_bos,
             "eos": description.has_eos,
             "layout": self.layout if arpa_bytes is None else "arpa",
-            "bytes": arpa_bytes or self.data.nbytes,
+            "bytes": self.nbytes,
         }
 
     def damaged(self, how: str) -> InputError:
@@ -153,6 +145,21 @@ class Storage(ABC):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self.origin.reopen, self.description)
+
+
+class NgramStorage(Storage):
+    """That of a back-off model. It answers look-ups, and may be able to list its n-grams."""
+
+    max_normalization_error = 1e-3  # How far from 1 rounding may take the sum of a context.
+    lists_followers = True  # Whether its `lookups` are `ListingLookups`.
+
+    @cached_property
+    @abstractmethod
+    def lookups(self) -> Lookups: ...
+
+    @property
+    def ngram_storages(self) -> "list[NgramStorage]":
+        return [self]
 
 
 def _restore(reopen: Callable[[], Storage], description: Description) -> Storage:

@@ -1,25 +1,33 @@
 """The layouts of `.nglm`. A new one is a folder, and a case in each function here."""
 
 from collections import deque
+from functools import partial
 
 import numpy as np
 
 from ngram_lm.errors import InputError, NgramError
 from ngram_lm.runtime.kernels import U8
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.base import Storage
+from ngram_lm.storage.base import NgramStorage, Storage
 from ngram_lm.storage.ensemble import storage as ensemble
 from ngram_lm.storage.ensemble.parts import Contents, EnsembleTables
 from ngram_lm.storage.fast import storage as fast
-from ngram_lm.storage.nglm import Container, Packed, Section
+from ngram_lm.storage.mixture.storage import MixtureStorage
+from ngram_lm.storage.nglm import Container, Packed, Section, in_memory
+from ngram_lm.text.reading.signatures import KENLM_MAGIC
 
 
 def pack(tables: Contents | Storage, workspace: Workspace, compact: bool | None = False) -> Packed:
     """`compact=None` keeps the layout. Each level is let go as soon as it has been written."""
+    if isinstance(tables, MixtureStorage):
+        return tables.packed([_bytes(part, workspace, compact) for part in tables.parts])
     if isinstance(tables, Storage):
         if tables.layout == "compact" and (compact or compact is None):
             return _copy(tables)
-        tables = tables.contents(workspace)
+        if isinstance(tables, ensemble.EnsembleStorage):
+            tables = tables.contents(workspace)
+        else:
+            tables = tables.listed(workspace)
     if isinstance(tables, EnsembleTables):
         return ensemble.pack(tables, lambda part: pack(part, workspace, compact), workspace)
     if compact or (compact is None and tables.were_compact):
@@ -27,6 +35,13 @@ def pack(tables: Contents | Storage, workspace: Workspace, compact: bool | None 
 
         return packing.pack(tables, workspace)
     return fast.pack(tables, workspace)
+
+
+def _bytes(part: Storage, workspace: Workspace, compact: bool | None) -> U8:
+    """A part of a mixture is only packed again if its layout has to change."""
+    if compact is None or part.layout in (["compact"] if compact else ["fast", "kenlm"]):
+        return part.data
+    return in_memory(pack(part, workspace, compact), workspace)
 
 
 def _copy(storage: Storage) -> Packed:
@@ -38,8 +53,12 @@ def _copy(storage: Storage) -> Packed:
     return Packed(header | described, sections)
 
 
-def open_nglm(data: U8, name: str, verify: bool, workspace: Workspace) -> Storage:
-    """The header is always checked. `verify` also checks the sum of all the other bytes."""
+def open_binary(data: U8, name: str, verify: bool, workspace: Workspace) -> Storage:
+    """The header is always checked. `verify` also checks the sum of an .nglm file's other bytes."""
+    if data[0] == KENLM_MAGIC[0]:
+        from ngram_lm.storage.kenlm.storage import KenlmStorage
+
+        return KenlmStorage(data, name)
     try:
         container = Container.parse(data, name)
         storage = _storage_in(container)
@@ -62,6 +81,16 @@ def open_nglm(data: U8, name: str, verify: bool, workspace: Workspace) -> Storag
 
 
 def _storage_in(container: Container) -> Storage:
+    layout = container.header.get("layout")
+    if layout == ensemble.LAYOUT:
+        return ensemble.EnsembleStorage(container, _ngrams_in)
+    if layout == MixtureStorage.layout:
+        open_part = partial(open_binary, name=container.name, verify=False, workspace=Workspace())
+        return MixtureStorage.opened(container, open_part)
+    return _ngrams_in(container)
+
+
+def _ngrams_in(container: Container) -> NgramStorage:
     layout = container.header.get("layout", "fast")
     if layout == "fast":
         return fast.FastStorage(container)
@@ -69,6 +98,4 @@ def _storage_in(container: Container) -> Storage:
         from ngram_lm.storage.compact.storage import CompactStorage
 
         return CompactStorage(container)
-    if layout == ensemble.LAYOUT:
-        return ensemble.EnsembleStorage(container, _storage_in)
     raise InputError(f"{container.name} has the unknown layout {layout!r:.40}; upgrade ngram-lm")

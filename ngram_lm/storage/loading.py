@@ -19,7 +19,7 @@ from ngram_lm.runtime.tasks.columns import aligned_zeros
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage import nglm
 from ngram_lm.storage.base import Origin, Storage
-from ngram_lm.storage.layouts import open_nglm, pack
+from ngram_lm.storage.layouts import open_binary, pack
 from ngram_lm.storage.trie.tables import Tables
 from ngram_lm.text.reading import files
 from ngram_lm.text.reading.formats import refuse_as_model
@@ -105,12 +105,7 @@ def _is_binary(start: bytes) -> bool:
 
 
 def _open_binary(data: U8, name: str, verify: bool, workspace: Workspace) -> Storage:
-    if data[0] == KENLM_MAGIC[0]:
-        from ngram_lm.storage.kenlm.storage import KenlmStorage
-
-        storage: Storage = KenlmStorage(data, name)
-    else:
-        storage = open_nglm(data, name, verify, workspace)
+    storage = open_binary(data, name, verify, workspace)
     storage.origin = Origin(partial(_from_bytes, data), name, is_trusted=False)
     return storage
 

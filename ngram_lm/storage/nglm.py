@@ -48,6 +48,8 @@ class Packed(NamedTuple):
 
 def as_section(array: Any) -> U32:
     """An array's bytes, with zeros up to the end of a cache line."""
+    if array.nbytes % (CELL * LINE_CELLS) == 0:
+        return array.view(np.uint32)
     cells = np.zeros(whole_lines(array.nbytes), np.uint32)
     cells.view(np.uint8)[: array.nbytes] = array.view(np.uint8)
     return cells

@@ -89,7 +89,7 @@ def _writer(
     def export(model: Contents | Storage) -> list[int]:
         if isinstance(model, Storage):
             with model.unchanged():
-                return export(model.contents(workspace))
+                return export(model.listed(workspace))
         if not isinstance(model, Tables):
             raise OptionError(not_a_backoff_model("the model"))
         warn_of_lost_options(model.description.tokenizer, model.vocabulary, form.value)

@@ -26,13 +26,6 @@ class Framed:
         size, rows = _frame(ids, keep_empty, tokens, origins, row_ends)
         return cls(tokens[:size], origins[:size], row_ends[:rows])
 
-    @classmethod
-    def of_context(cls, ids: U32, word: int) -> "Framed":
-        """The history of a word, from one row."""
-        tokens, origins, row_ends = np.empty((3, 2 * len(ids) + 1), np.uint32)
-        row_ends[0] = size = _frame_context(ids, word, tokens, origins, row_ends) - 1
-        return cls(tokens[:size], origins[:size], row_ends[:1])
-
 
 def warn_of_inner_markers(ids: U32, tokens: U32) -> None:
     """`tokens` is what `Framed` made of `ids`."""
@@ -79,11 +72,11 @@ def _frame(
 
 
 @routine
-def frame_context(ids: U32, word: int, tokens: U32, origins: U32, row_ends: U32) -> int:
-    """Frames one row as the history of a word, and puts the word last. Returns the size.
+def frame_context(ids: U32, word: int, tokens: U32, origins: U32, row_ends: U32) -> tuple[int, int]:
+    """Frames one row as the history of a word, and puts the word last. Returns their bounds.
 
     A history whose sentence has ended goes on with a new one, unless the word is the `</s>` that it
-    lacks. One that does not open with `<s>` opens with `</s>`, across which no n-gram reaches.
+    lacks. It opens with `<s>` only if the row does.
     """
     size, _ = frame(ids, True, tokens, origins, row_ends)
     last = ids[len(ids) - 2] if len(ids) > 1 else ROW_END
@@ -91,12 +84,5 @@ def frame_context(ids: U32, word: int, tokens: U32, origins: U32, row_ends: U32)
         size += 2
     elif last == SENTENCE_END and word == EOS:
         size -= 2
-    tokens[0], tokens[size - 1] = BOS if ids[0] == BOS else EOS, word
-    return size
-
-
-@kernel
-def _frame_context(
-    ids: U32, word: int, tokens: Out[U32], origins: Out[U32], row_ends: Out[U32]
-) -> int:
-    return frame_context(ids, word, tokens, origins, row_ends)
+    tokens[size - 1] = word
+    return 0 if ids[0] == BOS else min(1, size - 1), size

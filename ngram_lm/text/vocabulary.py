@@ -50,6 +50,13 @@ class Vocabulary(Sequence[str]):
         in_order = concatenate(spelling + PADDING, bounds[old_ids], bounds[old_ids + 1])
         return cls.spelled(in_order), new_ids
 
+    @classmethod
+    def union(cls, vocabularies: "Sequence[Vocabulary]", workspace: Workspace) -> "Vocabulary":
+        lexicon = Lexicon(max(map(len, vocabularies)))
+        for vocabulary in vocabularies:
+            lexicon.add(Spans.of_lines(vocabulary.lines))
+        return cls.sorted(lexicon.spelling, workspace)[0]
+
     def subset(self, kept: Bools) -> tuple["Vocabulary", U32]:
         """The kept words, which include the special ones, and new ids; `<unk>` for the others."""
         if kept.all():

@@ -10,8 +10,7 @@ from pytest import approx
 
 import ngram_lm
 from ngram_lm.information import entropy
-from ngram_lm.scoring import stepping
-from ngram_lm.scoring.entropy import Entropies
+from ngram_lm.scoring import stepper
 from ngram_lm.scoring.scorer import scorer_for
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import batches
@@ -25,7 +24,7 @@ texts = st.lists(st.lists(st.sampled_from("abcdz"), max_size=6), min_size=1, max
 
 def check(model, text, bos=True):
     scorer = scorer_for(model.storage, TextOptions(keep_empty_lines=True), bos)
-    scored, entropies = scorer(next(batches(text))), Entropies(scorer)
+    scored, entropies = scorer(next(batches(text))), scorer.entropies
     contexts = (["<s>"] * bos + words[:i] for words in text for i in range(len(words) + 1))
     expected = [entropy(probs / probs.sum()) for probs in map(model.distribution, contexts)]
     first = entropies(scored)
@@ -42,7 +41,7 @@ def test_entropy_is_that_of_the_distribution(method, corpus, text, order, bos, c
 
 
 def test_a_real_model_in_many_blocks(austen, persuasion, monkeypatch):
-    monkeypatch.setattr(stepping, "_TRACED", 7)
+    monkeypatch.setattr(stepper, "_TRACED", 7)
     check(austen, [line.split() for line in persuasion[:3]])
 
 
@@ -51,4 +50,4 @@ def test_an_absurd_back_off_weight_is_named(tiny):
     text = re.sub(r"\ta\t.*", r"\ta\t400", Path("t.arpa").read_text())
     scorer = scorer_for(ngram_lm.load(write("t.arpa", text)).storage)
     with pytest.raises(ngram_lm.NgramError, match="back-off weight"):
-        Entropies(scorer)(scorer(next(batches(["a a"]))))
+        scorer.entropies(scorer(next(batches(["a a"]))))

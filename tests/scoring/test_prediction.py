@@ -7,9 +7,8 @@ from pytest import approx
 from scipy.stats import chisquare
 
 import ngram_lm
-from ngram_lm.scoring.generator import Sampling
-from ngram_lm.scoring.nucleus import Nucleus
-from ngram_lm.scoring.predictor import Predictor
+from ngram_lm.scoring.backoff.nucleus import Nucleus
+from ngram_lm.scoring.sampling import Sampling
 
 
 @pytest.mark.parametrize("context", ["", "<s>", "<s> she", "it was not", "zzz of", ["of", "the"]])
@@ -81,15 +80,15 @@ def test_prob_uses_the_models_text_options():
 @pytest.mark.parametrize("method", ["modified-kneser-ney", "katz", "mle"])
 @pytest.mark.parametrize("top_p", [0.05, 0.6])
 def test_the_nucleus_is_that_of_the_sorted_distribution(emma, method, top_p):
-    predictor = Predictor(ngram_lm.train(emma[:200], 3, method).storage)
-    nucleus, verdicts = Nucleus(predictor), []
+    model = ngram_lm.train(emma[:200], 3, method)
+    nucleus, verdicts = Nucleus(lists := model.lm.followers, model.lm.stepper), []
     for context in ("<s>", "of the", "she was", "zzz", "emma could"):
-        state = predictor.state_after(context)
-        probs = predictor.distribution(state)
+        state = model.start(bos=False, context=context).nodes
+        probs = lists.distribution(state)
         probs[0] = 0
         members = set(Sampling(top_p=top_p).reshape(probs)[0].tolist())
         for word in np.argsort(-probs)[: np.count_nonzero(probs)][::3].tolist():
-            verdicts.append(nucleus.holds(state, predictor.contexts(state), probs[word], top_p))
+            verdicts.append(nucleus.holds(state, lists.contexts(state), probs[word], top_p))
             assert verdicts[-1] in (None, word in members)
     assert {False, True} <= set(verdicts)
 

@@ -20,7 +20,6 @@ from ngram_lm import NgramError
 from ngram_lm.cli.scoring import score as score_command
 from ngram_lm.compat import kenlm
 from ngram_lm.information import entropy
-from ngram_lm.scoring.entropy import Entropies
 from ngram_lm.scoring.scorer import scorer_for
 from ngram_lm.text.reading.reader import batches
 
@@ -169,11 +168,11 @@ def test_each_tokens_steps_add_up_to_its_score(model):
 
 def test_each_tokens_entropy_is_that_of_the_distribution(form, model):
     scorer = scorer_for(model.storage)
-    if needs_words(form, lambda: Entropies(scorer)):
+    if needs_words(form, lambda: scorer.entropies(scorer(next(batches(["a"]))))):
         for words in TEST[:-1:8]:
             rows = [model.distribution(["<s>", *words[:i]]) for i in range(len(words) + 1)]
             expected = [entropy(probs / probs.sum()) for probs in rows]
-            assert Entropies(scorer)(scorer(next(batches([words]))))[1:] == approx(expected)
+            assert scorer.entropies(scorer(next(batches([words]))))[1:] == approx(expected)
 
 
 def test_generated_sentences_use_its_words(form, model):
@@ -213,7 +212,7 @@ def test_its_ngrams_are_listed_or_it_says_why_not(form, model):
     assert max(abs(found[key][0] - expected[key][0]) for key in found) <= form.error
     assert model.info(check=True)["max_normalization_error"] <= 3 * form.error
     assert sum(model.prune(max_ngrams=3000).ngrams) == 3000
-    mixed = ngram_lm.mix([model, model], [0.5, 0.5])
+    mixed = ngram_lm.mix([model, model], [0.5, 0.5], merge=True)
     assert mixed.score(TEST[0]) == approx(model.score(TEST[0]), abs=len(TEST[0]) * form.error)
 
 

@@ -25,7 +25,8 @@ OTHERS = {
     "keep": lambda model: list(model.filter(LINES, keep=0.5)),
     "arpa": lambda model: model.save("copy.arpa"),
     "prune": lambda model: model.prune(1e-5),
-    "mix": lambda model: ngram_lm.mix([model, model], [0.5, 0.5]),
+    "mix": lambda model: ngram_lm.mix([model, model], [0.5, 0.5], merge=True),
+    "mixture": lambda model: ngram_lm.mix([model, model], [0.5, 0.5]).score_batch(["a"]),
     "check": lambda model: model.info(check=True),
 }
 MAPPING_COMMAND = """

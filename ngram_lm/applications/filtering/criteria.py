@@ -8,9 +8,9 @@ import numpy as np
 import xxhash
 
 from ngram_lm.applications.filtering.repetition import repeats_a_word
-from ngram_lm.runtime.kernels import F32, U32, Bools
+from ngram_lm.runtime.kernels import F32, F64, U32, Bools
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.scoring.passages import Scorer
+from ngram_lm.scoring.passages import Scorer, Totals
 from ngram_lm.text.lexicon import UNK
 from ngram_lm.text.reading.passage import Passage
 
@@ -56,7 +56,7 @@ class Criteria:
         with np.errstate(invalid="ignore", over="ignore"):
             for general in others:
                 own, other = (
-                    each.with_oov_costs(share).totals().log10_perplexity
+                    _log10_perplexity(each.totals(), share)
                     for each, share in zip((scored, general), self.log10_unk_shares)
                 )
                 values = np.where(own == np.inf, np.inf, own - other)
@@ -78,6 +78,12 @@ class Criteria:
             int(totals.words.sum()),
             checksum_of(passage),
         )
+
+
+def _log10_perplexity(totals: Totals, log10_unk_share: float) -> F64:
+    return totals._replace(
+        log10_prob=totals.log10_prob + log10_unk_share * totals.oov
+    ).log10_perplexity
 
 
 @dataclass

@@ -81,14 +81,15 @@ class Selection:
         self._connect = partial(connect, scheduler, threads, progress)
         storages, shares, workspace = [storage], [0.0], Workspace.local(threads)
         if against is not None:
-            from ngram_lm.training.editing.mixing import tokenizing_alike
+            from ngram_lm.training.editing.mixing import mixture_of
 
             if isinstance(against, str | os.PathLike):
                 against = ModelFile(Path(against)).open(workspace)
             elif not isinstance(against, Storage):
                 raise OptionError(f"--against takes a model or its path, not {against!r:.40}")
-            storages, joint = tokenizing_alike([storage, against], options, workspace)
-            shares, options = joint.log10_unk_shares, replace(options, tokenizer=None)
+            both = mixture_of([storage, against], options)
+            storages = [each.described(tokenizer=both.description.tokenizer) for each in both.parts]
+            shares, options = both.log10_unk_shares.tolist(), replace(options, tokenizer=None)
         if any(each.has_cache for each in storages):
             raise OptionError(
                 "a model with a cache rewards repetition, so filter would keep spam; train one"

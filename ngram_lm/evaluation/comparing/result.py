@@ -11,7 +11,6 @@ from ngram_lm.evaluation.result import Evaluation, summarize
 from ngram_lm.evaluation.tally import Sentences, Tally
 from ngram_lm.runtime.kernels import I64
 from ngram_lm.scoring.passages import Scored, Scorer
-from ngram_lm.storage.ensemble.storage import EnsembleStorage
 from ngram_lm.text.lexicon import UNK
 from ngram_lm.text.reading.passage import Passage
 
@@ -60,16 +59,15 @@ def add_up(scorer: Scorer, measures: Iterable[Measures], start: float) -> tuple[
     """`start` is the `time.perf_counter()` at which the work on this model began."""
     storage, (sentences, matched) = scorer.storage, zip(*measures)
     tally = Tally(sentences)
-    class_models = storage.parts.class_models if isinstance(storage, EnsembleStorage) else []
     result = Result(
         **vars(summarize(tally, scorer)),
         smoothing=storage.description.smoothing,
         order=storage.order,
-        ngrams=sum(sum(model.ngrams) for model in (storage, *class_models)),
-        model_bytes=storage.origin.arpa_bytes or storage.data.nbytes,
+        ngrams=sum(sum(model.ngrams) for model in storage.ngram_storages),
+        model_bytes=storage.nbytes,
         seconds=time.perf_counter() - start,
         matched_orders=np.sum(matched, axis=0).tolist(),
-        classes=bool(class_models),
+        classes=storage.has_classes,
         cache=storage.has_cache,
         parameters=storage.description.parameters,
     )

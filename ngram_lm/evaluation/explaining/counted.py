@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ngram_lm.errors import InputError, OptionError, warn
-from ngram_lm.evaluation.explaining.steps import Step, Trace
 from ngram_lm.runtime.kernels import U32
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.scoring.passages import word_ids
-from ngram_lm.scoring.predictor import Predictor
+from ngram_lm.scoring.kinds import language_model
+from ngram_lm.scoring.language_model import LanguageModel
+from ngram_lm.scoring.steps import Step, Trace
 from ngram_lm.storage.base import Storage
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import UNK
@@ -46,10 +46,10 @@ def statistics_for(
 def _count(storage: Storage, text: Text, options: TextOptions, workspace: Workspace) -> Statistics:
     """The counts of a text, with the model's tokenizer, vocabulary, markers and order."""
     vocabulary, description = storage.vocabulary, storage.description
-    tokenizer = options.applied_to(description.tokenizer)
+    model, tokenizer = language_model(storage), options.applied_to(description.tokenizer)
 
     def frame(passage: Passage) -> U32:
-        ids = word_ids(storage.word_model.lookups, passage.spans(tokenizer))
+        ids = model.word_ids(passage.spans(tokenizer))
         return Framed.of(ids, options.keep_empty_lines).tokens
 
     chunks = workspace.run(frame, read(text, options), "reading")
@@ -70,8 +70,8 @@ def _count(storage: Storage, text: Text, options: TextOptions, workspace: Worksp
 class Counted:
     """Gives a token's steps with their counts. There is no code here for any one method."""
 
-    def __init__(self, storage: Storage, statistics: Statistics) -> None:
-        vocabulary = statistics.corpus.vocabulary
+    def __init__(self, model: LanguageModel, statistics: Statistics) -> None:
+        storage, vocabulary = model.storage, statistics.corpus.vocabulary
         if statistics.order < storage.order:
             raise OptionError(
                 f"the counts go up to order {statistics.order}, but the model has {storage.order}"
@@ -90,7 +90,7 @@ class Counted:
         # A word that never occurred has nothing but its share of what the unigrams passed on.
         self._unigrams_pass_on = None
         if storage.description.lists_unk and not self._lookup.count([UNK]):
-            self._unigrams_pass_on = Predictor(storage).unigrams.probs.item(UNK) / self._uniform
+            self._unigrams_pass_on = model.unigrams.item(UNK) / self._uniform
 
     def steps(self, trace: Trace) -> list[Step]:
         orders = range(len(trace.words), 0, -1)

@@ -1,20 +1,16 @@
 """What `explain` returns: the steps of a sentence's score, as rows."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
 from typing import overload
 
 import numpy as np
 
 from ngram_lm.evaluation.explaining.counted import Counted
-from ngram_lm.evaluation.explaining.steps import Step, Trace, traces
 from ngram_lm.evaluation.reports.alignment import aligned
-from ngram_lm.runtime.kernels import F64
-from ngram_lm.scoring.ensemble.scoring import EnsembleScorer
 from ngram_lm.scoring.passages import Scored, Scorer
-from ngram_lm.scoring.spelling import SpellingScorer
-from ngram_lm.text.lexicon import UNK
+from ngram_lm.scoring.steps import Place, Step, StepsOf, Trace
+from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.reading.reader import Sentence, batches
 from ngram_lm.training.counting.statistics import Statistics
 
@@ -67,52 +63,37 @@ def _cell(name: str, value: object) -> str:
 
 
 def explain(scorer: Scorer, sentence: Sentence, counts: Statistics | None) -> Explanation:
-    steps_of = Trace.steps if counts is None else Counted(scorer.storage.word_model, counts).steps
+    steps_of = Trace.steps if counts is None else Counted(scorer.model, counts).steps
     scored = scorer(next(batches([sentence])))
-    steps = [x for steps in steps_by_token(scorer, scored, steps_of=steps_of) for x in steps]
-    inner = scorer.inner if isinstance(scorer, SpellingScorer) else scorer
-    if isinstance(inner, EnsembleScorer):
-        parts, chosen = inner.parts(scored.spans), np.flatnonzero(scored.predicted)
-        steps = [_with_parts(x, parts, chosen[x.position - 1]) for x in steps]
-    return Explanation(steps)
-
-
-def _with_parts(step: Step, parts: list[tuple[str, F64, F64]], token: int) -> Step:
-    """A part that has no weight there is left out."""
-    if step.step != "ensemble":
-        return step
-    details = (
-        Step(step.position, step.token, "", name, None, probs.item(token), weight=weight)
-        for name, weights, probs in parts
-        if (weight := weights.item(token))
-    )
-    return replace(step, details=tuple(details))
+    return Explanation([x for steps in steps_by_token(scorer, scored, steps_of) for x in steps])
 
 
 def steps_by_token(
-    scorer: Scorer,
-    scored: Scored,
-    span: slice = slice(None),
-    steps_of: Callable[[Trace], list[Step]] = Trace.steps,
-) -> Iterator[list[Step]]:
-    """The back-off model's steps for each predicted token, then those of the scorers around it."""
-    chosen = np.flatnonzero(scored.predicted[span])
-    tokens, scores = scored.framed.tokens[span][chosen], scored.log10_probs[span][chosen]
-    spellings = np.zeros(len(chosen))
-    if isinstance(scorer, SpellingScorer) and (tokens == UNK).any():
-        unknown = scored.spans[scored.framed.origins[span][chosen[tokens == UNK]]]
-        spellings[tokens == UNK] = scorer.log10_probs(unknown)
-    for trace, score, spelling in zip(
-        traces(scorer, scored, span), scores.tolist(), spellings.tolist()
-    ):
-        steps = steps_of(trace)
-        if scorer.storage is not scorer.storage.word_model:
-            own, words = score - spelling, trace.log10_probs[trace.order - 1]
-            words += sum(trace.log10_backoffs[trace.order : len(trace.words)])
-            # Where the word model gives 0, its steps can be no terms of the score.
-            if words == -math.inf:
-                steps, words = [replace(step, log10=None) for step in steps], 0
-            steps.append(Step(trace.position, trace.token, "", "ensemble", own - words, 10**own))
-        if spelling:
-            steps.append(Step(trace.position, trace.token, "", "spelling", spelling, 10**score))
-        yield steps
+    scorer: Scorer, scored: Scored, steps_of: StepsOf = Trace.steps, end: int | None = None
+) -> list[list[Step]]:
+    """For each predicted token before `end`, the model's steps, and then its spelling."""
+    tokens, origins = scored.framed.tokens[:end], scored.framed.origins
+    if not (places := list(_places(scorer, scored, len(tokens)))):
+        return []
+    run, spellings = scored.run, np.zeros(len(tokens))
+    steps = scorer.model.steps(
+        run.part(run.first, run.first + len(tokens), run.first), places, steps_of
+    )
+    scorer.add_spellings(scored.spans, tokens, origins, spellings)
+    for own, (number, position, token, _) in zip(steps, places):
+        if spelling := spellings.item(number):
+            probability = 10 ** scored.log10_probs.item(number)
+            own.append(Step(position, token, "", "spelling", spelling, probability))
+    return steps
+
+
+def _places(scorer: Scorer, scored: Scored, count: int) -> Iterator[Place]:
+    written, position, words = scorer.settings.tokenizer.segmenter.written, 0, list[str]()
+    for number, word in enumerate(scored.framed.tokens[:count].tolist()):
+        if word == BOS:
+            words = ["<s>"] * scorer.settings.bos
+        elif scored.predicted[number]:
+            token = "</s>" if word == EOS else scored.spans.token(scored.framed.origins[number])
+            position, words = position + 1, [*words, "<unk>" if word == UNK else token]
+            words = words[-scorer.storage.order :]
+            yield Place(number, position, written(token), words)

@@ -9,11 +9,11 @@ import numpy as np
 
 from ngram_lm.errors import warn
 from ngram_lm.evaluation.explaining.explanation import steps_by_token
-from ngram_lm.evaluation.explaining.steps import Step
 from ngram_lm.evaluation.reports.rendering import render
 from ngram_lm.evaluation.result import unit_of
+from ngram_lm.runtime.arrays.logarithms import BITS_PER_LOG10
 from ngram_lm.scoring.passages import Scored, Scorer
-from ngram_lm.scoring.sentence import BITS_PER_LOG10
+from ngram_lm.scoring.steps import Step
 from ngram_lm.text.lexicon import UNK
 from ngram_lm.text.reading.passage import Passage
 
@@ -53,7 +53,7 @@ class ScorePage:
             self.is_cut, chosen = True, chosen[:room]
             warn(f"the report shows only the first {MOST_TOKENS:,} tokens")
         self._tokens += len(chosen)
-        steps = steps_by_token(self._scorer, scored, slice(chosen.max(initial=-1) + 1))
+        steps = steps_by_token(self._scorer, scored, end=chosen.max(initial=-1) + 1)
         is_oov = scored.framed.tokens[chosen] == UNK
         tokens = map(_token, steps, scored.log10_probs[chosen].tolist(), is_oov.tolist())
         perplexities = totals.perplexity

@@ -11,7 +11,7 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class _Shortcut:
-    def __init__(self, method: Any, find_kernel: Callable[[Any], Binding | None]) -> None:
+    def __init__(self, method: Any, find_kernel: Callable[[Any], Binding]) -> None:
         self.method, self.find_kernel = method, find_kernel
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
@@ -19,8 +19,9 @@ class _Shortcut:
             return self.method
         name = self.method.__name__
         is_overridden = getattr(type(instance), name) is not self.method
-        if is_overridden or (binding := self.find_kernel(instance)) is None:
+        if is_overridden:
             return MethodType(self.method, instance)
+        binding = self.find_kernel(instance)
         # The method is bound to a twin, since a cycle would keep a model's memory after its use.
         twin = object.__new__(type(instance))
         vars(twin).update(vars(instance))
@@ -31,8 +32,8 @@ class _Shortcut:
         return shortcut
 
 
-def shortcut(find_kernel: Callable[[Any], Binding | None]) -> Callable[[_Method], _Method]:
-    """Decorates a method whose work an instance may have a bound kernel for.
+def shortcut(find_kernel: Callable[[Any], Binding]) -> Callable[[_Method], _Method]:
+    """Decorates a method whose work an instance has a bound kernel for.
 
     The kernel's remaining parameters are the method's first ones, and may be given by name. A call
     with any other argument goes to the method itself.

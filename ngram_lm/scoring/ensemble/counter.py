@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import AHEAD, F32, I64, U64, Bools, Out, kernel, routine
+from ngram_lm.runtime.kernels import AHEAD, F32, I64, U64, Bools, Out, routine
 from ngram_lm.runtime.kernels.instructions import multiply_high, prefetch
-from ngram_lm.runtime.tasks.columns import aligned_zeros
 
 HALF_LIVES = 40, 300, 2500
 WINDOW = 1 << 16
@@ -52,18 +51,6 @@ class FadingCounter(NamedTuple):
 
     cells: Out[U64]
     floats: Out[F32]  # The same memory.
-    fine: F32 = _FINE
-    coarse: F32 = _COARSE
-
-    @classmethod
-    def with_room(cls, tokens: int) -> "FadingCounter":
-        """For documents of at most that many tokens."""
-        cells = aligned_zeros((3 * min(tokens, WINDOW) + 1) * 2 * int(_CELLS)).view(np.uint64)
-        return cls(cells, cells.view(np.float32))
-
-    def add(self, keys: U64, clock: Clock, values: F32, sums: F32) -> None:
-        """Fill in the rows of `sums` with each key's as they were before it, and count the key."""
-        _count(self, keys, clock, values, sums.reshape(-1))
 
     @routine
     def home(self, key: Any) -> Any:
@@ -87,8 +74,8 @@ class FadingCounter(NamedTuple):
         while (self.time(entry) >= horizon) & (self.cells[entry] != key):
             entry = self.after(entry)
         age = now - self.time(entry) if self.time(entry) >= horizon else WINDOW
-        x = _four(self.fine, np.uint64(age % _STRIDE * SUMS))
-        y = _four(self.coarse, np.uint64(age // _STRIDE * SUMS))
+        x = _four(_FINE, np.uint64(age % _STRIDE * SUMS))
+        y = _four(_COARSE, np.uint64(age // _STRIDE * SUMS))
         s = self.sums(entry)
         return s[0] * x[0] * y[0], s[1] * x[1] * y[1], s[2] * x[2] * y[2], s[3] * x[3] * y[3]
 
@@ -107,14 +94,20 @@ class FadingCounter(NamedTuple):
                 moving, time, sums = found, then, displaced
             entry = self.after(entry)
 
+    @routine
+    def add(self, keys: U64, clock: Clock, values: F32, sums: F32) -> None:
+        """Fill in the rows of `sums` with each key's as they were before it, and count the key."""
+        size, one = len(keys), np.float32(1)
+        for i in range(size):
+            prefetch(self.cells, self.home(keys[min(i + AHEAD, size - 1)]))
+            key, now, horizon = keys[i], clock.times[i], clock.horizons[i]
+            a, b, c, total = self.read(key, now, horizon)
+            sums[i], sums[size + i], sums[2 * size + i], sums[3 * size + i] = a, b, c, total
+            if clock.is_counted[i]:
+                self.write(key, now, horizon, (a + one, b + one, c + one, total + values[i]))
 
-@kernel
-def _count(counter: FadingCounter, keys: U64, clock: Clock, values: F32, sums: Out[F32]) -> None:
-    size, one = len(keys), np.float32(1)
-    for i in range(size):
-        prefetch(counter.cells, counter.home(keys[min(i + AHEAD, size - 1)]))
-        key, now, horizon = keys[i], clock.times[i], clock.horizons[i]
-        a, b, c, total = counter.read(key, now, horizon)
-        sums[i], sums[size + i], sums[2 * size + i], sums[3 * size + i] = a, b, c, total
-        if clock.is_counted[i]:
-            counter.write(key, now, horizon, (a + one, b + one, c + one, total + values[i]))
+
+@routine
+def cells_for(keys: int) -> Any:
+    """For a counter that remembers at most so many keys at once."""
+    return (2 * keys + 2) * np.int64(_CELLS)

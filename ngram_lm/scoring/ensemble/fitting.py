@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ngram_lm.runtime.kernels import F64, I64, U32, Bools
-from ngram_lm.scoring.ensemble.cache import Cache, SentenceIds
-from ngram_lm.scoring.ensemble.gate import mixed, odds
-from ngram_lm.scoring.ensemble.gate_fitting import Examples, fit_gate
-from ngram_lm.scoring.ensemble.parts import WORD_PARTS, PartScorer, Terms, columns
-from ngram_lm.storage.base import Storage
+from ngram_lm.scoring.compiled import WRITTEN_UNK, Rules, TokenRun
+from ngram_lm.scoring.ensemble.gate import forward, mixed
+from ngram_lm.scoring.ensemble.gate_fitting import fit_gate
+from ngram_lm.scoring.ensemble.parts import Examples, PartScorer
+from ngram_lm.scoring.ensemble.tiles import WORD_PARTS
+from ngram_lm.storage.base import NgramStorage
 from ngram_lm.storage.ensemble.parts import Gate, Parts
-from ngram_lm.text.lexicon import BOS, EOS
+from ngram_lm.text.lexicon import BOS, UNK
 from ngram_lm.training.counting.corpus import Corpus
 from ngram_lm.training.counting.folds import clear_gain, predicted, reserve
 
@@ -40,14 +41,17 @@ class Fitter:
         self, corpus: Corpus, held_out: GateText, groups: U32, absent: tuple[int, ...]
     ) -> None:
         self._groups, tokens, counted = groups, held_out.tokens, corpus.tokens[:]
-        self._sentences = SentenceIds.of(*held_out, BOS not in absent, EOS not in absent)
-        is_word, is_fitted = self._sentences.is_word, self._sentences.is_word.copy()
+        marks = held_out.is_unk_word * np.uint8(WRITTEN_UNK)
+        run = TokenRun(tokens, marks, 0, Rules.usual(True))
+        self._run = run.with_documents(held_out.document_starts)
+        is_word = ~np.isin(tokens, [BOS, UNK, *absent]) | held_out.is_unk_word
+        is_fitted = is_word.copy()
         is_fitted[predicted(tokens, counted, absent)] = True
         self._positions = np.flatnonzero(is_fitted)
         self._trained, checked = reserve(self._positions, tokens, counted)
         self._checked = checked[is_word[checked]]
 
-    def fit(self, parts: Parts[Storage]) -> Fit | None:
+    def fit(self, parts: Parts[NgramStorage]) -> Fit | None:
         """Leaves out the classes or the cache if they show no gain; None if neither is left."""
         while len(self._checked) >= _FEWEST_CHECKED and (parts.class_models or parts.has_cache):
             scorer = PartScorer(parts)
@@ -69,8 +73,8 @@ class Fitter:
 
         def trial(is_used: list[bool]) -> F64:
             own = trained._replace(masses=trained.masses[is_used], probs=trained.probs[is_used])
-            weights = odds(fit_gate(own, self._groups), checked.previous, checked.features)
-            return mixed(weights, Terms(checked.masses[is_used], checked.probs[is_used]))
+            _, odds = forward(fit_gate(own, self._groups), checked.previous, checked.features)
+            return mixed(odds, checked.masses[is_used], checked.probs[is_used])
 
         probs, plain = trial([True] * len(names)), checked.probs[:WORD_PARTS].sum(0, np.float64)
         gains = {"all": clear_gain(probs, plain)}
@@ -81,32 +85,32 @@ class Fitter:
 
     def _examples(self, scorer: PartScorer) -> list[Examples]:
         """Those for the gate itself, those for a trial gate, and those to check that one on."""
-        predictions, _ = scorer.predict(self._sentences.tokens)
-        whole = recut = None
-        if scorer.parts.has_cache:
-            texts = self._sentences, _in_short_documents(self._sentences)
-            whole, recut = (Cache(scorer.parts.classes).read(text) for text in texts)
-
-        def examples(positions: I64, most: int, is_recut_too: bool = True) -> Examples:
-            positions = np.sort(np.random.default_rng(0).permutation(positions)[:most])
-            sources = [(whole, positions), (recut, positions[::_RECUT])]
-            found = []
-            for recalled, chosen in sources[: 1 + (is_recut_too and recut is not None)]:
-                own = columns(predictions, chosen), recalled and columns(recalled, chosen)
-                found.append((own[0].previous[0], scorer.features(*own), *scorer.terms(*own)))
-            return Examples(*(np.concatenate(arrays, axis=-1) for arrays in zip(*found)))
-
-        return [
-            examples(self._positions, _MOST_FITTED),
-            examples(self._trained, _MOST_FITTED_TO_CHECK),
-            examples(self._checked, len(self._checked), is_recut_too=False),
+        chosen = [
+            np.sort(np.random.default_rng(0).permutation(places)[:most])
+            for places, most in (
+                (self._positions, _MOST_FITTED),
+                (self._trained, _MOST_FITTED_TO_CHECK),
+                (self._checked, len(self._checked)),
+            )
         ]
+        found = _each_of(scorer, self._run, chosen)
+        if scorer.parts.has_cache:
+            few = [places[::_RECUT] for places in chosen[:2]]
+            for i, recut in enumerate(_each_of(scorer, _in_short_documents(self._run), few)):
+                found[i] = Examples(*(np.concatenate(x, axis=-1) for x in zip(found[i], recut)))
+        return found
 
 
-def _in_short_documents(sentences: SentenceIds) -> SentenceIds:
+def _each_of(scorer: PartScorer, run: TokenRun, chosen: list[I64]) -> list[Examples]:
+    """For several sets of places, in one pass over the text."""
+    every = np.unique(np.concatenate(chosen))
+    examples = scorer.examples(run, every)
+    columns = (np.searchsorted(every, places) for places in chosen)
+    return [Examples._make(array.take(own, axis=-1) for array in examples) for own in columns]
+
+
+def _in_short_documents(run: TokenRun) -> TokenRun:
     """The gate must also know what a cache is worth that has seen just a sentence or a few."""
-    starts = np.flatnonzero(sentences.tokens[:-1] == EOS) + 1
-    starts = starts[~sentences.is_word[starts]]
+    starts = np.flatnonzero(run.tokens == BOS)[1:]
     chances = 0.5 ** (np.arange(len(starts)) // 32 % 6)
-    cuts = starts[np.random.default_rng(0).random(len(starts)) < chances]
-    return sentences._replace(document_starts=np.union1d(cuts, sentences.document_starts))
+    return run.with_documents(starts[np.random.default_rng(0).random(len(starts)) < chances])

@@ -1,12 +1,11 @@
 """Fits the gate to held-out tokens."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ngram_lm.runtime.kernels import F32, U32
 from ngram_lm.scoring.ensemble.gate import add_product, forward
-from ngram_lm.scoring.ensemble.parts import WORD_PARTS
+from ngram_lm.scoring.ensemble.parts import Examples
+from ngram_lm.scoring.ensemble.tiles import WORD_PARTS
 from ngram_lm.storage.ensemble.parts import Gate
 from ngram_lm.training.smoothing.learned.network import TILE
 
@@ -17,15 +16,6 @@ _RATE, _DECAY = 0.02, 0.15
 _MOMENTUM, _MEMORY = 0.9, 0.99
 _LEAST_SPREAD = 0.2
 _TINY = np.float32(1e-30)
-
-
-class Examples(NamedTuple):
-    """Held-out tokens. The last axis of each array runs over them."""
-
-    previous: U32
-    features: F32
-    masses: F32
-    probs: F32
 
 
 def fit_gate(examples: Examples, groups: U32) -> Gate:

@@ -1,13 +1,14 @@
 """From a corpus to an ensemble: cluster the words, estimate the parts and fit the gate."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from ngram_lm.errors import no_warnings, warn
 from ngram_lm.runtime.kernels import U32
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.scoring.ensemble.cache import is_written_unk
+from ngram_lm.scoring.compiled import WRITTEN_UNK, marks_of
 from ngram_lm.scoring.ensemble.class_models import (
     cluster,
     damped_frequencies,
@@ -15,6 +16,7 @@ from ngram_lm.scoring.ensemble.class_models import (
     refine,
 )
 from ngram_lm.scoring.ensemble.fitting import Fit, Fitter, GateText
+from ngram_lm.storage.base import NgramStorage
 from ngram_lm.storage.ensemble.parts import Contents, EnsembleTables, Parts
 from ngram_lm.storage.layouts import pack
 from ngram_lm.storage.loading import in_memory
@@ -65,7 +67,8 @@ class EnsembleTrainer:
         groups, classes = cluster(corpus, counting.classes, workspace)
         parts = self._estimate(corpus, classes, counting, smoother)
         stored = parts.converted(lambda tables: in_memory(pack(tables, workspace), workspace))
-        return parts, Fitter(corpus, held_out, groups, absent_words(counting)).fit(stored)
+        fitter = Fitter(corpus, held_out, groups, absent_words(counting))
+        return parts, fitter.fit(cast(Parts[NgramStorage], stored))
 
     def _fit_on_blocks(
         self, corpus: Corpus, counting: TrainOptions, smoother: Smoother
@@ -106,7 +109,7 @@ def _read_dev(dev: Text, corpus: Corpus, options: TextOptions) -> GateText:
     passages, size = [], 0
     for passage, spans, framed in dev_passages(dev, options, corpus):
         starts = np.append(0, framed.row_ends)[list(passage.document_starts)]
-        is_unk = is_written_unk(spans, framed.tokens, framed.origins)
+        is_unk = marks_of(framed.tokens, framed.origins, spans.keys) == WRITTEN_UNK
         passages.append((framed.tokens, is_unk & (corpus.occurrences[UNK] > 0), size + starts))
         if (size := size + len(framed.tokens)) > MOST_HELD_OUT:
             break

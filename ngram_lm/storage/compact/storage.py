@@ -10,7 +10,7 @@ from ngram_lm.runtime.arrays.logarithms import log10_of
 from ngram_lm.runtime.kernels import U8
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.base import Storage
+from ngram_lm.storage.base import NgramStorage
 from ngram_lm.storage.compact.lookups import CompactLookups
 from ngram_lm.storage.compact.records import Books, Extent, Span, log10_complement
 from ngram_lm.storage.compact.sections import OrderHeader
@@ -25,7 +25,7 @@ from ngram_lm.text.spans import PADDING
 from ngram_lm.text.vocabulary import Vocabulary
 
 
-class CompactStorage(Storage):
+class CompactStorage(NgramStorage):
     layout = "compact"
 
     def __init__(self, container: Container) -> None:

@@ -67,6 +67,5 @@ Contents: TypeAlias = Tables | EnsembleTables  # What an `.nglm` file can hold.
 def not_a_backoff_model(name: str) -> str:
     return (
         f"{name} is an ensemble, whose weights change with the history, so it is no back-off model"
-        " for ARPA, mixing, pruning, checking or the kenlm interface; train without --classes and"
-        " --cache for those"
+        " to write as ARPA, merge or edit; train without --classes and --cache for those"
     )

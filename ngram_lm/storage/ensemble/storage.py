@@ -12,10 +12,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ngram_lm.errors import InputError
-from ngram_lm.runtime.kernels import U8
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.base import Storage
+from ngram_lm.storage.base import NgramStorage, Storage
 from ngram_lm.storage.ensemble.parts import EnsembleTables, Gate, Parts, not_a_backoff_model
 from ngram_lm.storage.nglm import CELL, Container, Packed, Section, as_section, in_memory
 from ngram_lm.storage.trie.description import Description
@@ -55,7 +54,9 @@ def pack(
 class EnsembleStorage(Storage):
     """Its order, n-grams and vocabulary are those of its word model."""
 
-    def __init__(self, container: Container, open_model: Callable[[Container], Storage]) -> None:
+    def __init__(
+        self, container: Container, open_model: Callable[[Container], NgramStorage]
+    ) -> None:
         header, model_bytes = container.header, container.header["model_bytes"]
         self.data, self.checksum = container.data, header["checksum"]
         self.description = Description.from_dict(header)
@@ -64,7 +65,8 @@ class EnsembleStorage(Storage):
         shapes = [list(map(_size, shape)) for shape in header["shapes"]]
         sections = container.sections([*model_bytes, *(CELL * math.prod(x) for x in shapes)])
         words, *class_models = (
-            open_model(_inner(data, container.name)) for data in sections[: len(model_bytes)]
+            open_model(Container.parse(data, container.name))
+            for data in sections[: len(model_bytes)]
         )
         classes, frequencies, groups, *weights = (
             data.view(np.uint32).reshape(shape)
@@ -74,10 +76,10 @@ class EnsembleStorage(Storage):
         self._parts = Parts(words, class_models, classes, frequencies.view(np.float32), *flags)
         self.gate = Gate(groups, *(array.view(np.float32) for array in weights))
         self.layout, self.ngrams = words.layout, words.ngrams
-        self.has_cache = self._parts.has_cache
+        self.has_classes, self.has_cache = bool(class_models), self._parts.has_cache
 
     @cached_property
-    def parts(self) -> Parts[Storage]:
+    def parts(self) -> Parts[NgramStorage]:
         """Kernels trust the arrays, so they are checked before their first use."""
         parts = self._parts
         for model in (parts.word_model, *parts.class_models):
@@ -87,16 +89,12 @@ class EnsembleStorage(Storage):
         return parts
 
     @property
-    def word_model(self) -> Storage:
-        return self.parts.word_model
+    def ngram_storages(self) -> list[NgramStorage]:
+        return [self.parts.word_model, *self.parts.class_models]
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return self.word_model.vocabulary
-
-    @cached_property
-    def lookups(self) -> NoReturn:
-        raise InputError(not_a_backoff_model(self.origin.name))
+        return self.parts.word_model.vocabulary
 
     def _list(self, workspace: Workspace) -> NoReturn:
         raise InputError(not_a_backoff_model(self.origin.name))
@@ -128,14 +126,7 @@ def _size(value: Any) -> int:
     return value
 
 
-def _inner(data: U8, name: str) -> Container:
-    container = Container.parse(data, name)
-    if container.header.get("layout") == LAYOUT:
-        raise ValueError("an ensemble holds another")
-    return container
-
-
-def _fit_together(parts: Parts[Storage], gate: Gate) -> bool:
+def _fit_together(parts: Parts[NgramStorage], gate: Gate) -> bool:
     words, (groups, *weights) = len(parts.word_model.vocabulary), gate
     return bool(
         parts.classes.shape == (len(parts.class_models), words)

@@ -9,7 +9,7 @@ from ngram_lm.runtime.arrays.limits import MAX_NGRAMS, MAX_ORDER
 from ngram_lm.runtime.kernels import U8
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.base import Storage
+from ngram_lm.storage.base import NgramStorage
 from ngram_lm.storage.fast.lookups import FastLookups
 from ngram_lm.storage.fast.nodes import INNER_CELLS, TOP_CELLS, NodeSection, as_levels, node_bytes
 from ngram_lm.storage.nglm import CELL, Container, Packed, Section, as_section, whole_lines
@@ -45,7 +45,7 @@ def _width(is_top: bool) -> int:
     return TOP_CELLS if is_top else INNER_CELLS
 
 
-class FastStorage(Storage):
+class FastStorage(NgramStorage):
     layout = "fast"
 
     def __init__(self, container: Container) -> None:

@@ -8,7 +8,7 @@ from ngram_lm.runtime.kernels import U8
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK
-from ngram_lm.storage.base import Storage
+from ngram_lm.storage.base import NgramStorage
 from ngram_lm.storage.kenlm.header import Cursor, read_header
 from ngram_lm.storage.kenlm.probing import ProbingFile, ProbingLookups
 from ngram_lm.storage.kenlm.trie import TrieFile, TrieLookups
@@ -23,7 +23,7 @@ from ngram_lm.text.vocabulary import Vocabulary
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 16
 
 
-class KenlmStorage(Storage):
+class KenlmStorage(NgramStorage):
     layout = "kenlm"
     lists_followers = False
 

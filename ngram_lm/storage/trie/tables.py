@@ -9,6 +9,8 @@ from ngram_lm.storage.trie.description import Description
 from ngram_lm.storage.trie.level import Level
 from ngram_lm.text.vocabulary import Vocabulary
 
+NOTHING = 1e-12  # Probability mass this small is only rounding error.
+
 
 @dataclass
 class TableLevel(Level):

@@ -4,11 +4,11 @@ import numpy as np
 
 from ngram_lm.errors import InputError, warn
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.storage.trie.normalization import Linked, rescaled
 from ngram_lm.storage.trie.selection import made_of, select
 from ngram_lm.storage.trie.tables import Tables
 from ngram_lm.text.lexicon import EOS, UNK
 from ngram_lm.training.counting.word_list import WordList
-from ngram_lm.training.editing.normalization import Linked, rescaled
 
 
 def limited_to(words: WordList, tables: Tables, workspace: Workspace) -> Tables:

@@ -11,13 +11,13 @@ from ngram_lm.runtime.arrays.logarithms import from_log10
 from ngram_lm.runtime.kernels import F32, F64, Bools
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.level import Run
+from ngram_lm.storage.trie.normalization import Linked, normalized, require_usable_backoffs
 from ngram_lm.storage.trie.selection import select
 from ngram_lm.storage.trie.tables import Tables
 from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.text.reading.reader import Text, paths_in
 from ngram_lm.training.counting.word_list import read_word_list
 from ngram_lm.training.editing.limiting import limited_to
-from ngram_lm.training.editing.normalization import Linked, normalized, require_usable_backoffs
 from ngram_lm.training.options import require_vocab_format
 
 _TINY = 1e-300

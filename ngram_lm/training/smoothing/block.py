@@ -8,8 +8,7 @@ import numpy as np
 from ngram_lm.runtime.arrays.groups import group
 from ngram_lm.runtime.kernels import F64, I64, U32, Bools, Out, kernel
 from ngram_lm.runtime.tasks.caching import cached_property
-
-NOTHING = 1e-12  # Probability mass this small is only rounding error.
+from ngram_lm.storage.trie.tables import NOTHING
 
 
 class Estimate(NamedTuple):

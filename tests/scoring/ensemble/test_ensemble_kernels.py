@@ -1,25 +1,39 @@
 import numpy as np
 import pytest
+from conftest import FEW_COUNTS, expects
 
+import ngram_lm
+from ngram_lm.scoring.compiled import Rules, TokenRun
+from ngram_lm.scoring.ensemble import parts
 from ngram_lm.scoring.ensemble.clustering import Bigrams, exchange, random_classes
-from ngram_lm.scoring.ensemble.counter import HALF_LIVES, WINDOW, Clock, FadingCounter
+from ngram_lm.scoring.ensemble.counter import HALF_LIVES, WINDOW
+from ngram_lm.storage.ensemble.parts import Parts
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 
 
-def test_fading_counts_match_their_definition():
-    """Most keys are new, so the table is full. The text outlasts the window and two documents."""
+@expects(FEW_COUNTS)
+def test_fading_counts_match_their_definition(monkeypatch):
+    """Most bigrams are new, so their table is full. The last document outlasts the window."""
+    monkeypatch.setattr(parts, "_STEP", WINDOW + 1000)
     size, random = 3 * WINDOW, np.random.default_rng(0)
-    ids = np.where(random.random(size) < 0.3, random.integers(50, size=size), np.arange(size) + 50)
-    keys = random.integers(1 << 64, size=size + 50, dtype=np.uint64)[ids]
-    times, is_counted = np.arange(size) + 1, random.random(size) < 0.9
-    starts = np.array([1, 100, 5000])[np.searchsorted([100, 5000], times, "right")]
-    clock = Clock(times, np.maximum(starts, times - WINDOW + 1), is_counted)
-    sums = np.empty((4, size), np.float32)
-    FadingCounter.with_room(size).add(keys, clock, np.zeros(size, np.float32), sums)
-    for i in [*range(90, 130), *random.integers(size, size=200)]:
-        earlier = np.flatnonzero(((ids == ids[i]) & is_counted & (times >= starts[i]))[:i])
-        expected = (0.5 ** ((i - earlier)[:, None] / HALF_LIVES)).sum(axis=0)
-        assert sums[:3, i] == pytest.approx(expected, rel=1e-4, abs=1e-5)
+    words = ngram_lm.train([list(map(str, range(5000)))], 2).storage
+    ids = random.integers(EOS + 1, np.where(random.random(size) < 0.3, 8, 5000), dtype=np.uint32)
+    ids[random.random(size) < 0.1] = UNK
+    starts, ones = np.array([0, 100, 5000]), np.ones(len(words.vocabulary), np.float32)
+    scorer = parts.PartScorer(
+        Parts(words, [], np.empty((0, len(ones)), np.uint32), ones, True, True)
+    )
+    run = TokenRun(ids, np.zeros(size, np.uint8), 0, Rules.usual(True)).with_documents(starts)
+    places = np.unique([*range(90, 130), *random.integers(130, size, 300)])
+    examples = scorer.examples(run, places)
+    rows = [scorer.names.index(f"2-gram cache, half-life {life}") for life in HALF_LIVES]
+    for i, probs in zip(places, examples.probs[rows].T):
+        earlier = np.arange(max(starts[starts <= i][-1], 1), i)
+        earlier = earlier[(ids[earlier - 1] == ids[i - 1]) & (ids[earlier] != UNK)]
+        shares = 0.5 ** ((i - earlier)[:, None] / HALF_LIVES)
+        expected = shares[ids[earlier] == ids[i]].sum(axis=0) / (shares.sum(axis=0) + 0.01)
+        assert probs == pytest.approx(expected, rel=1e-4, abs=1e-5)
+    assert np.count_nonzero(examples.probs[rows]) > 50
 
 
 def test_exchange_finds_the_classes_that_made_a_text():

@@ -3,6 +3,7 @@ import pickle
 import warnings
 from pathlib import Path
 
+import naive_ensemble
 import numpy as np
 import pytest
 from conftest import FEW_COUNTS, as_bytes, cli, expects, write
@@ -11,7 +12,6 @@ from hypothesis import strategies as st
 
 import ngram_lm
 from ngram_lm import NgramError, NgramWarning
-from ngram_lm.compat import kenlm
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.scorer import scorer_for
 from ngram_lm.storage import nglm
@@ -64,6 +64,18 @@ def assert_is_a_distribution(model, sentence, bos=True):
 @given(st.lists(WORDS, max_size=12), st.booleans())
 def test_never_looks_ahead_and_sums_to_one(models, name, sentence, bos):
     assert_is_a_distribution(models[name], sentence, bos)
+
+
+@pytest.mark.parametrize("name", ["classes", "cache", "both"])
+def test_scores_follow_the_definitions(models, name):
+    lines = ["she was very qqq", "mr knightley was very much pleased", "she was very much pleased"]
+    expected = naive_ensemble.log10_probs(models[name], map(str.split, lines))
+    [found] = scorer_for(models[name].storage).stream(
+        lambda _, scored: scored.log10_probs[scored.predicted],
+        read(lines, TextOptions()),
+        Workspace(),
+    )
+    assert found == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_document_is_scored_as_its_history_predicts(both):
@@ -139,24 +151,6 @@ def test_oov_words_stay_out_of_the_cache(corpus, dev):
     fresh = model.prob("<unk>", "she was")
     assert model.prob("<unk>", "she was qqq " * 30 + "she was") < 1.5 * fresh
     assert model.prob("<unk>", "she was <unk> " * 30 + "she was") > 5 * fresh
-
-
-@pytest.mark.parametrize("bos", [True, False])
-def test_states_follow_the_scores(models, bos):
-    model, words = models["classes"], ["she", "was", "qqq", "much", "pleased", "with", "it", "</s>"]
-    states, found = model.start(2, bos=bos), []
-    for word in words:
-        log10_probs, states = model.advance(states, [word, "the"])
-        found.append(log10_probs[0])
-    expected = [score.log10_prob for score in model.token_scores(words[:-1], bos=bos)]
-    assert found == pytest.approx(expected, abs=1e-5)
-
-
-def test_generates_from_its_own_distribution(both):
-    prompt = "mr knightley said mr"
-    best = next(word for word, _ in both.predict(f"<s> {prompt}") if word != "<unk>")
-    assert both.generate(prompt, temperature=0, max_tokens=1) == f"{prompt} {best}"
-    assert both.generate(seed=1) == both.generate(seed=1)
 
 
 def test_explain_gives_each_part(both):
@@ -241,19 +235,13 @@ def test_training_is_refused_before_the_work(options, reason):
 
 
 def test_what_needs_a_backoff_model_is_refused(both):
-    both.save("m.nglm")
     for call in (
         lambda: both.save("m.arpa"),
         lambda: both.prune(1e-7),
-        lambda: both.info(check=True),
-        lambda: ngram_lm.mix([both, both], [0.5, 0.5]),
+        lambda: ngram_lm.mix([both, both], [0.5, 0.5], merge=True),
     ):
         with pytest.raises(NgramError, match="is an ensemble"):
             call()
-    with pytest.raises((NgramError, OSError), match="is an ensemble"):
-        kenlm.Model("m.nglm")
-    with pytest.raises(NgramError, match="whole document"):
-        both.start()
     assert not Path("m.arpa").exists()
 
 

@@ -6,7 +6,7 @@ from conftest import expects
 
 import ngram_lm
 from ngram_lm.scoring.ensemble import fitting
-from ngram_lm.scoring.ensemble.parts import WORD_PARTS
+from ngram_lm.scoring.ensemble.tiles import WORD_PARTS
 
 
 def gains_of(standard_errors, size):
@@ -23,9 +23,9 @@ def gains_of(standard_errors, size):
 def test_a_gain_within_the_margin_is_no_gain(emma, rival, standard_errors, is_kept, monkeypatch):
     """The cache must beat the word model by two errors, and a gate without a cache by one."""
 
-    def mixed(_odds, terms):
-        plain = terms.probs[:WORD_PARTS].sum(0, np.float64)
-        if len(terms.probs) == WORD_PARTS:
+    def mixed(_odds, _masses, probs):
+        plain = probs[:WORD_PARTS].sum(0, np.float64)
+        if len(probs) == WORD_PARTS:
             return plain * (2 if rival == "gate" else 0.5)
         return plain * (2 if rival == "gate" else 1) * np.exp(gains_of(standard_errors, len(plain)))
 

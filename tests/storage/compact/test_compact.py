@@ -92,7 +92,7 @@ def test_the_bounds_hold_for_pruned_and_mixed_models(austen, persuasion):
     text = persuasion[1450:1550]
     pruned = austen.prune(max_ngrams=30_000, compact=True)
     assert_within_bounds(austen.prune(max_ngrams=30_000), text, pruned)
-    assert_within_bounds(ngram_lm.mix([austen, other], weights=[0.6, 0.4]), text)
+    assert_within_bounds(ngram_lm.mix([austen, other], [0.6, 0.4], merge=True), text)
 
 
 @expects(FEW_COUNTS)

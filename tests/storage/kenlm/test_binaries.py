@@ -16,7 +16,7 @@ from real_kenlm import real_kenlm
 import ngram_lm
 from ngram_lm import NgramError
 from ngram_lm.compat import kenlm as compat
-from ngram_lm.scoring import follower_search
+from ngram_lm.scoring.backoff import follower_search
 
 LINES = lines()
 SCORES = json.loads((FOLDER / "scores.json").read_text())

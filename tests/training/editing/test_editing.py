@@ -38,7 +38,7 @@ def exact_mixture(parts, weights, vocabulary, word, context):
 @given(models, models, st.sampled_from([0.0, 0.3, 0.5]))
 def test_a_mixture_lists_the_union_with_the_weighted_sums(first, second, weight):
     weights = [weight, 1 - weight]
-    mixed = ngram_lm.mix([first, second], weights)
+    mixed = ngram_lm.mix([first, second], weights, merge=True)
     assert error(mixed) < 1e-5
     assert set(entries(mixed)) == set(entries(first)) | set(entries(second))
     table = entries(mixed)
@@ -60,7 +60,7 @@ def test_mixing_many_models_takes_no_more_memory_than_mixing_two(emma):
     def peak(parts):
         models = [ngram_lm.train(emma[i:2000:parts], 3) for i in range(parts)]
         tracemalloc.start()
-        ngram_lm.mix(models, [1 / parts] * parts, threads=1)
+        ngram_lm.mix(models, [1 / parts] * parts, merge=True, threads=1)
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
@@ -94,7 +94,7 @@ def test_a_false_claim_to_list_all_suffixes_is_named_as_damage(tiny):
     ngram_lm.Model(storage.described(lists_suffixes=True)).save("liar.nglm")
     liar = ngram_lm.load("liar.nglm")
     for work in (
-        lambda: ngram_lm.mix([liar, tiny], [0.5, 0.5]),
+        lambda: ngram_lm.mix([liar, tiny], [0.5, 0.5], merge=True),
         lambda: liar.prune(1e-9),
         lambda: liar.info(check=True),
     ):
@@ -153,7 +153,10 @@ def test_an_absurd_back_off_weight_is_refused(tiny):
     tiny.save("t.arpa")
     text = re.sub(r"\ta\t.*", r"\ta\t400", Path("t.arpa").read_text())
     Path("t.arpa").write_text(text)
-    for edit in (lambda x: x.prune(1e-3), lambda x: ngram_lm.mix([x, tiny], [0.5, 0.5])):
+    for edit in (
+        lambda x: x.prune(1e-3),
+        lambda x: ngram_lm.mix([x, tiny], [0.5, 0.5], merge=True),
+    ):
         with pytest.raises(ngram_lm.NgramError, match=r"weight of 10\^400"):
             edit(ngram_lm.load("t.arpa"))
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from ngram_lm.runtime.kernels import F32, I64, U32, Binding, Out, kernel
 from ngram_lm.runtime.kernels.instructions import on_stack
-from ngram_lm.scoring.searches import ENTRY, ENTRY_CELLS, append, narrow_all, read_entry
-from ngram_lm.storage.base import Storage
+from ngram_lm.scoring.backoff.searches import ENTRY, ENTRY_CELLS, append, narrow_all, read_entry
+from ngram_lm.storage.base import NgramStorage
 from ngram_lm.storage.lookups import Lookups
 
 _TILE = 128  # Words at a time.
@@ -33,7 +33,7 @@ class Found(NamedTuple):
 class FollowerSearch:
     """Threads may share it."""
 
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: NgramStorage) -> None:
         self._keep_listed = Binding(_keep_listed, storage.lookups)
         self._unigrams = Found.empty(len(storage.vocabulary))
         _list_unigrams(storage.lookups, *self._unigrams)

@@ -10,60 +10,47 @@ from typing import Any, cast
 
 import numpy as np
 
-from ngram_lm.errors import OptionError, warn
+from ngram_lm.errors import warn
 from ngram_lm.runtime.arrays.limits import MAX_ORDER
-from ngram_lm.runtime.arrays.logarithms import from_log10
+from ngram_lm.runtime.arrays.logarithms import BITS_PER_LOG10, from_log10
 from ngram_lm.runtime.kernels import F32, F64, I64, U32, Binding, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import on_stack
 from ngram_lm.runtime.tasks.columns import spans
-from ngram_lm.scoring.follower_search import FollowerSearch
-from ngram_lm.scoring.passages import BackoffScorer, Scored, Scorer
-from ngram_lm.scoring.predictor import Predictor
-from ngram_lm.scoring.sentence import BITS_PER_LOG10
-from ngram_lm.scoring.spelling import SpellingScorer
-from ngram_lm.scoring.stepping import log10_backoffs, states_before, step
-from ngram_lm.storage.lookups import ListingLookups, Lookups
+from ngram_lm.scoring.backoff.followers import FollowerLists
+from ngram_lm.scoring.backoff.stepping import log10_backoffs
+from ngram_lm.scoring.stepper import Stepper
+from ngram_lm.storage.lookups import ListingLookups
 from ngram_lm.text.lexicon import BOS
 
 _MANY_FOLLOWERS = 16  # The sums of a context with fewer are not worth their memory.
 _MANY_WORDS = 20_000
 _CONTEXTS = 64  # In one call of the kernel.
+_TILE = 64  # Followers at a time.
+_TILE_CELLS = _TILE * MAX_ORDER
 _LN_10 = math.log(10)
 # A context's sums over its followers: of p, of p log10 p, of q, and of q log10 q.
 _SUMS = 4
 
 
 class Entropies:
-    """Call it with what the scorer gave. Threads may share it."""
+    """Threads may share it."""
 
-    def __init__(self, scorer: Scorer) -> None:
-        if not isinstance(
-            scorer.inner if isinstance(scorer, SpellingScorer) else scorer, BackoffScorer
-        ):
-            raise OptionError(
-                "--entropy needs a plain back-off model; with word classes or a cache, it would"
-                " have to visit every word of the vocabulary for every token"
-            )
-        self._storage = storage = scorer.storage
-        self._lookups, self._bos = storage.lookups, scorer.settings.bos
-        self._search = None if storage.lists_followers else FollowerSearch(storage)
+    def __init__(self, lists: FollowerLists, stepper: Stepper) -> None:
+        self._storage = storage = lists.storage
+        self._lookups, self._stepper = storage.lookups, stepper
+        self._search = None if storage.lists_followers else lists.search
         if self._search and len(storage.vocabulary) > _MANY_WORDS:
             warn(
                 "--entropy is slow on a KenLM binary file, which must be searched for the followers"
                 " of each context; for a long text, use the model as ARPA or .nglm"
             )
-        probs = np.delete(Predictor(storage).unigrams.probs, BOS)
+        probs = np.delete(lists.unigrams.probs, BOS)
         probs = probs[probs > 0]
         self._of_unigrams = probs.sum(), (probs * np.log10(probs)).sum()
         self._remembered: list[dict[int, list[float]]] = [{} for _ in storage.ngrams]
 
-    def __call__(self, scored: Scored) -> F64:
-        """In bits, for each of `scored.framed.tokens`."""
-        blocks = states_before(self._lookups, scored.framed.tokens, self._bos)
-        return np.concatenate([np.empty(0), *map(self._of_states, blocks)])
-
-    def _of_states(self, states: I64) -> F64:
-        """`mass` is the sum of p over all words, and `terms` that of p log10 p."""
+    def __call__(self, states: I64) -> F64:
+        """In bits. `mass` is the sum of p over all words, and `terms` that of p log10 p."""
         mass, terms = (np.full(len(states), each) for each in self._of_unigrams)
         with np.errstate(all="ignore"):
             for length, log10_b in enumerate(log10_backoffs(self._lookups, states).T, 1):
@@ -93,7 +80,7 @@ class Entropies:
         """Each context's sums, and how many followers it has."""
         sums, counts = np.empty((len(states), _SUMS)), np.empty(len(states), np.int64)
         if self._search is not None:
-            add_up = Binding(_sum_found, self._lookups).call
+            add_up = Binding(_sum_found, self._stepper).call
             for row, context in enumerate(states[:, :length].tolist()):
                 words, _, log10_probs = self._search(tuple(context))
                 add_up(states[row], length, words, log10_probs, sums[row])
@@ -103,7 +90,7 @@ class Entropies:
         room = np.empty(size, np.uint32), np.empty(size)
         for span in spans(len(states), _CONTEXTS):
             results = sums[span].ravel(), counts[span]
-            _sum_listed(lookups, states[span].ravel(), length, *room, *results)
+            _sum_listed(lookups, self._stepper, states[span].ravel(), length, *room, *results)
         return sums, counts
 
 
@@ -116,33 +103,37 @@ def _with_term(log10_prob: Any) -> tuple[Any, Any]:
 
 @routine
 def _add_up(
-    lookups: Lookups, state: I64, length: int, words: U32, log10_probs: Any, sums: F64
+    stepper: Stepper, state: I64, length: int, words: U32, log10_probs: Any, sums: F64
 ) -> None:
     """The sums over the followers of the state's context of this length."""
-    shorter, unused = on_stack(MAX_ORDER), on_stack(MAX_ORDER)
-    for cell in range(lookups.order - 1):
-        shorter[cell] = state[cell] if cell < length - 1 else 0
+    shorter, unused = on_stack(_TILE_CELLS), on_stack(_TILE_CELLS)
+    lower, width = on_stack(_TILE).view(np.float64), stepper.width
+    for i in range(min(len(words), _TILE)):
+        for cell in range(width):
+            shorter[i * width + cell] = state[cell] if cell < length - 1 else 0
     p = p_terms = q = q_terms = 0.0
     for i in range(len(words)):
+        if i % _TILE == 0:
+            stepper.advance(shorter, words[i : i + _TILE], unused, lower)
         if words[i] != BOS:
             prob, term = _with_term(min(log10_probs[i], 0.0))
             p, p_terms = p + prob, p_terms + term
-            lower = step(lookups, -math.inf, shorter, np.int64(words[i]), unused)
-            prob, term = _with_term(lower.log10_prob)
+            prob, term = _with_term(lower[i % _TILE])
             q, q_terms = q + prob, q_terms + term
     sums[0], sums[1], sums[2], sums[3] = p, p_terms, q, q_terms
 
 
 @kernel
 def _sum_found(
-    lookups: Lookups, /, state: I64, length: int, words: U32, log10_probs: F32, sums: Out[F64]
+    stepper: Stepper, /, state: I64, length: int, words: U32, log10_probs: F32, sums: Out[F64]
 ) -> None:
-    _add_up(lookups, state, length, words, log10_probs, sums)
+    _add_up(stepper, state, length, words, log10_probs, sums)
 
 
 @kernel
 def _sum_listed(
     lookups: ListingLookups,
+    stepper: Stepper,
     states: I64,
     length: int,
     words: Out[U32],
@@ -154,4 +145,4 @@ def _sum_listed(
     for row in range(len(counts)):
         state = states[row * width : (row + 1) * width]
         counts[row] = min(lookups.followers(state, length + 1, words, log10_probs), len(words))
-        _add_up(lookups, state, length, words[: counts[row]], log10_probs, sums[_SUMS * row :])
+        _add_up(stepper, state, length, words[: counts[row]], log10_probs, sums[_SUMS * row :])

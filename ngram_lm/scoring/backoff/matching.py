@@ -8,30 +8,19 @@ Lists run backwards through the text, so that the next token already has its own
 its own node, which is the suffix of the n-gram to look for there.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.arrays.limits import MAX_ORDER
-from ngram_lm.runtime.kernels import F64, I64, U32, Out, kernel, routine
+from ngram_lm.runtime.kernels import F64, I64, U32, U64, Out, callee, routine
 from ngram_lm.runtime.kernels.instructions import choose, on_stack
-from ngram_lm.scoring.searches import ENTRY, ENTRY_CELLS, append, narrow_all, read_entry
+from ngram_lm.scoring.backoff.searches import ENTRY, ENTRY_CELLS, append, narrow_all, read_entry
+from ngram_lm.scoring.compiled import Rules, Scores, TokenRun
 from ngram_lm.storage.lookups import Lookups
-from ngram_lm.text.lexicon import BOS, EOS
-
-NO_WORD = -1
 
 _TILE = 512  # Tokens at a time. What is prefetched for them must stay in the cache.
 _LIST_CELLS = ENTRY_CELLS * _TILE
-_STEP = 1 << 20
 _ONE = np.uint64(1)
-
-
-class Rules(NamedTuple):
-    last_word: int  # No n-gram reaches past this word, and the token after it gets no useful score.
-    no_context: int  # No n-gram starts at this word.
-    floor: float  # A listed log10 probability or back-off weight counts as at least this.
 
 
 class Matches(NamedTuple):
@@ -140,29 +129,26 @@ def match(lookups: Lookups, rules: Rules, matches: Matches, weights: F64 | None)
         tile_end = start + lookups.order if start else 0
 
 
-@kernel
-def _match(lookups: Lookups, no_context: int, matches: Matches) -> None:
-    match(lookups, Rules(EOS, no_context, -math.inf), matches, None)
+@routine
+def _scored(lookups: Lookups, run: TokenRun, scores: Scores) -> tuple[Matches, int]:
+    """Without the history that is too far back to matter."""
+    start = max(run.first - lookups.order, 0)
+    return Matches(run.tokens[start:], scores.log10_probs[start:], scores.orders[start:]), start
 
 
-@kernel
-def _match_with_weights(
-    lookups: Lookups, no_context: int, matches: Matches, weights: Out[F64]
+@callee
+def score_run(lookups: Lookups, /, run: TokenRun, scores: Scores) -> None:
+    match(lookups, run.rules, _scored(lookups, run, scores)[0], None)
+
+
+@callee
+def score_run_with_backoffs(lookups: Lookups, /, run: TokenRun, scores: Scores) -> None:
+    matches, start = _scored(lookups, run, scores)
+    match(lookups, run.rules, matches, scores.log10_backoffs[start:])
+
+
+@callee
+def find_words(
+    lookups: Lookups, /, text: bytes, starts: U32, ends: U32, keys: U64, ids: Out[U32]
 ) -> None:
-    match(lookups, Rules(EOS, no_context, -math.inf), matches, weights)
-
-
-def match_sentences(
-    lookups: Lookups, tokens: U32, bos: bool = True, weights: F64 | None = None
-) -> Matches:
-    """For word ids with `<s>` and `</s>` around each sentence. Without `bos`, `<s>` is ignored."""
-    log10_probs, orders = np.empty(len(tokens)), np.empty(len(tokens), np.uint32)
-    # Steps let Ctrl-C through on a huge line. They overlap as the kernel's own tiles do.
-    for end in range(len(tokens), 0, -_STEP):
-        span = slice(max(end - _STEP - MAX_ORDER, 0), end)
-        step = Matches(tokens[span], log10_probs[span], orders[span])
-        if weights is None:
-            _match(lookups, NO_WORD if bos else BOS, step)
-        else:
-            _match_with_weights(lookups, NO_WORD if bos else BOS, step, weights[span])
-    return Matches(tokens, log10_probs, orders)
+    lookups.find_words(text, starts, ends, keys, ids)

@@ -14,9 +14,8 @@ from ngram_lm.runtime.kernels import F64, U32, Bools
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.completion import checked_suffix_links, with_suffixes
 from ngram_lm.storage.trie.level import Run
-from ngram_lm.storage.trie.tables import TableLevel, Tables
+from ngram_lm.storage.trie.tables import NOTHING, TableLevel, Tables
 from ngram_lm.text.lexicon import BOS, EOS
-from ngram_lm.training.smoothing.block import NOTHING
 
 _LARGEST_LOG10_BACKOFF = 100
 _ROUNDING = 1e-6  # A sum of stored probabilities is no more exact than this.

@@ -12,8 +12,8 @@ import numpy as np
 
 from ngram_lm.runtime.arrays.logarithms import from_log10
 from ngram_lm.runtime.kernels import F64, I64
-from ngram_lm.scoring.predictor import Context, Predictor
-from ngram_lm.scoring.stepping import advance
+from ngram_lm.scoring.backoff.followers import Context, FollowerLists
+from ngram_lm.scoring.stepper import Stepper, advance
 from ngram_lm.text.lexicon import BOS
 
 _ROUNDING = 1e-9
@@ -35,8 +35,8 @@ class _Tail(NamedTuple):
 class Nucleus:
     """Like sampling, it leaves out `<unk>` and `<s>`."""
 
-    def __init__(self, predictor: Predictor) -> None:
-        self._tails = lru_cache(1 << 13)(partial(_tails, predictor))
+    def __init__(self, lists: FollowerLists, stepper: Stepper) -> None:
+        self._tails = lru_cache(1 << 13)(partial(_tails, lists, stepper))
 
     def holds(self, state: I64, contexts: list[Context], prob: float, top_p: float) -> bool | None:
         """For a word of this probability. None if that depends on the order of tied words."""
@@ -57,13 +57,13 @@ class Nucleus:
         return False if likelier > top_p * total + _ROUNDING else None
 
 
-def _tails(predictor: Predictor, nodes: tuple[int, ...]) -> tuple[_Tail, _Tail]:
+def _tails(lists: FollowerLists, stepper: Stepper, nodes: tuple[int, ...]) -> tuple[_Tail, _Tail]:
     """Of a context's followers: their probabilities after it, and after the next shorter one."""
-    state = predictor.state_of(nodes)
-    words, probs = predictor.followers(state, len(nodes) + 1)
+    state = lists.state_of(nodes)
+    words, probs = lists.followers(state, len(nodes) + 1)
     skipped = bisect_right(words[:2].tolist(), BOS)
     if not nodes:
         return _Tail.of(probs[skipped:]), _Tail.of(probs[:0])
-    shorter = predictor.state_of(nodes[:-1])[None].repeat(len(words) - skipped, axis=0)
-    lower, _ = advance(predictor.storage.lookups, shorter, words[skipped:])
+    shorter = lists.state_of(nodes[:-1])[None].repeat(len(words) - skipped, axis=0)
+    lower, _ = advance(stepper, shorter, words[skipped:])
     return _Tail.of(probs[skipped:]), _Tail.of(from_log10(lower))

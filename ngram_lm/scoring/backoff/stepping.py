@@ -5,38 +5,27 @@ context that is not listed, or that can change no later score, is 0. So states w
 are equal, and the empty context is all zeros.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ngram_lm.runtime.arrays.limits import MAX_ORDER, MAX_WORDS
 from ngram_lm.runtime.kernels import (
     F64,
     I64,
     U32,
-    Binding,
     Out,
     brief_kernel,
     callee,
-    kernel,
     routine,
 )
 from ngram_lm.runtime.kernels.instructions import on_stack
-from ngram_lm.scoring.matching import Matches
-from ngram_lm.scoring.searches import ENTRY, ENTRY_CELLS, append, narrow_all, read_entry
-from ngram_lm.scoring.stepper import Scores
+from ngram_lm.scoring.backoff.matching import Matches
+from ngram_lm.scoring.backoff.searches import ENTRY, ENTRY_CELLS, append, narrow_all, read_entry
+from ngram_lm.scoring.compiled import Scores
 from ngram_lm.storage.lookups import Lookups
-from ngram_lm.text.lexicon import BOS
 
 _TILE = 128  # States at a time.
 _LIST_CELLS = ENTRY_CELLS * _TILE
-_TRACED = 1 << 16  # Tokens at a time.
-
-
-class Step(NamedTuple):
-    log10_prob: float
-    order: Any  # Of the n-gram that matched.
 
 
 @routine
@@ -89,22 +78,6 @@ def _drop_spent_contexts(lookups: Lookups, states: I64, first: int, length: int)
 
 
 @routine
-def step(lookups: Lookups, floor: float, state: I64, word: Any, after: I64) -> Step:
-    """One state and one word. `after` may be `state` itself."""
-    before, cells = on_stack(MAX_ORDER), on_stack(3)
-    for i in range(lookups.order - 1):
-        before[i] = state[i]
-    if not lookups.needs_suffix():
-        _prefetch_all_orders(lookups, before, word)
-    one = Matches(
-        cells[:1].view(np.uint32)[:1], cells[1:2].view(np.float64), cells[2:].view(np.uint32)
-    )
-    one.tokens[0] = word
-    _advance_tile(lookups, floor, before, one, after, on_stack(ENTRY_CELLS))
-    return Step(one.log10_probs[0], np.int64(one.orders[0]))
-
-
-@routine
 def _prefetch_all_orders(lookups: Lookups, state: I64, word: Any) -> None:
     """With one state there is no list to overlap the cache misses, but its orders can."""
     lookups.unigram(word)
@@ -131,59 +104,22 @@ def advance_states(
         )
         first = start * width
         _advance_tile(lookups, floor, states[first:], tile, after[first:], searches)
+    for i in range(min(len(words), len(scores.log10_backoffs))):
+        total = 0.0
+        for length in range(width, 0, -1):
+            total += _log10_backoff(lookups, length, states[i * width + length - 1])
+        scores.log10_backoffs[i] = total
 
 
-@kernel
-def advance_within(
-    lookups: Lookups, /, states: I64, words: I64, limit: int, after: Out[I64], log10_probs: Out[F64]
-) -> bool:
-    """Each state takes its word. Stops, and returns False, at an id that is not below `limit`."""
-    searches, cells = on_stack(_LIST_CELLS), on_stack(_TILE).view(np.uint32)
-    for start in range(0, len(words), _TILE):
-        tile = Matches(cells[: min(len(words) - start, _TILE)], log10_probs[start:], cells[_TILE:])
-        for i in range(len(tile.tokens)):
-            if not 0 <= words[start + i] < limit:
-                return False
-            tile.tokens[i] = words[start + i]
-        first = start * (lookups.order - 1)
-        _advance_tile(lookups, -np.inf, states[first:], tile, after[first:], searches)
-    return True
-
-
-def advance(lookups: Lookups, states: I64, words: U32) -> tuple[F64, I64]:
-    """log10 p(word | state) for each row of `states`, and the rows after those words."""
-    log10_probs, after = np.empty(len(words)), np.empty(states.shape, np.int64)
-    ids = words.astype(np.int64)
-    Binding(advance_within, lookups).call(
-        states.ravel(), ids, MAX_WORDS, after.ravel(), log10_probs
-    )
-    return log10_probs, after
-
-
-@kernel
-def _trace(lookups: Lookups, tokens: U32, bos: bool, state: Out[I64], states: Out[I64]) -> None:
-    for i, token in enumerate(tokens):
-        for cell in range(len(state)):
-            states[i * len(state) + cell] = state[cell] = 0 if token == BOS else state[cell]
-        if bos or token != BOS:
-            step(lookups, -np.inf, state, np.int64(token), state)
-
-
-def states_before(lookups: Lookups, tokens: U32, bos: bool) -> Iterator[I64]:
-    """The state from which each token of some sentences is predicted, in blocks of rows."""
-    state = np.zeros(lookups.order - 1, np.int64)
-    for start in range(0, len(tokens), _TRACED):
-        block = tokens[start : start + _TRACED]
-        states = np.empty((len(block), len(state)), np.int64)
-        _trace(lookups, block, bos, state, states.ravel())
-        yield states
+@routine
+def _log10_backoff(lookups: Lookups, length: int, node: int) -> float:
+    return lookups.of_order(length).log10_backoff(node) if node else 0.0
 
 
 @brief_kernel
 def _read_backoffs(lookups: Lookups, states: I64, weights: Out[F64]) -> None:
     for cell, node in enumerate(states):
-        level = lookups.of_order(cell % max(lookups.order - 1, 1) + 1)
-        weights[cell] = level.log10_backoff(node) if node else 0.0
+        weights[cell] = _log10_backoff(lookups, cell % max(lookups.order - 1, 1) + 1, node)
 
 
 def log10_backoffs(lookups: Lookups, states: I64) -> F64:

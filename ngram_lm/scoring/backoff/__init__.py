@@ -1,0 +1,1 @@
+"""The back-off rule, written once for every storage of n-grams."""
