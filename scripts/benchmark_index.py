@@ -16,6 +16,7 @@ import statistics
 import subprocess
 import sys
 import time
+import warnings
 from collections import defaultdict, deque
 from itertools import islice
 from pathlib import Path
@@ -105,10 +106,13 @@ def tokengrams():
 
 
 def tokengrams_index() -> float:
-    from tokengrams import MemmapIndex
+    """In memory, which is its quicker way. Saving is not timed, though ours is."""
+    from tokengrams import InMemoryIndex
 
-    Path("tokengrams.idx").unlink(missing_ok=True)
-    return seconds(MemmapIndex.build, "corpus.u16", "tokengrams.idx")
+    start, index = time.perf_counter(), InMemoryIndex.from_token_file("corpus.u16")
+    elapsed = time.perf_counter() - start
+    index.save_index("tokengrams.idx")
+    return elapsed
 
 
 def infinigram():
@@ -261,6 +265,7 @@ def main() -> None:
 
 if __name__ == "__main__":
     if len(sys.argv) == 2 and sys.argv[1] in STEPS:
+        warnings.filterwarnings("ignore", ".*read as one sentence")
         print(json.dumps(STEPS[sys.argv[1]]()))
     else:
         main()

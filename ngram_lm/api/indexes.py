@@ -55,12 +55,14 @@ class CorpusIndex:
     def followers(self, phrase: Sentence, k: int = 10) -> list[tuple[str, int]]:
         """The k commonest next tokens, with their counts. `</s>` is a document's end."""
         with self.file.unchanged():
-            return self.phrases.followers(phrase, whole_number(k, "k", least=0))
+            return self.phrases.followers(
+                self.phrases.quick_words_of(phrase), whole_number(k, "k", least=0)
+            )
 
     def find(self, phrase: Sentence, k: int = 10) -> list[Occurrence]:
         """The first k occurrences, each with its `file`, its `line` and some `text` around it."""
         with self.file.unchanged():
-            return self.phrases.find(phrase, whole_number(k, "k", least=0))
+            return self.phrases.find(self.phrases.words_of(phrase), whole_number(k, "k", least=0))
 
     def overlap(
         self,

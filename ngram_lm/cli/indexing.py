@@ -69,10 +69,11 @@ def search(index: Path, phrase: str, k: int, output: Path, **options: Any) -> No
 
     refuse_overwriting([output], [index])
     style, loaded = _style(output, options["style"]), load_index(index, threads=options["threads"])
-    written = loaded.tokenizer.segmenter.written
-    rows: list[Any] = [("phrase", loaded.phrases.count(phrase), None, None, phrase)]
-    rows += [("follower", n, None, None, written(x)) for x, n in loaded.followers(phrase, k)]
-    rows += [("occurrence", None, *each) for each in loaded.find(phrase, k)]
+    phrases, written = loaded.phrases, loaded.tokenizer.segmenter.written
+    words = phrases.words_of(phrase)
+    rows: list[Any] = [("phrase", phrases.count(phrase), None, None, phrase)]
+    rows += [("follower", n, None, None, written(x)) for x, n in phrases.followers(words, k)]
+    rows += [("occurrence", None, *each) for each in phrases.find(words, k)]
     with open_table(output, style, ["kind", "count", "file", "line", "text"]) as table:
         table.write(table.render([Values(column) for column in zip(*rows)]))
 

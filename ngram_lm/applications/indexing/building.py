@@ -13,7 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ngram_lm.applications.indexing.index_file import Dimensions, column_bytes
+from ngram_lm.applications.indexing.shards import STRIDE_BITS
 from ngram_lm.errors import warn
+from ngram_lm.runtime.arrays.indexing import take
 from ngram_lm.runtime.arrays.limits import require_within
 from ngram_lm.runtime.arrays.suffixes import MAX_SUFFIXES, sort_suffixes
 from ngram_lm.runtime.kernels import U32, U64, Out, kernel
@@ -115,13 +117,22 @@ def _build_shard(
     starts = column(np.flatnonzero(text == EOS).astype(np.uint32))
     order = np.empty_like(text)
     first_slots = sort_suffixes(text, dimensions.words, order)
-    del text
     # The last `</s>` opens no document, and it sorts first among its kind. It gets no slot.
     dropped = first_slots[EOS]
     order[1 : dropped + 1] = order[:dropped]
     first_slots[EOS + 1 :] -= 1
+    samples = column(_samples(text, order[1 :: 1 << STRIDE_BITS], dimensions).view(np.uint32), 32)
+    del text
     own_lines = column(lines[start.documents : end.documents], dimensions.line_bits)
-    return [reversed_text, column(order[1:]), column(first_slots), starts, own_lines]
+    return [reversed_text, column(order[1:]), samples, column(first_slots), starts, own_lines]
+
+
+def _samples(text: U32, positions: U32, dimensions: Dimensions) -> U64:
+    """What lies beyond the last `</s>` is never compared."""
+    samples = np.zeros(len(positions), np.uint64)
+    for offset in range(1, dimensions.read_tokens + 1):
+        samples = samples << dimensions.token_bits | take(text, positions + offset)
+    return samples
 
 
 def _opened(documents: U32) -> U32:

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.applications.indexing.shards import Shards
+from ngram_lm.applications.indexing.shards import STRIDE_BITS, Shards
 from ngram_lm.errors import InputError
 from ngram_lm.runtime.arrays.suffixes import MAX_SUFFIXES
 from ngram_lm.runtime.kernels import U8, U32
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.storage.compact.bits import WIDEST
 from ngram_lm.storage.loading import ModelFile
 from ngram_lm.storage.nglm import Container
 from ngram_lm.storage.words import is_word_list
@@ -27,7 +28,7 @@ from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 
 LAYOUT = "suffix-array"
-_COLUMNS = 5  # Of each shard.
+_COLUMNS = 6  # Of each shard.
 _UNK_KEYS = np.frombuffer(b"<unk>\0\0\0<UNK>\0\0\0", np.uint64)
 
 
@@ -46,6 +47,10 @@ class Dimensions:
         return (self.words - 1).bit_length()
 
     @property
+    def read_tokens(self) -> int:
+        return WIDEST // self.token_bits
+
+    @property
     def position_bits(self) -> int:
         return (max(self.sizes) - 1).bit_length()
 
@@ -53,8 +58,14 @@ class Dimensions:
         """The spelling, and then each shard's columns in the order that `Shards` has."""
         sections = [self.spelling_bytes]
         for size, documents in zip(self.sizes, self.documents, strict=True):
-            positions = (x * self.position_bits for x in (size - 1, self.words + 1, documents + 1))
-            bits = size * self.token_bits, *positions, documents * self.line_bits
+            bits = (
+                size * self.token_bits,
+                (size - 1) * self.position_bits,
+                ((size - 2 >> STRIDE_BITS) + 1) * 64,
+                (self.words + 1) * self.position_bits,
+                (documents + 1) * self.position_bits,
+                documents * self.line_bits,
+            )
             sections += map(column_bytes, bits)
         return sections
 
@@ -119,6 +130,7 @@ class IndexFile:
             sizes.token_bits,
             sizes.position_bits,
             sizes.line_bits,
+            sizes.read_tokens,
             np.array(sizes.sizes),
             np.cumsum([0, *sizes.documents]),
             *bits.reshape(-1, _COLUMNS).T.copy(),

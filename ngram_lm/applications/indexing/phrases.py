@@ -97,8 +97,13 @@ class Phrases:
         """`count`, as one compiled call."""
         return Binding(_count, self._shards, self._tokens, Phrases(self._index).count)
 
-    def followers(self, phrase: Sentence, k: int) -> list[tuple[str, int]]:
-        words = self.words_of(phrase)
+    def quick_words_of(self, phrase: Sentence) -> U32:
+        """The same as `words_of`, and worth it for many calls."""
+        words = np.empty(2 * _PHRASE_CELLS, np.uint32)
+        size = _quick_words(self._tokens, phrase, words)
+        return words[:size] if size else self.words_of(phrase)
+
+    def followers(self, words: U32, k: int) -> list[tuple[str, int]]:
         if words[-1] == EOS and len(words) > 1:
             return []
         counts = np.zeros(self._shards.words, np.int64)
@@ -109,9 +114,9 @@ class Phrases:
         best = seen[largest(counts[seen], k)]
         return list(zip(self._index.spelled(best), counts[best].tolist()))
 
-    def find(self, phrase: Sentence, k: int) -> list[Occurrence]:
+    def find(self, words: U32, k: int) -> list[Occurrence]:
         """The first k in the corpus."""
-        words, found = self.words_of(phrase), list[Occurrence]()
+        found = list[Occurrence]()
         for shard, (low, high) in enumerate(self.ranges(words)[0].reshape(-1, 2).tolist()):
             if len(found) == k:
                 break
@@ -143,7 +148,7 @@ def _find_everywhere(shards: Shards, phrase: U32, ranges: Out[I64]) -> int:
 
 
 @routine
-def _read_words(tokens: _Tokens, phrase: PyObject, words: U32) -> Any:
+def _read_sequence(tokens: _Tokens, phrase: PyObject, words: U32) -> Any:
     """Returns how many there are; or 0 if the tokenizer must be asked."""
     size = np.int64(python("PySequence_Size", phrase))
     if size > len(words):
@@ -158,19 +163,31 @@ def _read_words(tokens: _Tokens, phrase: PyObject, words: U32) -> Any:
     return size
 
 
-@brief_kernel
-def _count(shards: Shards, tokens: _Tokens, in_python: PyObject, /, phrase: PyObject) -> PyObject:
+@routine
+def _read_words(tokens: _Tokens, phrase: PyObject, words: U32) -> Any:
     """A word of the index has been through the tokenizer, so it can be taken as it stands."""
-    words, ranges = on_stack(_PHRASE_CELLS).view(np.uint32), on_stack(RANGE_CELLS)
-    size = total = 0
+    size = 0
     if is_instance(phrase, tokens.list) or is_instance(phrase, tokens.tuple):
-        size = _read_words(tokens, phrase, words)
+        size = _read_sequence(tokens, phrase, words)
     elif tokens.goes_by_spaces and is_instance(phrase, tokens.text):
         parts = python("PyUnicode_Split", phrase, tokens.space, -1)
-        size = _read_words(tokens, parts, words) if parts else 0
+        size = _read_sequence(tokens, parts, words) if parts else 0
         release(parts)
     if size <= 0:
         python("PyErr_Clear")
+    return max(size, 0)
+
+
+@brief_kernel
+def _quick_words(tokens: _Tokens, phrase: PyObject, words: Out[U32]) -> int:
+    return _read_words(tokens, phrase, words)
+
+
+@brief_kernel
+def _count(shards: Shards, tokens: _Tokens, in_python: PyObject, /, phrase: PyObject) -> PyObject:
+    words, ranges = on_stack(_PHRASE_CELLS).view(np.uint32), on_stack(RANGE_CELLS)
+    size, total = _read_words(tokens, phrase, words), 0
+    if not size:
         return call(in_python, phrase)
     for first in range(0, len(shards.sizes), LANES):
         count = min(LANES, len(shards.sizes) - first)

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngram_lm.runtime.kernels import I64, U8, U32, routine
-from ngram_lm.runtime.kernels.instructions import choose, on_stack
-from ngram_lm.storage.compact.bits import WIDEST, prefetch_bit, read
+from ngram_lm.runtime.kernels.instructions import choose, load64, on_stack
+from ngram_lm.storage.compact.bits import mask, prefetch_bit, read
 from ngram_lm.text.lexicon import BOS
 
 ABSENT = BOS  # No shard has this word, so in a query it stands for whatever cannot match.
+STRIDE_BITS = 5  # One slot in 32 has a sample of its text, so most of a search reads no text.
 LANES = 8  # Shards that are searched side by side for one phrase.
 RANGE_CELLS = 2 * LANES
 
@@ -29,17 +30,19 @@ _LANE_CELLS = LANES * PAIR_CELLS
 
 
 class Shards(NamedTuple):
-    """The last five arrays give, for each shard, the bit of `data` at which a column starts."""
+    """The last six arrays give, for each shard, the bit of `data` at which a column starts."""
 
     data: U8
     words: int
     token_bits: int
     position_bits: int
     line_bits: int
+    read_tokens: int  # How many one read gives.
     sizes: I64  # In tokens. The last `</s>` has no slot.
     first_documents: I64  # Of each shard, and then the number of documents.
     tokens: I64  # Last token first, so that one read gives several that compare as they should.
     positions: I64
+    samples: I64  # The tokens after the first, as many as fit in one read, in a cell of 64 bits.
     first_slots: I64  # Of each word.
     starts: I64  # The position of the `</s>` before each document, and of the last one.
     lines: I64
@@ -59,6 +62,10 @@ class Shards(NamedTuple):
         return min(word, self.words - 1)
 
     @routine
+    def sample(self, shard: Any, index: Any) -> Any:
+        return np.int64(load64(self.data, (self.samples[shard] >> 3) + 8 * index))
+
+    @routine
     def range_of(self, shard: Any, word: Any) -> tuple[int, int]:
         low = self.number(self.first_slots[shard], word)
         return low, min(self.number(self.first_slots[shard], word + 1), self.sizes[shard] - 1)
@@ -72,19 +79,63 @@ class Searches(NamedTuple):
 
     @routine
     def aim(
-        self, shards: Shards, pair: Any, shard: Any, low: Any, high: Any, last: Any, key: Any
+        self,
+        shards: Shards,
+        pair: Any,
+        shard: Any,
+        low: Any,
+        high: Any,
+        offset: Any,
+        key_tokens: Any,
+        key: Any,
     ) -> None:
-        """At the slots of a range, not empty, whose tokens up to the offset `last` end in a key.
+        """At those slots of a range, which is not empty, that have a key at an offset.
 
-        The first probes are the range's ends, which settles it if all its slots go on alike.
+        Beyond the samples, the first probes are the range's ends, since copies all go on alike.
         """
-        cells, positions = self.cells, shards.positions[shard]
-        for side in range(2):
-            at, probe = np.uint64(pair * PAIR_CELLS + side * _CELLS), high - 1 if side else low
-            cells[at + _LOW], cells[at + _HIGH], cells[at + _PROBE] = low, high, probe
-            cells[at + _KEY], cells[at + _POSITIONS] = key + side, positions
-            cells[at + _TOKENS] = shards.token_bit(shard, last)
-            prefetch_bit(shards.data, positions + probe * shards.position_bits)
+        last = offset + key_tokens - 1
+        if last > shards.read_tokens:
+            self.start(shards, 2 * pair, shard, low, high, low, last, key)
+            self.start(shards, 2 * pair + 1, shard, low, high, high - 1, last, key + 1)
+            return
+        shift, bits = (
+            (shards.read_tokens - last) * shards.token_bits,
+            key_tokens * shards.token_bits,
+        )
+        # The last samples that are below the key, and not above it. They start outside the range.
+        below = within = low - 1 >> STRIDE_BITS
+        size = (high - 1 >> STRIDE_BITS) - below + 1
+        while size > 1:
+            half = size >> 1
+            is_below = shards.sample(shard, below + half) >> shift & mask(bits) < key
+            is_within = shards.sample(shard, within + half) >> shift & mask(bits) <= key
+            below, within = (
+                choose(is_below, below + half, below),
+                choose(is_within, within + half, within),
+            )
+            size -= half
+        for side, sample in enumerate((below, within)):
+            start, end = max(sample << STRIDE_BITS, low), min(sample + 1 << STRIDE_BITS, high)
+            probe = start + end >> 1
+            self.start(shards, 2 * pair + side, shard, start, end, probe, last, key + side)
+
+    @routine
+    def start(
+        self,
+        shards: Shards,
+        search: Any,
+        shard: Any,
+        low: Any,
+        high: Any,
+        probe: Any,
+        last: Any,
+        key: Any,
+    ) -> None:
+        cells, at, positions = self.cells, np.uint64(search * _CELLS), shards.positions[shard]
+        cells[at + _LOW], cells[at + _HIGH], cells[at + _PROBE] = low, high, probe
+        cells[at + _KEY], cells[at + _POSITIONS] = key, positions
+        cells[at + _TOKENS] = shards.token_bit(shard, last)
+        prefetch_bit(shards.data, positions + probe * shards.position_bits)
 
     @routine
     def run(self, shards: Shards, pairs: Any, key_tokens: Any) -> None:
@@ -125,14 +176,16 @@ def find_phrase(shards: Shards, phrase: U32, first: Any, count: Any, ranges: I64
         ranges[2 * lane], ranges[2 * lane + 1] = shards.range_of(first + lane, np.int64(phrase[0]))
     done, total = 1, 0
     while done < len(phrase):
-        key_tokens, key, pairs = min(len(phrase) - done, WIDEST // shards.token_bits), 0, 0
+        key_tokens, key, pairs = min(len(phrase) - done, shards.read_tokens), 0, 0
         for word in phrase[done : done + key_tokens]:
             key = key << shards.token_bits | int(word)
         done += key_tokens
         for lane in range(count):
             low, high = ranges[2 * lane], ranges[2 * lane + 1]
             if low < high:
-                searches.aim(shards, pairs, first + lane, low, high, done - 1, key)
+                searches.aim(
+                    shards, pairs, first + lane, low, high, done - key_tokens, key_tokens, key
+                )
                 pairs += 1
         if not pairs:
             break

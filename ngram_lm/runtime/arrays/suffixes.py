@@ -26,8 +26,11 @@ def sort_suffixes(text: U32, alphabet: int, order: U32) -> U32:
     size, bounds = len(text), np.zeros(alphabet + 2, np.uint32)
     count_into(text, 0, bounds[1:])
     np.cumsum(bounds, out=bounds)
+    count = _list_lms(text, order)
+    unsorted = order[size - count :].copy()
     order[:] = 0
-    count = _drop_into_buckets(text, bounds[1:].copy(), order)
+    _move_to_buckets(text, unsorted, bounds[1:].copy(), order)
+    del unsorted
     if count > 1:
         _induce(text, bounds, order, only_lms=True)
         _collect_flagged(order)
@@ -38,10 +41,10 @@ def sort_suffixes(text: U32, alphabet: int, order: U32) -> U32:
         shorter = order[size - count :]
         if names < count:
             sort_suffixes(shorter, names, stretches)
-            _list_lms(text, shorter)
+            _list_lms(text, rest)
             take(shorter, stretches, stretches)
         rest[:] = 0
-        _spread_sorted(text, count, bounds[1:].copy(), order)
+        _move_to_buckets(text, stretches, bounds[1:].copy(), order)
     _induce(text, bounds, order, only_lms=False)
     return bounds[:-1]
 
@@ -61,23 +64,6 @@ def _at(array: U32, index: Any) -> Any:
 def _type_before(text: U32, position: int, is_s: bool) -> Any:
     """Whether the suffix before this one is of type S."""
     return _at(text, position - 1) < _at(text, position) + is_s
-
-
-@kernel
-def _drop_into_buckets(text: U32, ends: Out[U32], order: Out[U32]) -> int:
-    """Puts the LMS positions at their buckets' ends, in any order. Returns their number.
-
-    Other positions use a spare cursor and the last slot, which belongs to a suffix of type L.
-    """
-    count, is_s = 0, False
-    for i in range(len(text) - 1, 0, -1):
-        before = _type_before(text, i, is_s)
-        is_lms, is_s = is_s > before, before
-        word = np.uint64(choose(is_lms, _at(text, i), len(ends) - 1))
-        ends[word] -= is_lms
-        order[np.uint64(choose(is_lms, ends[word], len(order) - 1))] = i * is_lms
-        count += is_lms
-    return count
 
 
 @routine
@@ -168,21 +154,23 @@ def _collect_names(names: Out[U32]) -> None:
 
 
 @kernel
-def _list_lms(text: U32, positions: Out[U32]) -> None:
-    end, i, is_s = len(positions) - 1, len(text) - 1, False
-    while end >= 0:
+def _list_lms(text: U32, positions: Out[U32]) -> int:
+    """Puts them at the end of `positions`, which needs a cell to spare. Returns their number."""
+    end, is_s = len(positions) - 1, False
+    for i in range(len(text) - 1, 0, -1):
         before = _type_before(text, i, is_s)
         positions[np.uint64(end)] = i
-        end, i, is_s = end - (is_s > before), i - 1, before
+        end, is_s = end - (is_s > before), before
+    return len(positions) - 1 - end
 
 
 @kernel
-def _spread_sorted(text: U32, count: int, ends: Out[U32], order: Out[U32]) -> None:
-    """Moves the sorted LMS positions from the start of `order` to their buckets' ends."""
-    for i in range(count - 1, -1, -1):
-        prefetch(text, _at(order, max(i - _AHEAD, 0)))
-        position = _at(order, i)
+def _move_to_buckets(text: U32, positions: Out[U32], ends: Out[U32], order: Out[U32]) -> None:
+    """To their buckets' ends, in the same order. If sorted, they may lie in `order` itself."""
+    for i in range(len(positions) - 1, -1, -1):
+        prefetch(text, _at(positions, max(i - _AHEAD, 0)))
+        position = _at(positions, i)
         word = np.uint64(_at(text, position))
-        order[np.uint64(i)] = 0
+        positions[np.uint64(i)] = 0
         ends[word] -= 1
         order[ends[word]] = position

@@ -47,7 +47,7 @@ def read_shard(
     shard = _empty_shard(lexicon)
     total, chunks = 0, _Chunks(workspace)
     lines, rows = _Chunks(workspace), 0
-    number = partial(_number_passage, options, as_documents)
+    number = partial(_number_passage, options, options.applied_to(Tokenizer()), as_documents)
     for piece in workspace.at_home().stream(number, read(text, options, size), "reading"):
         ids = _absorb(shard, lexicon, piece)
         total += len(piece.chunks[0])
@@ -83,8 +83,9 @@ class _Chunks:
         return self._closed
 
 
-def _number_passage(options: TextOptions, as_documents: bool, passage: Passage) -> Shard:
-    tokenizer = options.applied_to(Tokenizer())
+def _number_passage(
+    options: TextOptions, tokenizer: Tokenizer, as_documents: bool, passage: Passage
+) -> Shard:
     passage = as_records(passage, tokenizer) if as_documents else passage
     text = passage.tokenized(tokenizer)
     spans = Spans.of(text)
