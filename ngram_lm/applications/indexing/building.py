@@ -33,10 +33,9 @@ _BYTES_TO_SORT = 12  # For each token of a shard: the text, the positions, and t
 BYTES_A_TOKEN = _BYTES_TO_SORT + 12  # With the corpus and the result in memory too.
 
 # A query searches every shard, so they are as large as positions of 24 bits allow. But a corpus
-# that is worth more than one thread gets a few all the same.
+# that is worth a second thread gets two all the same.
 LARGEST_SHARD = 16_000_000
 SMALLEST_SHARD = 500_000
-_FEW_SHARDS = 4
 
 
 class _Border(NamedTuple):
@@ -83,7 +82,7 @@ def _sorted_at_once(size: int, workspace: Workspace) -> int:
 def _cuts(tokens: Column, workspace: Workspace) -> Iterator[_Border]:
     """After the last document that ends in each of some equal parts."""
     size = len(tokens)
-    count = max(-(-size // LARGEST_SHARD), min(size // SMALLEST_SHARD, _FEW_SHARDS))
+    count = max(-(-size // LARGEST_SHARD), min(size // SMALLEST_SHARD, 2))
     yield _Border(0, documents := 0)
     for end, ended in workspace.run(partial(_ends_in, tokens), even_spans(size, count)):
         if ended:
