@@ -9,6 +9,7 @@ from ngram_lm.runtime import forking
 if TYPE_CHECKING:
     from ngram_lm.api.comparison import compare
     from ngram_lm.api.counts import Counts, count, load_counts
+    from ngram_lm.api.decoder import Decoder
     from ngram_lm.api.indexes import CorpusIndex, index, load_index
     from ngram_lm.api.loader import load
     from ngram_lm.api.mixture import mix
@@ -26,6 +27,7 @@ __all__ = [
     "Comparison",
     "CorpusIndex",
     "Counts",
+    "Decoder",
     "Evaluation",
     "Explanation",
     "Model",
@@ -48,6 +50,7 @@ __all__ = [
 _HOMES = {
     "Comparison": "evaluation.comparing.ranking",
     "Counts": "api.counts",
+    "Decoder": "api.decoder",
     "Evaluation": "evaluation.result",
     "Explanation": "evaluation.explaining.explanation",
     "CorpusIndex": "api.indexes",

@@ -34,6 +34,9 @@ if TYPE_CHECKING:
 
     from ngram_lm.api.counts import Counts
     from ngram_lm.applications.filtering.selection import Selection
+    from ngram_lm.applications.lattices.given import Slot
+    from ngram_lm.applications.lattices.maps import Map
+    from ngram_lm.applications.lattices.segmenting import WordSegmenter
     from ngram_lm.evaluation.explaining.explanation import Explanation
     from ngram_lm.evaluation.result import Evaluation
     from ngram_lm.scoring.predictor import Predictor
@@ -237,6 +240,51 @@ class Model:
         sampling = Sampling(temperature, top_k, top_p)
         drawn = self._predictor.generate(prompt, sampling, count, max_tokens, seed)
         return drawn[0] if sentences is None else drawn
+
+    def best_path(
+        self,
+        candidates: "Iterable[Slot] | None" = None,
+        *,
+        edges: Iterable[tuple[Any, ...]] | None = None,
+        nbest: int | None = None,
+        bos: bool = True,
+        eos: bool = True,
+    ) -> Any:
+        """The likeliest choice of words, with `.words` and `.log10_prob`; or a list of `nbest`.
+
+        Each position has a list of candidates, or a dict of them with log10 scores. Or else give
+        `edges` of (start, end, word, log10 score).
+        """
+        from ngram_lm.applications.lattices.given import best_path
+
+        found = best_path(self.lm, candidates, edges, nbest, bos, eos)
+        return found[0] if nbest is None else found
+
+    def disambiguate(
+        self,
+        lines: str | Iterable[str],
+        *,
+        map: "Map | None" = None,
+        restore: str | Iterable[str] | None = None,
+        nbest: int | None = None,
+    ) -> Any:
+        """A line, or each of some lines, with its words' likeliest candidates in their place.
+
+        With `nbest`, a line gives a list of pairs of a text and its log10 probability.
+        """
+        from ngram_lm.applications.lattices.disambiguating import disambiguate
+
+        return disambiguate(self.lm, lines, map, restore, nbest)
+
+    @cached_property
+    def _segmenter(self) -> "WordSegmenter":
+        from ngram_lm.applications.lattices.segmenting import WordSegmenter
+
+        return WordSegmenter(self.lm)
+
+    def segment(self, text: str) -> list[str]:
+        """The likeliest words of a text that is written without spaces."""
+        return self._segmenter.words(text)
 
     def filter(self, text: Text, *, against: Any = None, **options: Any) -> "Selection":
         """The lines, records or sentences that fit the model best. `Selection` has the options."""

@@ -1,0 +1,1 @@
+"""The likeliest text for the frames that a CTC network gives."""

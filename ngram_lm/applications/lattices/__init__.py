@@ -1,0 +1,1 @@
+"""The likeliest path through given alternatives: candidates, maps and word boundaries."""
