@@ -7,6 +7,7 @@ from ngram_lm.errors import NgramError, NgramWarning
 from ngram_lm.runtime import forking
 
 if TYPE_CHECKING:
+    from ngram_lm.api.classification import classify
     from ngram_lm.api.comparison import compare
     from ngram_lm.api.counts import Counts, count, load_counts
     from ngram_lm.api.decoder import Decoder
@@ -36,6 +37,7 @@ __all__ = [
     "States",
     "TokenScore",
     "WordScore",
+    "classify",
     "compare",
     "count",
     "index",
@@ -58,6 +60,7 @@ _HOMES = {
     "States": "scoring.states",
     "TokenScore": "scoring.sentence",
     "WordScore": "scoring.words",
+    "classify": "api.classification",
     "compare": "api.comparison",
     "count": "api.counts",
     "index": "api.indexes",

@@ -19,7 +19,7 @@ from typing import Any
 SWITCHES = (  # The options that take no value.
     *("bos", "eos", "lowercase", "split-sentences", "unwrap", "keep-empty-lines", "ids"),
     *("skip-bad-records", "spell-oov", "compact", "classes", "cache", "counts", "check"),
-    "closed-vocabulary",
+    *("closed-vocabulary", "resume", "keep-text", "tokens", "words", "entropy"),
 )
 _OPTION = r"""(?x)
     `[^`]*` | (?<!\w)'[^']*' | "[^"]*"

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ngram_lm.api.loader import ModelOrPath, list_of_models, opened
+from ngram_lm.api.loader import ModelOrPath, named_models, opened
 from ngram_lm.api.model import Model
 from ngram_lm.errors import OptionError
 from ngram_lm.evaluation.comparing.methods import Choices, compare_methods
@@ -60,7 +60,7 @@ def compare(
         if test is None:
             raise OptionError("--models needs a text to test them on; give one with --test")
         text = _text_options(options | {"orders": orders, "smoothing": smoothing, "sizes": sizes})
-        named = _named(models)
+        named = named_models(models)
         inputs = [Path(model) for _, model in named if not isinstance(model, Model)]
         rank = partial(_load_and_rank, named, test, text, workspace)
     else:
@@ -82,23 +82,6 @@ def _text_options(options: dict[str, Any]) -> TextOptions:
             flag = ("--no-" if value is False else "--") + name.replace("_", "-")
             raise OptionError(f"{flag} is for training, and so cannot go with --models")
     return text
-
-
-def _named(
-    models: Iterable[ModelOrPath] | Mapping[str, ModelOrPath],
-) -> list[tuple[str, ModelOrPath]]:
-    if isinstance(models, Mapping):
-        named = [(str(name), model) for name, model in zip(models, list_of_models(models.values()))]
-    else:
-        listed = list_of_models(models)
-        named = [(_name(model) or f"model {i}", model) for i, model in enumerate(listed, 1)]
-    if not named:
-        raise OptionError("--models is empty")
-    return named
-
-
-def _name(model: ModelOrPath) -> str:
-    return os.fspath(model.storage.origin.path or "" if isinstance(model, Model) else model)
 
 
 def _load_and_rank(

@@ -1,7 +1,7 @@
 """Opens a saved model."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -53,6 +53,24 @@ def list_of_models(models: Any) -> list[ModelOrPath]:
         if not isinstance(each, Model | str | os.PathLike):
             raise OptionError(f"a model must be a Model or the path of one, not {each!r:.40}")
     return listed
+
+
+def named_models(
+    models: Iterable[ModelOrPath] | Mapping[str, ModelOrPath],
+    name_of: Callable[[str], str] = str,
+) -> list[tuple[str, ModelOrPath]]:
+    """By their keys, or else after their paths, or else by number."""
+    listed = list_of_models(models.values() if isinstance(models, Mapping) else models)
+    if not listed:
+        raise OptionError("--models is empty")
+    if isinstance(models, Mapping):
+        return list(zip(map(str, models), listed))
+    paths = (each.storage.origin.path if isinstance(each, Model) else each for each in listed)
+    names = (
+        name_of(os.fspath(path)) if path else f"model {number}"
+        for number, path in enumerate(paths, 1)
+    )
+    return list(zip(names, listed))
 
 
 def opened(model: ModelOrPath, workspace: Workspace) -> Model:

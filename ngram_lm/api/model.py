@@ -1,7 +1,7 @@
 """A model as users hold it."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
@@ -135,6 +135,29 @@ class Model:
         """
         [scorer] = document_scorers([self.storage], TextOptions(), bos, eos, spell_oov)
         return score_documents(scorer, texts, Workspace.local(threads, progress))
+
+    def score_table(
+        self,
+        text: Any,
+        *,
+        tokens: bool = False,
+        words: bool = False,
+        entropy: bool = False,
+        group: Sequence[str | int] | str | int | None = None,
+        keep_text: bool = False,
+        bos: bool = True,
+        eos: bool = True,
+        spell_oov: bool | None = None,
+        threads: int | None = None,
+        progress: bool = False,
+        **text_options: "Unpack[TextKeywords]",
+    ) -> dict[str, "NDArray[Any]"]:
+        """The columns that the `score` command prints, for a DataFrame or any other text."""
+        from ngram_lm.applications.tabulating.scores import ScoreOptions, ScoresOfModel
+
+        scoring = ScoreOptions(tokens, words, entropy, group, keep_text, bos, eos, spell_oov)
+        scores = ScoresOfModel(self.storage, TextOptions(**text_options), scoring)
+        return scores.columns(text, Workspace.local(threads, progress))
 
     def evaluate(
         self,

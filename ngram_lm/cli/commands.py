@@ -14,6 +14,7 @@ _COMMANDS = {
     "evaluate": ("evaluating", "Give the perplexity and entropy of a text."),
     "explain": ("explaining", "Show where a sentence's probability comes from."),
     "compare": ("comparing", "Rank smoothing methods, orders or saved models."),
+    "classify": ("classifying", "Say which of several models suits each line best."),
     "filter": ("filtering", "Keep the lines or records that a model finds likely."),
     "index": ("indexing", "Index the n-grams of every length in a corpus."),
     "search": ("indexing", "Count a phrase in an index, and show where it occurs."),

@@ -14,7 +14,7 @@ from ngram_lm.training.options import FOR_ESTIMATING, FOR_WORDS
 from ngram_lm.training.smoothing import METHODS
 
 if TYPE_CHECKING:
-    from ngram_lm.cli.tables import Table
+    from ngram_lm.text.writing.tables import Table
 
 _NAMES = ", ".join(METHODS)
 
@@ -91,7 +91,7 @@ def compare(
 def _write(comparison: "ngram_lm.Comparison", table: "Table") -> None:
     import numpy as np
 
-    from ngram_lm.cli.tables import Cells, Values
+    from ngram_lm.text.writing.tables import Cells, Values
 
     rows = [result.as_dict() for result in comparison]
     for row in rows:

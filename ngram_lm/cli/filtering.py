@@ -18,6 +18,11 @@ from ngram_lm.cli.messages import tell
     help="Keep this share of the records, the best ones; or those ranked between two shares.",
 )
 @click.option(
+    "--buckets",
+    metavar="0.3,0.6",
+    help="Cut the ranking at these shares, and write the folders 0/, 1/ and so on, best first.",
+)
+@click.option(
     "--max-perplexity", type=float, metavar="X", help="Drop records with a higher perplexity."
 )
 @click.option(
@@ -36,13 +41,9 @@ from ngram_lm.cli.messages import tell
     metavar="SHARE",
     help="Drop records in which a larger share of the words is unknown.",
 )
-@click.option(
-    "-o",
-    "--output",
-    default="-",
-    metavar="FILE|DIR/",
-    help="Write here. A folder gets one file for each input. Default: standard output.",
-)
+@shared.model_field
+@shared.file_or_folder
+@shared.report
 @click.option(
     "--spell-oov/--no-spell-oov",
     default=None,
@@ -56,11 +57,20 @@ def filter_text(model: Path, text: tuple[Path, ...], output: str, **options: Any
 
     \b
     Examples:
+      ngram-lm filter wiki.nglm lines.txt --report levels.html
       ngram-lm filter wiki.nglm lines.txt --max-perplexity 500 -o clean.txt
-      ngram-lm filter wiki.nglm crawl/ --field text --keep 0.3 -o head/
+      ngram-lm filter wiki.nglm crawl/ --field text --buckets 0.3,0.6 -o sorted/
     """
+    from ngram_lm.applications.filtering.selection import Selection
     from ngram_lm.text.tokenizing.tokenizer import tokenizer_file
     from ngram_lm.text.writing.output import refuse_overwriting
 
-    refuse_overwriting([output], [model, options["against"], tokenizer_file(options["tokenizer"])])
-    tell(str(shared.open_model(model, options).filter(text, **options).write(output)))
+    if options["model_field"] is None:
+        models = [model, options["against"], tokenizer_file(options["tokenizer"])]
+        refuse_overwriting([output, options["report"]], models)
+        selection = shared.open_model(model, options).filter(text, **options)
+    else:
+        selection = Selection(model, text, **options)
+    report = selection.write(output) if selection.has_rule or output != "-" else selection.survey()
+    for line in report.lines():
+        tell(line)

@@ -90,6 +90,36 @@ table_format = click.option(
     default="table",
     help="table (aligned on a terminal, else tab-separated), csv (for spreadsheets) or jsonl.",
 )
+_format_or_name = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "csv", "jsonl", "parquet"]),
+    help="table (aligned on a terminal, else tab-separated), csv (for spreadsheets), jsonl or"
+    " parquet. Default: what the name of the output says, or table.",
+)
+table_output = together(  # `tables.style_for` settles the format.
+    _format_or_name,
+    click.option("-o", "--output", type=OUTPUT, default="-", help="Default: standard output."),
+)
+file_or_folder = together(
+    click.option(
+        "-o",
+        "--output",
+        default="-",
+        metavar="FILE|DIR/",
+        help="Write here. A folder gets a file for each input, in its format. Default: standard"
+        " output.",
+    ),
+    click.option("--resume", is_flag=True, help="Go on with an interrupted run into a folder."),
+)
+row_output = together(
+    click.option("--keep-text", is_flag=True, help="Give each row its line's or record's text."),
+    _format_or_name,
+    file_or_folder,
+)
+model_field = click.option(
+    "--model-field", metavar="FIELD", help="Each record's FIELD fills the {} in the name of MODEL."
+)
 report = click.option("--report", type=OUTPUT, metavar="FILE.html", help="Also write an HTML page.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 running = together(

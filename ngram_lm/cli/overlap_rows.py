@@ -56,7 +56,9 @@ def write_overlap(
             rows, columns = _by_token(found, tokenizer) if tokens else _by_row(found, min_length)
             return passage, found, table.render(_origins(passage, rows, names_files) + columns)
 
-        workspace = Workspace.local(1 if is_live else threads, progress and not table.file.isatty())
+        workspace = Workspace.local(
+            1 if is_live else threads, progress and table.style != "aligned"
+        )
         passages = read(paths, options.with_eos_of(tokenizer), PASSAGE_SIZE, is_live)
         for passage, found, rows in each_overlap(render, index, tokenizer, passages, workspace):
             table.write(rows)

@@ -1,10 +1,11 @@
 """The command that gives a row for each line, token or word: score."""
 
+from contextlib import ExitStack
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from ngram_lm.cli import options as shared
 from ngram_lm.errors import OptionError
@@ -13,26 +14,17 @@ from ngram_lm.errors import OptionError
 @click.command()
 @shared.model
 @shared.text
-@click.option("--tokens", "by_token", is_flag=True, help="One row for each token.")
-@click.option("--words", "by_word", is_flag=True, help="One row for each written word.")
-@click.option(
-    "--entropy", is_flag=True, help="With --tokens or --words, add the entropy before each row."
-)
+@click.option("--tokens", is_flag=True, help="One row for each token.")
+@click.option("--words", is_flag=True, help="One row for each written word.")
+@click.option("--entropy", is_flag=True, help="Add the entropy before each row's first token.")
 @click.option(
     "--group",
     multiple=True,
     metavar="FIELD",
     help="Score consecutive records with the same FIELD as one text. It can be repeated.",
 )
-@shared.table_format
-@click.option(
-    "-o",
-    "--output",
-    type=shared.OUTPUT,
-    default="-",
-    metavar="FILE",
-    help="Write the table here, as CSV or JSON Lines if so named. Default: standard output.",
-)
+@shared.model_field
+@shared.row_output
 @shared.markers
 @click.option(
     "--spell-oov/--no-spell-oov",
@@ -43,33 +35,49 @@ from ngram_lm.errors import OptionError
 @shared.reading_lines
 @shared.running
 def score(
-    model: Path, text: tuple[Path, ...], output: Path, report: Path | None, **options: Any
+    model: Path,
+    text: tuple[Path, ...],
+    model_field: str | None,
+    report: Path | None,
+    **options: Any,
 ) -> None:
     """Give each line's log10 probability and perplexity. Without TEXT, reads standard input.
 
     \b
-    Example:
+    Examples:
       echo "the cat sat" | ngram-lm score model.nglm --tokens
+      ngram-lm score model.nglm crawl/ --field text --keep-text -o scored/
     """
-    unit = _unit(**shared.take(options, "by_token", "by_word"))
-    if options["entropy"] and unit == "lines":
-        raise OptionError("--entropy is a column of --tokens or --words; give one of them")
-    if options["group"] and options["field"] in (None, *options["group"]):
-        raise OptionError("--group joins records, so it needs --field for the column with the text")
-
-    from ngram_lm.cli.score_rows import write_scores
-    from ngram_lm.cli.tables import style_for
+    from ngram_lm.applications.tabulating.scores import ScoreOptions, ScoresByField, ScoresOfModel
+    from ngram_lm.cli.tabulating import RowOutput
+    from ngram_lm.text.reading.options import TextOptions
     from ngram_lm.text.tokenizing.tokenizer import tokenizer_file
-    from ngram_lm.text.writing.output import page_named, refuse_overwriting
+    from ngram_lm.text.writing.output import page_named, refuse_overwriting, writing
 
-    refuse_overwriting([output, report], [text, model, tokenizer_file(options["tokenizer"])])
-    source = click.get_current_context().get_parameter_source("style")
-    given = None if source == ParameterSource.DEFAULT else options["style"]
-    options["style"], report = style_for(output, given, "table"), report and page_named(report)
-    write_scores(shared.open_model(model, options), text, output, report, unit=unit, **options)
+    scoring = ScoreOptions(**shared.take(options, *(each.name for each in fields(ScoreOptions))))
+    running = shared.take(options, "threads", "progress")
+    output = RowOutput(text, **shared.take(options, "output", "style", "resume"), **running)
+    reading, report = TextOptions(**options), report and page_named(report)
+    if report and (model_field or output.resume):
+        raise OptionError(
+            "--report shows one model on a whole text, so it cannot take --model-field or --resume"
+        )
+    if model_field is not None:
+        by_field = ScoresByField(model, model_field, reading, scoring)
+        return output.write(
+            by_field, by_field.models.files, asdict(scoring) | {"model_field": model_field}
+        )
+    files = [model, tokenizer_file(options["tokenizer"])]
+    refuse_overwriting([output.path, report], [text, *files])
+    loaded = shared.open_model(model, options | running)
+    scores = ScoresOfModel(loaded.storage, reading, scoring)
+    with ExitStack() as stack:
+        if report:
+            from ngram_lm.evaluation.explaining.page import ScorePage
 
-
-def _unit(by_token: bool, by_word: bool) -> str:
-    if by_token and by_word:
-        raise OptionError("give only one of --tokens and --words")
-    return "tokens" if by_token else "words" if by_word else "lines"
+            page = stack.enter_context(writing(report))
+            scores.page = ScorePage(repr(loaded), scores.scorer)
+        output.write(scores, files, asdict(scoring))
+        if scores.page:
+            page.write(scores.page.to_html().encode())
+    return None

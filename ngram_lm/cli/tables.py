@@ -3,19 +3,30 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 
 from ngram_lm.cli.joining import Pieces, join
 from ngram_lm.text.reading.files import format_suffix
-from ngram_lm.text.writing.output import refuse_misnamed, writing
+from ngram_lm.text.writing.output import refuse_compressed_parquet, refuse_misnamed, writing
+from ngram_lm.text.writing.tables import Cells as Cells
+from ngram_lm.text.writing.tables import Record
+from ngram_lm.text.writing.tables import Table as Table
+from ngram_lm.text.writing.tables import TextColumn as TextColumn
+from ngram_lm.text.writing.tables import Values as Values
 
 _AS_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-_STYLE_OF_SUFFIX = {".csv": "csv", ".tsv": "table", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_STYLE_OF_SUFFIX = {
+    ".csv": "csv",
+    ".tsv": "table",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+}
 _FORMULA = tuple("=+-@\t\r")
 _NEEDS_QUOTES = {"table": re.compile('["\t\n\r]'), "csv": re.compile('[",\n\r]')}
 # Finds the bytes, in a column of lines, that keep a line from going out as it is.
@@ -27,33 +38,12 @@ _SPECIAL_BYTES = {
 }
 
 
-class Values(NamedTuple):
-    """A column of strings or other JSON values. `rows` says which one each row has."""
-
-    values: Sequence[Any]
-    rows: Any = None
-
-
-class TextColumn(NamedTuple):
-    """A column of strings, as UTF-8 with LF after each."""
-
-    text: bytes
-    rows: Any = None
-
-
-class Record(Values):
-    """Further fields for each row of JSON Lines, as dictionaries."""
-
-
-Cells = np.ndarray | Values | TextColumn
-
-
-class Table:
+class TextTable(Table):
     def __init__(self, file: IO[bytes], style: str) -> None:
         self.file, self.style = file, "aligned" if style == "table" and file.isatty() else style
 
     def begin(self, names: list[str]) -> None:
-        self.names = names
+        super().begin(names)
         if self.style == "aligned":
             from ngram_lm.evaluation.reports.alignment import Alignment, shown
 
@@ -69,7 +59,6 @@ class Table:
         self.file.flush()
 
     def render(self, columns: list[Cells], rest: Record | None = None) -> memoryview:
-        """Rows for `write`. Threads may call this."""
         prepared = list(map(self._prepare, self.names, columns))
         if self.style != "jsonl":
             comma, ending = (b",", b"\r\n") if self.style == "csv" else (b"\t", b"\n")
@@ -134,17 +123,25 @@ def _json(value: Any) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def style_for(output: Path, given: str | None, usual: str) -> str:
+def style_for(output: Path, given: str | None, usual: str = "table") -> str:
     """What `--format` says, or else the output's name."""
     fitting = [*_STYLE_OF_SUFFIX, *[".json"] * (given == "jsonl")]
-    refuse_misnamed(output, "a table in text", *fitting, fix=", which ends in .csv, .tsv or .jsonl")
-    return given or _STYLE_OF_SUFFIX.get(format_suffix(output), usual)
+    fix = ", which ends in .csv, .tsv, .jsonl or .parquet"
+    refuse_misnamed(output, "a table", *fitting, fix=fix)
+    if (style := given or _STYLE_OF_SUFFIX.get(format_suffix(output), usual)) == "parquet":
+        refuse_compressed_parquet(output)
+    return style
 
 
 @contextmanager
 def open_table(output: Path, style: str, names: list[str] | None = None) -> Iterator[Table]:
-    with writing(output) as file:
-        table = Table(file, style)
+    with ExitStack() as stack:
+        file = stack.enter_context(writing(output, is_parquet=style == "parquet"))
+        table: Table = TextTable(file, style)
+        if style == "parquet":
+            from ngram_lm.text.writing.parquet_table import ParquetTable
+
+            table = stack.enter_context(ParquetTable.writing(file))
         if names is not None:
             table.begin(names)
         yield table

@@ -61,7 +61,7 @@ def summarize(tally: Tally, scorer: Scorer) -> Evaluation:
         signature=f"{_describe(scorer)}|text:{tally.text_digest}",
         bytes=tally.bytes,
         bits_per_byte=bits / tally.bytes,
-        ignored=_ignored(scorer.settings, has_oov=oov > 0),
+        ignored=ignored_by(scorer.settings, has_oov=oov > 0),
         unit=unit_of(scorer.settings.tokenizer),
     )
 
@@ -89,7 +89,7 @@ def _perplexity(mean_log10_prob: float) -> float:
     return math.inf if mean_log10_prob < -308 else float(10**-mean_log10_prob)
 
 
-def _ignored(settings: Settings, has_oov: bool) -> tuple[str, ...]:
+def ignored_by(settings: Settings, has_oov: bool) -> tuple[str, ...]:
     """What the tokens do not say about the text."""
     tokenizer = settings.tokenizer
     probe = "".join(f"{text}\n" for pair in _DIFFERENCES.values() for text in pair)

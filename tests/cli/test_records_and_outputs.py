@@ -58,7 +58,7 @@ def test_records_that_each_have_their_own_key_make_no_square_table(tiny):
 @pytest.mark.parametrize(
     "command",
     [
-        "score t.nglm t.txt -o x/",
+        "score t.nglm t.txt -o x.parquet.gz",
         "score t.nglm t.txt -o x.xlsx",
         "score t.nglm t.txt --report x.png",
         "count t.txt -o x.csv",

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import ngram_lm
 from ngram_lm import NgramError, information
-from ngram_lm.cli import score_rows
+from ngram_lm.applications.tabulating import scores
 from ngram_lm.cli.scoring import score
 
 CORPUS = ["She didn't go. He did.", "He didn't. She did go.", "床前明月光。"]
@@ -87,7 +87,12 @@ def test_the_report_and_the_table_cannot_share_a_file(model):
 def test_a_plain_run_imports_no_other_feature(tiny):
     unused = ["orjson", "regex", "xopen", "pyarrow", "base64"]
     unused += [f"text.reading.{name}" for name in ("frames", "json_lines", "delimited", "groups")]
-    unused += ["text.tokenizing.offsets", "text.tokenizing.subwords", "applications", "evaluation"]
+    unused += [
+        "text.tokenizing.offsets",
+        "text.tokenizing.subwords",
+        "applications.filtering",
+        "evaluation",
+    ]
     cli("score", "t.nglm", "t.txt")  # Compiling imports much more.
     environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     log = cli("score", "t.nglm", "t.txt", env=environment).stderr
@@ -132,7 +137,7 @@ regions = st.lists(
 @settings(max_examples=settings().max_examples // 5)
 @given(groups=st.lists(regions, min_size=1, max_size=3))
 def test_a_group_has_the_figures_of_its_joined_text(model, monkeypatch, tokenizer, groups):
-    monkeypatch.setattr(score_rows, "PASSAGE_BYTES", 200)
+    monkeypatch.setattr(scores, "PASSAGE_BYTES", 200)
     ngram_lm.train(
         CORPUS, 3, "witten-bell", tokenizer=tokenizer, split_sentences=True, output="m.nglm"
     )
@@ -175,7 +180,6 @@ def test_a_group_ends_with_its_file_and_chinese_is_joined_without_spaces():
     ("options", "message"),
     [
         (["--words", "--tokens"], "only one of"),
-        (["--entropy"], "is a column of"),
         (["--group", "item"], "joins records"),
         (["--field", "text", "--group", "other"], "line 2: there is no field 'other'.*'item'"),
     ],
@@ -188,8 +192,7 @@ def test_options_that_cannot_work_are_refused(model, options, message):
 def test_a_group_may_have_several_fields(model):
     sheet = write("s.csv", "item,cond,text\n1,a,she\n1,a,was\n2,a,she\n2,a,was\n2,b,she\n2,b,was\n")
     found = rows(sheet, "--field", "text", "--group", "item", "--group", "cond")
-    scores = [row["log10_prob"] for row in found]
-    assert scores == scores[:2] * 3
+    assert column(found, "log10_prob") == column(found[:2], "log10_prob") * 3
 
 
 def test_slips_that_a_message_explains(tiny):

@@ -1,58 +1,76 @@
 """Writes the records that are kept, in the format that they came in."""
 
 import os
-from collections.abc import Iterable, Iterator
-from itertools import chain, compress, groupby
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from itertools import compress, groupby
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from ngram_lm.errors import InputError, OptionError, file_errors
+import numpy as np
+
+from ngram_lm.errors import InputError, OptionError
 from ngram_lm.runtime.kernels import Bools
-from ngram_lm.text.reading.files import (
-    COMPRESSION_SUFFIXES,
-    STANDARD_STREAM,
-    format_suffix,
-    is_stream,
-    name_of,
-)
+from ngram_lm.text.reading.files import STANDARD_STREAM, Listing, format_suffix, is_stream, name_of
 from ngram_lm.text.reading.formats import id_format, record_format
 from ngram_lm.text.reading.options import INPUT_FORMATS, TextOptions
 from ngram_lm.text.reading.passage import Passage
-from ngram_lm.text.reading.reader import files_in
+from ngram_lm.text.reading.reader import Text, given_paths, paths_in
 from ngram_lm.text.reading.signatures import FORMAT_OF_SUFFIX
-from ngram_lm.text.writing.output import refuse_inside, refuse_misnamed, writing
+from ngram_lm.text.writing.folders import OutputFolder, is_folder_meant
+from ngram_lm.text.writing.output import (
+    refuse_compressed_parquet,
+    refuse_misnamed,
+    refuse_overwriting,
+    writing,
+)
 
+# Passages, and which of their rows to keep. For buckets, the mask has a row for each bucket.
 Chosen = Iterable[tuple[Passage, Bools]]
+_Write = Callable[[Passage, Bools], None]
 
 
-def mirror_paths(
-    given: list[Path], output: str | os.PathLike[str], options: TextOptions
-) -> dict[Path, Path] | None:
-    """If the output is meant as a folder, a file in it for each input file."""
-    refuse_inside([folder := Path(output)], given)
-    is_plural = len(given) > 1 or any(path.is_dir() for path in given)
-    is_new_folder = is_plural and not folder.suffix and not folder.exists()
-    if folder == STANDARD_STREAM or not (
-        folder.is_dir() or str(output).endswith(("/", os.sep)) or is_new_folder
-    ):
-        return None
-    if STANDARD_STREAM in given:
-        raise OptionError("standard input has no name to give to a file in `-o DIR`; name a file")
-    pairs = [
-        (file, folder.absolute() / (file.name if file == path else file.relative_to(path)))
-        for path in given
-        for file in files_in(path, options)
-    ]
-    if not len(dict(pairs)) == len({target for _, target in pairs}) == len(pairs):
-        raise InputError(f"two inputs have the same name, so they cannot both go to {folder}")
-    refuse_inside(list({target.parent for _, target in pairs}), given)
-    with file_errors(f"write to {folder}"):
-        for parent in {folder, *(target.parent for _, target in pairs)}:
-            parent.mkdir(parents=True, exist_ok=True)
-    return dict(pairs)
+class Destination:
+    """One file; or a folder with a file for each input, or with such a folder for each bucket.
+
+    Making it checks the names. The records must then be chosen from its `sources`.
+    """
+
+    def __init__(
+        self,
+        text: Text,
+        output: str | os.PathLike[str],
+        options: TextOptions,
+        buckets: int = 0,
+        resume: bool = False,
+        protected: Iterable[Any] = (),
+    ) -> None:
+        if (given := given_paths(text)) is None:
+            raise OptionError("write() is for files; iterate over a selection of Python objects")
+        self.path, self.options, self.folder = Path(output), options, None
+        is_plural = buckets or len(given) > 1 or any(each.is_dir() for each in given)
+        is_new = not (self.path.suffix or self.path.exists() or self.path == STANDARD_STREAM)
+        if is_folder_meant(given, f"{output}/" if is_plural and is_new else output, resume):
+            inner = [Path(str(bucket)) for bucket in range(buckets)] or [Path()]
+            self.folder = OutputFolder(
+                given, self.path, options, lambda _, name: [x / name for x in inner], protected
+            )
+        elif buckets:
+            raise OptionError("--buckets writes a folder for each bucket, so it needs `-o DIR/`")
+        self.sources = (
+            self.folder.sources if self.folder else Listing(paths_in(given, options) or [])
+        )
+        if not self.folder:
+            refuse_overwriting([output], [self.sources, *protected])
+
+    def copy(self, chosen: Chosen) -> None:
+        if self.folder:
+            copy_to_files(chosen, self.folder.targets, self.options)
+        else:
+            _copy_to_file(chosen, self.sources, self.path, self.options)
 
 
-def copy_to_file(chosen: Chosen, sources: list[Path], target: Path, options: TextOptions) -> None:
+def _copy_to_file(chosen: Chosen, sources: list[Path], target: Path, options: TextOptions) -> None:
     """All the sources must have one format, and the target's name must not promise another."""
     filled = [path for path in sources if is_stream(path) or path.stat().st_size]
     named = FORMAT_OF_SUFFIX.get(format_suffix(target))
@@ -68,23 +86,30 @@ def copy_to_file(chosen: Chosen, sources: list[Path], target: Path, options: Tex
     own = {format_suffix(path) for path in sources} if named != "parquet" else set()
     fitting = [suffix for suffix, each in FORMAT_OF_SUFFIX.items() if each in (form, "conllu")]
     refuse_misnamed(target, INPUT_FORMATS[form], *fitting, *own)
-    if form == "parquet" and target.suffix.lower() in COMPRESSION_SUFFIXES:
-        raise OptionError(f"Parquet compresses itself, so {target} should end in .parquet")
+    if form == "parquet":
+        refuse_compressed_parquet(target)
     if named == "conllu":
         chosen = _all_in(chosen, named)
-    _copy(chosen, filled, target, form)
+    _copy(chosen, filled, [target], form)
 
 
-def copy_to_files(chosen: Chosen, targets: dict[Path, Path], options: TextOptions) -> None:
-    """Each input file's records go to its own target, which may be left empty."""
-    groups = groupby(_by_file(chosen), lambda part: part[0].source)
+def copy_to_files(
+    chosen: Chosen,
+    targets: Mapping[Path, list[Path]],
+    options: TextOptions,
+    note_written: Callable[[Path], None] = lambda _: None,
+) -> None:
+    """Each input file's records go to its own targets, which may be left empty."""
+    names = set(map(name_of, targets))
+    wanted = (part for part in _by_file(chosen) if part[0].source in names)
+    groups = groupby(wanted, lambda part: part[0].source)
     source, parts = next(groups, (None, iter(())))
-    for path, target in targets.items():
-        if source == name_of(path):
-            _copy(parts, [path], target, _format_of(path, options))
+    for path, own in targets.items():
+        has_rows = source == name_of(path)
+        _copy(parts if has_rows else (), [path] * has_rows, own, _format_of(path, options))
+        note_written(path)
+        if has_rows:
             source, parts = next(groups, (None, iter(())))
-        else:
-            _copy((), [], target, _format_of(path, options))
 
 
 def _format_of(path: Path, options: TextOptions) -> str:
@@ -109,36 +134,49 @@ def _all_in(chosen: Chosen, form: str) -> Chosen:
         yield passage, kept
 
 
-def _copy(chosen: Chosen, sources: list[Path], target: Path, form: str) -> None:
-    with writing(target, is_parquet=form == "parquet") as file:
-        if form != "parquet":
-            return _copy_lines(chosen, file)
-        if file.isatty():
-            raise OptionError("a terminal cannot show Parquet; give `-o FILE.parquet` or `-o DIR/`")
-        from ngram_lm.text.writing.parquet import write_kept
+def _copy(chosen: Chosen, sources: list[Path], targets: list[Path], form: str) -> None:
+    with ExitStack() as stack:
+        writers = []
+        for target in targets:
+            file = stack.enter_context(writing(target, is_parquet=form == "parquet"))
+            writers.append(stack.enter_context(_writer(sources, file, form)))
+        for passage, kept in chosen:
+            for write, own in zip(writers, np.atleast_2d(kept)):
+                write(passage, own)
 
-        return write_kept(chosen, sources, file)
+
+def _writer(sources: list[Path], file: IO[bytes], form: str) -> AbstractContextManager[_Write]:
+    if form != "parquet":
+        return nullcontext(_LineCopier(file))
+    from ngram_lm.text.writing.parquet import copying_rows
+
+    return copying_rows(sources, file)
 
 
 def _by_file(chosen: Chosen) -> Iterator[tuple[Passage, Bools]]:
     for passage, kept in chosen:
         start = 0
         for part in passage.parts:
-            yield part, kept[start : (start := start + len(part.lines))]
+            yield part, kept[..., start : (start := start + len(part.lines))]
 
 
-def _copy_lines(chosen: Chosen, file: IO[bytes]) -> None:
+class _LineCopier:
     """Tables that go to one file share one header."""
-    remaining = iter(chosen)
-    if (first := next(remaining, None)) is None:
-        return
-    file.write(header := first[0].header)
-    for passage, kept in chain([first], remaining):
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._first: tuple[bytes, str] | None = None
+
+    def __call__(self, passage: Passage, kept: Bools) -> None:
+        if self._first is None:
+            self._first = passage.header, passage.input_format
+            self._file.write(passage.header)
+        header, form = self._first
         if passage.header.rstrip().lower() != header.rstrip().lower():
             raise InputError(
                 f"{passage.source} has other columns than the input before it; give a folder as"
                 " the output"
             )
-        if passage.input_format != first[0].input_format:
-            raise _cannot_share([first[0].input_format, passage.input_format])
-        file.write(b"".join(compress(passage.rows, kept.tolist())))
+        if passage.input_format != form:
+            raise _cannot_share([form, passage.input_format])
+        self._file.write(b"".join(compress(passage.rows, kept.tolist())))

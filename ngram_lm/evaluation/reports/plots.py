@@ -13,6 +13,8 @@ from matplotlib.colors import TABLEAU_COLORS
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
+from ngram_lm.runtime.kernels import F64, I64
+
 Place = SubFigure | None  # Where on a sheet to draw. Without one, a plot is a figure of its own.
 Draw = Callable[[Place], Axes]
 
@@ -127,6 +129,22 @@ def bits_per_byte(models: list[tuple[str, float]], place: Place = None) -> Axes:
     axes.invert_yaxis()
     axes.grid(False)
     axes.set_xlabel("bits per byte", fontsize=_FONT_SIZE)
+    return axes
+
+
+def histogram(counts: I64, edges: F64, marks: list[float], quantity: str) -> Axes:
+    """Of records, on a logarithmic scale, with a line at each mark."""
+    axes = _blank(0, 1, None)
+    axes.stairs(counts, edges, fill=True, color=_BAR_COLOR)
+    for mark in marks:
+        axes.axvline(mark, color="black", linestyle="--", linewidth=1)
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if edges[-1] < 300 * edges[0] else (1,)))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set_xlabel(f"{quantity} (log scale)", fontsize=_FONT_SIZE)
+    axes.set_ylabel("records", fontsize=_FONT_SIZE)
     return axes
 
 

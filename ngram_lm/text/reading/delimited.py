@@ -99,8 +99,12 @@ def _with_cells(written: bytes, cells: list[str], row: _Row) -> _Row:
     return _Row(row.line, written + row.original, cells + row.cells)
 
 
-def _other_fields(rows: list[_Row], names: list[str], column: int) -> list[dict[str, Any]]:
-    others = [(key, at) for at, key in enumerate(distinct_names(names)) if at != column]
+def _other_fields(
+    rows: list[_Row], names: list[str], column: int, with_text: bool = False
+) -> list[dict[str, Any]]:
+    others = [
+        (key, at) for at, key in enumerate(distinct_names(names)) if with_text or at != column
+    ]
     return [{key: row.cells[at] for key, at in others} for row in rows]
 
 

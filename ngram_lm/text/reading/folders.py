@@ -64,7 +64,7 @@ def partitioned(found: list[Path], given: list[Path]) -> list[Path]:
     roots = [os.path.abspath(path) for path in given if path != STANDARD_STREAM]
     drives = {Path(root).drive for root in roots}
     depth = len(Path(os.path.commonpath(roots)).parts) if len(drives) == 1 else 0
-    partitions = [_fields(file, depth) for file in found]
+    partitions = [fields_in_folders(file, depth) for file in found]
     is_number: dict[str, bool] = {}
     for name, value in (field for fields in partitions for field in fields.items()):
         fits = value is None or bool(re.fullmatch(r"-?[0-9]{1,9}", value))
@@ -81,7 +81,7 @@ def partitioned(found: list[Path], given: list[Path]) -> list[Path]:
     ]
 
 
-def _fields(file: Path, depth: int) -> dict[str, str | None]:
+def fields_in_folders(file: Path, depth: int = 0) -> dict[str, str | None]:
     folders = () if file == STANDARD_STREAM else Path(os.path.abspath(file)).parts[depth:-1]
     pairs = (name_of(Path(folder)).split("=", 1) for folder in folders if "=" in folder[1:])
     return {unquote(name): None if value == _MISSING else unquote(value) for name, value in pairs}

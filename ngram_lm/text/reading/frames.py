@@ -1,6 +1,8 @@
 """Takes the documents out of Python objects: mappings, DataFrames and Hugging Face Datasets."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from operator import length_hint
 from typing import Any
 
@@ -16,6 +18,7 @@ from ngram_lm.text.reading.records import (
     none_if_missing,
     require_document,
     value_of,
+    without_field,
 )
 
 _MOST_ROWS = 4096
@@ -97,7 +100,14 @@ def mapping_passages(
             raise InputError(f"field= needs mappings, and this is {record!r:.40}")
         return require_document(value_of(str(options.field), record), options.field)
 
-    return _passages(records, text_of, options, size, bad.add)
+    for passage in _passages(records, text_of, options, size, bad.add):
+        others = partial(_other_fields, passage.rows, str(options.field))
+        yield replace(passage, other_fields=others)
+
+
+def _other_fields(records: list[Any], field: str, with_text: bool = False) -> list[dict[str, Any]]:
+    others = records if with_text else (without_field(field, record) for record in records)
+    return [{name: none_if_missing(value) for name, value in each.items()} for each in others]
 
 
 def document_passages(documents: Iterable[Any], size: int) -> Iterator[Passage]:
@@ -126,16 +136,16 @@ def _passages(
     size: int,
     reject: Callable[[str, str], None],
 ) -> Iterator[Passage]:
-    def pairs() -> Iterator[tuple[Any, Any]]:
+    def numbered() -> Iterator[tuple[int, Any, Any]]:
         for index, item in enumerate(items):
             try:
                 document = text_of(item)
             except InputError as problem:
                 reject(f"the record at index {index}", problem.args[0])
             else:
-                yield item, document
+                yield index + 1, item, document
 
-    for batch in by_size(pairs(), lambda pair: length_hint(pair[1]), size):
-        originals, documents = zip(*batch)
+    for batch in by_size(numbered(), lambda each: length_hint(each[2]), size):
+        numbers, originals, documents = zip(*batch)
         text, starts = document_rows(documents, options), range(len(batch))
-        yield Passage(text, list(originals), "the records", document_starts=starts)
+        yield Passage(text, list(originals), "the records", numbers, document_starts=starts)

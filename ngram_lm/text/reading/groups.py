@@ -8,7 +8,7 @@ from ngram_lm.errors import InputError
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.text.reading.joining import JOINT, gap_between, joint_for
 from ngram_lm.text.reading.passage import Passage, by_size
-from ngram_lm.text.reading.records import find_column, keys_to, value_of
+from ngram_lm.text.reading.records import named_value
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
 
@@ -65,10 +65,8 @@ def _records(passages: Iterable[Passage], fields: Sequence[str]) -> Iterator[_Re
 
 
 def _value(record: dict[str, Any], field: str, source: str, line: int) -> Any:
-    if keys_to(field, record) is None and (found := find_column(field, names := list(record))):
-        return record[names[found[0]]]
     try:
-        return value_of(field, record)
+        return named_value(field, record)
     except InputError as problem:
         raise InputError(f"{source}, line {line}: {problem.args[0]}") from None
 

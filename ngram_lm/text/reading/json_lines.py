@@ -17,9 +17,9 @@ from ngram_lm.text.reading.passage import Content, Passage
 from ngram_lm.text.reading.records import (
     BadRecords,
     document_rows,
-    remove_field,
     require_document,
     value_of,
+    without_field,
 )
 
 MAX_DEPTH = 200  # Of the fields that are written out again. Python's parser and writer recurse.
@@ -121,9 +121,14 @@ def parse_record(original: bytes) -> dict[Any, Any]:
 
 
 def _other_fields(
-    originals: list[bytes], lines: Sequence[int], name: str, field: str | None
+    originals: list[bytes],
+    lines: Sequence[int],
+    name: str,
+    field: str | None,
+    with_text: bool = False,
 ) -> list[dict[str, Any]]:
     """Of records that `_parse` has accepted. orjson would round a huge integer."""
+    field = None if with_text else field
     with suppress(ValueError, RecursionError, InputError):
         return _without(field, json.loads(b"[%s]" % b",".join(originals)))
     records = []
@@ -136,8 +141,8 @@ def _other_fields(
 
 
 def _without(field: str | None, records: list[dict[Any, Any]]) -> list[dict[Any, Any]]:
-    for record in records:
-        remove_field(str(field), record)
+    if field is not None:
+        records = [without_field(field, record) for record in records]
     _require_shallow(records)
     return records
 

@@ -21,7 +21,6 @@ from ngram_lm.text.reading.records import (
     document_rows,
     find_column,
     no_field,
-    remove_field,
 )
 from ngram_lm.text.reading.signatures import SAMPLE_BYTES
 from ngram_lm.text.token_ids import TokenIds, as_ids
@@ -32,7 +31,7 @@ try:
 except ModuleNotFoundError:
     raise NgramError("Parquet needs pyarrow: `pip install pyarrow`") from None
 
-__all__ = ["ParquetInput", "opened", "pa", "parquet_passages", "pq"]
+__all__ = ["ParquetInput", "opened", "other_columns", "pa", "parquet_passages", "pq"]
 
 _MOST_ROWS = 2048  # In a batch.
 _MOST_DELTA_ROWS = 64  # Where a text is stored as its difference from the one before.
@@ -50,7 +49,7 @@ def parquet_passages(path: Path, name: str, options: TextOptions, size: int) -> 
                 name,
                 range(first, first := first + len(batch)),
                 document_starts=range(len(batch)),
-                other_fields=partial(_other_fields, batch, place, name),
+                other_fields=partial(_other_fields, batch, str(options.field), name),
             )
 
 
@@ -220,24 +219,37 @@ def _text(batch: pa.RecordBatch, place: list[int], name: str, options: TextOptio
         return document_rows(_decoded(column).to_pylist(), options)
 
 
-def _other_fields(batch: pa.RecordBatch, place: list[int], name: str) -> list[dict[str, Any]]:
+def other_columns(batch: pa.RecordBatch, field: str, with_text: bool) -> dict[str, pa.Array]:
+    """A passage's `other_fields`, in their own types."""
+    columns = dict(zip(distinct_names(batch.schema.names), batch.columns))
+    return columns if with_text else _without(columns, _text_place(batch.schema, field, ""))
+
+
+def _without(columns: dict[str, pa.Array], place: list[int]) -> dict[str, pa.Array]:
+    """A struct goes too if it held nothing else."""
+    name = list(columns)[place[0]]
+    if place[1:]:
+        struct = columns[name]
+        names = distinct_names([each.name for each in struct.type])
+        if rest := _without(dict(zip(names, struct.flatten())), place[1:]):
+            rebuilt = pa.StructArray.from_arrays([*rest.values()], [*rest], mask=struct.is_null())
+            return columns | {name: rebuilt}
+    return {other: column for other, column in columns.items() if other != name}
+
+
+def _other_fields(
+    batch: pa.RecordBatch, field: str, name: str, with_text: bool = False
+) -> list[dict[str, Any]]:
     """Times and decimals become strings, and bytes become hexadecimal."""
-    names, (outer, *inner) = distinct_names(batch.schema.names), place
     rows: list[dict[str, Any]] = [{} for _ in range(len(batch))]
     try:
-        for at, column in enumerate(batch.columns):
+        for key, column in other_columns(batch, field, with_text).items():
             # Python's own times have no nanoseconds, and end in the year 9999.
             printable = column.cast(pa.string()) if _is_time(column.type) else column
-            for row, value in zip(rows, printable.to_pylist() if inner or at != outer else ()):
-                row[names[at]] = value
+            for row, value in zip(rows, printable.to_pylist()):
+                row[key] = value
     except (pa.ArrowException, OverflowError, ValueError) as error:
         raise InputError(f"{name}: a column beside the text cannot be printed ({error})") from None
-    path, field = names[outer], batch.schema.field(outer)
-    for at in inner:
-        field = field.type[at]
-        path += f".{field.name}"
-    for row in rows if inner else ():
-        remove_field(path, row)
     return orjson.loads(orjson.dumps(rows, _as_string))
 
 

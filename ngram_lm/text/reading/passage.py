@@ -84,8 +84,8 @@ class Passage:
     # A document is a record, a line with an id, or else a file or an iterable of sentences.
     document_starts: Sequence[int] = ()  # The rows at which one begins.
     ids: list[str] | None = None  # Each row's first word, under `--ids`. The text is without it.
-    # Parses each record's fields other than its text, as values that JSON can hold.
-    other_fields: Callable[[], list[dict[str, Any]]] | None = None
+    # Parses each record's fields other than its text, or `with_text`, as values that JSON can hold.
+    other_fields: Callable[..., list[dict[str, Any]]] | None = None
     joined: Sequence["Passage"] = ()  # Small files share a passage; these are their own.
     members: "Members | None" = None  # Under `--group`, the records that the rows are made of.
     input_format: str = "text"  # Of rows without fields.
@@ -200,5 +200,5 @@ def _token_ids(part: Passage) -> TokenIds:
     return TokenIds.of_rows([()] * len(part.text))
 
 
-def _joined_fields(parts: list[Passage]) -> list[dict[str, Any]]:
-    return [fields for part in parts if part.other_fields for fields in part.other_fields()]
+def _joined_fields(parts: list[Passage], with_text: bool = False) -> list[dict[str, Any]]:
+    return [x for part in parts if part.other_fields for x in part.other_fields(with_text)]

@@ -89,11 +89,22 @@ def _dotted_names(field: str, record: Mapping[Any, Any]) -> list[Any]:
     return [f"{outer}.{name}" for name in inner] if isinstance(inner, Mapping) else list(record)
 
 
-def remove_field(field: str, record: dict[Any, Any]) -> None:
+def without_field(field: str, record: Mapping[Any, Any]) -> dict[Any, Any]:
+    """A copy. The mappings on the way to the field are copied too."""
     *outer, last = keys_to(field, record) or [field]
+    inner = copy = dict(record)
     for key in outer:
-        record = record[key]
-    record.pop(last, None)
+        inner[key] = dict(inner[key])
+        inner = inner[key]
+    inner.pop(last, None)
+    return copy
+
+
+def named_value(field: str, record: Mapping[Any, Any]) -> Any:
+    """For a field beside the text. As for the text's column, the case of its name may differ."""
+    if keys_to(field, record) is None and (found := find_column(field, [*map(str, record)])):
+        return list(record.values())[found[0]]
+    return value_of(field, record)
 
 
 def none_if_missing(value: Any) -> Any:

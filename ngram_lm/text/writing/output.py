@@ -121,6 +121,11 @@ def refuse_misnamed(target: Path, content: str, *fitting: str, fix: str = "") ->
         )
 
 
+def refuse_compressed_parquet(target: Path) -> None:
+    if target.suffix.lower() in COMPRESSION_SUFFIXES:
+        raise OptionError(f"Parquet compresses itself, so {target} should end in .parquet")
+
+
 def page_named(target: str | os.PathLike[str], *pictures: str) -> Path:
     """For `--report`. `pictures` are the suffixes under which its plots can be saved alone."""
     path = file_named(target)
@@ -198,6 +203,16 @@ def replacing(target: Path, stays_cached: bool = True) -> Iterator[Path]:
             raise
 
 
+def remove_drafts(targets: Iterable[Path]) -> None:
+    """Those that `replacing` had begun when its process was killed."""
+    reals = [Path(os.path.realpath(target)) for target in targets]
+    starts = {real.with_name(f".{real.name[:40]}") for real in reals}
+    for folder in {real.parent for real in reals}:
+        for draft in folder.glob(".*.????????.part"):
+            if draft.with_suffix("").with_suffix("") in starts:
+                draft.unlink(missing_ok=True)
+
+
 def _copy_access(old: os.stat_result, draft: Path, owner: int) -> None:
     """As far as it is allowed: only root may give a file away, and some disks have no modes."""
     if hasattr(os, "chown"):
@@ -211,6 +226,8 @@ def _copy_access(old: os.stat_result, draft: Path, owner: int) -> None:
 def writing(target: Path, is_parquet: bool = False) -> Iterator[IO[bytes]]:
     """A file or a pipe, compressed as its suffix says; or standard output for `-`."""
     with _opened(target) as file:
+        if is_parquet and file.isatty():
+            raise OptionError("a terminal cannot show Parquet; give `-o FILE.parquet` or `-o DIR/`")
         if (suffix := target.suffix.lower()) in COMPRESSION_SUFFIXES and not is_parquet:
             from xopen import xopen
 

@@ -1,6 +1,6 @@
 """Writes chosen rows of Parquet files, with all their columns and nothing of the other rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -10,14 +10,15 @@ import numpy as np
 from ngram_lm.errors import InputError
 from ngram_lm.runtime.kernels import Bools
 from ngram_lm.text.reading.parquet import opened, pa, pq
-from ngram_lm.text.reading.passage import Passage, by_size
+from ngram_lm.text.reading.passage import Passage
 
 _ROW_GROUP_BYTES = 1 << 25
 
 
-def write_kept(
-    chosen: Iterable[tuple[Passage, Bools]], sources: list[Path], file: IO[bytes]
-) -> None:
+@contextmanager
+def copying_rows(
+    sources: list[Path], file: IO[bytes]
+) -> Iterator[Callable[[Passage, Bools], None]]:
     """With the columns of all the sources, and the compression of the first."""
     schemas, codec = [], None
     for path in sources:
@@ -26,27 +27,52 @@ def write_kept(
             if codec is None and source.metadata.num_row_groups:
                 codec = source.metadata.row_group(0).column(0).compression
     if not schemas:
+        yield lambda _passage, _kept: None
         return
-    schema = _joined(schemas)
-    schema = pa.schema(map(_without_categories, schema), schema.metadata)
     compression = {None: "SNAPPY", "UNCOMPRESSED": "NONE", "UNKNOWN": "LZ4"}.get(codec, codec)
-    with pq.ParquetWriter(file, schema, compression=compression) as writer:
-        tables = (_fitted(_chosen_rows(*each), schema) for each in chosen if each[1].any())
-        for group in by_size(tables, lambda table: table.nbytes, _ROW_GROUP_BYTES):
-            columns = pa.concat_tables(group).columns
-            writer.write_table(pa.table([_pruned_column(each) for each in columns], schema=schema))
+    with row_groups(schemas, file, compression) as write:
+        yield lambda passage, kept: write(_chosen_rows(passage, kept)) if kept.any() else None
 
 
 @contextmanager
-def _other_types() -> Iterator[None]:
+def row_groups(
+    schemas: list[pa.Schema], file: IO[bytes], compression: str | None = "SNAPPY"
+) -> Iterator[Callable[[pa.Table], None]]:
+    """Takes tables that have these schemas, and writes them when there are enough for a group."""
+    schema = _joined(schemas)
+    schema = pa.schema(map(_without_categories, schema), schema.metadata)
+    group, size = list[pa.Table](), 0
+
+    def flush() -> None:
+        columns = pa.concat_tables(group).columns
+        writer.write_table(pa.table([_pruned_column(each) for each in columns], schema=schema))
+        group.clear()
+
+    def write(table: pa.Table) -> None:
+        nonlocal size
+        group.append(_fitted(table, schema))
+        if (size := size + table.nbytes) >= _ROW_GROUP_BYTES:
+            size = 0
+            flush()
+
+    with other_types():
+        writer = pq.ParquetWriter(file, schema, compression=compression)
+    with writer:
+        yield write
+        if group:
+            flush()
+
+
+@contextmanager
+def other_types() -> Iterator[None]:
     try:
         yield
     except MemoryError:
         raise
-    except (pa.ArrowException, KeyError) as error:
+    except (pa.ArrowException, KeyError, OverflowError, UnicodeError) as error:
         raise InputError(
-            f"the inputs have other columns than one another, and these cannot be joined ({error});"
-            " give a folder as the output"
+            f"the records have other columns than one another, or values that do not fit one"
+            f" Parquet column ({error}); give a folder as the output, or keep to their own format"
         ) from None
 
 
@@ -58,18 +84,18 @@ def _joined(schemas: list[pa.Schema]) -> pa.Schema:
     fields: dict[str, list[pa.Field]] = {}
     for field in (field for schema in schemas for field in schema):
         fields.setdefault(field.name, []).append(_widened(field).with_nullable(True))
-    with _other_types():
+    with other_types():
         return pa.schema(map(_common_field, fields.values()), first.metadata)
 
 
 def _common_field(fields: list[pa.Field]) -> pa.Field:
     """Arrow does not join a categorical column or a view with a plain one by itself."""
     if len({str(x.type).partition("<")[0] for x in fields} - {"null"}) > 1:
-        fields = [field.with_type(_plain(field.type)) for field in fields]
+        fields = [field.with_type(plain_type(field.type)) for field in fields]
     return pa.unify_schemas([pa.schema([x]) for x in fields], promote_options="permissive")[0]
 
 
-def _plain(kind: pa.DataType) -> pa.DataType:
+def plain_type(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(kind):
         return kind.value_type
     return {"string_view": pa.string(), "binary_view": pa.binary()}.get(str(kind), kind)
@@ -108,7 +134,7 @@ def _fitted(table: pa.Table, schema: pa.Schema) -> pa.Table:
     if table.schema.equals(schema):
         return table
     own = {*table.schema.names}
-    with _other_types():
+    with other_types():
         columns = [
             table[x.name].cast(x.type) if x.name in own else pa.nulls(len(table), x.type)
             for x in schema
@@ -119,7 +145,7 @@ def _fitted(table: pa.Table, schema: pa.Schema) -> pa.Table:
 def _pruned_column(column: pa.ChunkedArray) -> Any:
     if "dictionary<" not in str(getattr(column.type, "storage_type", column.type)):
         return column
-    with _other_types():
+    with other_types():
         # An empty slice is added so that even one chunk is copied, without what lies around it.
         return _pruned(pa.concat_arrays([*column.chunks, column.chunk(0)[:0]]))
 

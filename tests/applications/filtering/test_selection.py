@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ngram_lm import NgramError
-from ngram_lm.applications.filtering import passes, selection, spool
-from ngram_lm.applications.filtering.criteria import RecordScores
-from ngram_lm.applications.filtering.ranking import between_shares
+from ngram_lm.applications.filtering import passes
+from ngram_lm.applications.filtering.ranking import Ranking, keys_of
+from ngram_lm.runtime.tasks import spool
 
 LINES = ["c c a", "a b", "b a", "a c", "a b c"]
 BEST_FIRST = ["a b", "a c", "a b c", "b a", "c c a"]
@@ -20,14 +20,17 @@ values = st.one_of(st.floats(width=32), st.sampled_from([0.0, -0.0, 2.0, 2.00000
 
 @given(st.lists(st.lists(values)), st.lists(st.floats(0, 1), min_size=2, max_size=2).map(sorted))
 def test_ranking_agrees_with_a_stable_sort(passages, shares):
-    scores = spool.Spool()
+    ranking, passages = Ranking(spool.Spool()), list(map(np.float32, passages))
     for each in passages:
-        scores.append(RecordScores(np.float32(each), np.zeros(len(each)), 0, 0, 0, 0, 0))
-    found = [kept for _, mask in between_shares(scores, *shares) for kept in mask]
+        ranking.add(each)
     everything = np.float32([value for each in passages for value in each])
-    start, stop = (int(share * len(everything) + 0.5) for share in shares)
-    ranked = np.argsort(everything, kind="stable")[start:stop]
-    assert np.flatnonzero(found).tolist() == sorted(ranked[~np.isnan(everything[ranked])])
+    order = np.argsort(everything, kind="stable")
+    for share, cut in zip(shares, ranking.cuts(shares)):
+        found = [kept for each in passages for kept in cut.is_before(keys_of(each))]
+        assert np.flatnonzero(found).tolist() == sorted(order[: int(share * len(order) + 0.5)])
+    if len(numbers := everything[~np.isnan(everything)]):
+        quartiles = np.quantile(numbers, [0.25, 0.5], method="inverted_cdf")
+        assert list(ranking.quantiles([0.25, 0.5]).values()) == quartiles.tolist()
 
 
 def test_buckets_share_out_the_records(tiny, monkeypatch):
@@ -60,11 +63,11 @@ def test_options_that_make_no_sense(tiny, options):
 @pytest.mark.parametrize("output", ["out.txt", "out/"])
 @pytest.mark.parametrize("later", ["c a\na b\n", "a b\nc a\na b\n", "a b\n", ""])
 def test_an_input_that_changes_between_the_passes(tiny, monkeypatch, later, output):
-    def rank_and_meddle(*arguments):
+    def meddle_and_read(*arguments, second_pass=passes.Input.second_pass):
         write("a.txt", later)
-        return between_shares(*arguments)
+        return second_pass(*arguments)
 
-    monkeypatch.setattr(selection, "between_shares", rank_and_meddle)
+    monkeypatch.setattr(passes.Input, "second_pass", meddle_and_read)
     with pytest.raises(NgramError, match="changed between the two passes"):
         tiny.filter(write("a.txt", "a b\nc a\n"), keep=0.5).write(output)
     assert {path.name for path in Path().rglob("*") if path.is_file()} == {

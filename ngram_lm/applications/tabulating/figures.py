@@ -4,14 +4,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ngram_lm.cli.tables import Cells, TextColumn
+from ngram_lm.applications.tabulating.rows import Figures
 from ngram_lm.runtime.arrays.logarithms import BITS_PER_LOG10
-from ngram_lm.runtime.kernels import I64
+from ngram_lm.runtime.kernels import F64, I64
 from ngram_lm.scoring.passages import Scored
 from ngram_lm.text.lexicon import EOS, UNK, distinct
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.spans import Spans, line_ends
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
+from ngram_lm.text.writing.tables import Cells, TextColumn
 
 if TYPE_CHECKING:
     from ngram_lm.scoring.words import Words
@@ -23,25 +24,33 @@ COLUMNS = {
 }
 
 
-class Figures(NamedTuple):
+class _Units(NamedTuple):
     records: I64  # The line or record that each row comes from.
     columns: list[Cells]
-    first_tokens: I64  # Each row's, in `Scored.framed.tokens`.
+    first_tokens: I64  # Each row's, in `Scored.framed.tokens`; or -1 if it has none.
 
 
-def figures(unit: str, passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
+def figures(
+    unit: str, passage: Passage, scored: Scored, tokenizer: Tokenizer, entropies: F64 | None
+) -> Figures:
     by_unit = {"lines": _of_lines, "tokens": _of_tokens, "words": _of_words}
-    return by_unit[unit](passage, scored, tokenizer)
+    records, columns, first_tokens = by_unit[unit](passage, scored, tokenizer)
+    if entropies is not None:
+        columns.append(np.append(entropies, np.nan)[first_tokens])
+    totals = scored.totals(np.array([len(scored.framed.tokens)], np.uint32))
+    return Figures(records, columns, totals.oov.item(), totals.words.item())
 
 
-def _of_lines(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
+def _of_lines(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> _Units:
     ends = _record_ends(passage, scored, tokenizer)
-    totals = scored.totals(ends.astype(np.uint32))
-    columns: list[Cells] = list(totals.columns().values())
-    return Figures(np.arange(len(ends)), columns, np.append(0, ends)[:-1])
+    totals, starts = scored.totals(ends.astype(np.uint32)), np.append(0, ends)[:-1]
+    first_tokens, waiting = np.where(totals.tokens, starts, -1), np.flatnonzero(totals.tokens)
+    while len(waiting := waiting[~scored.predicted[first_tokens[waiting]]]):  # Past the markers.
+        first_tokens[waiting] += 1
+    return _Units(np.arange(len(ends)), list(totals.columns().values()), first_tokens)
 
 
-def _of_tokens(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
+def _of_tokens(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> _Units:
     chosen: I64 = np.flatnonzero(scored.predicted)
     ends: I64 = chosen.searchsorted(_record_ends(passage, scored, tokenizer))
     records, positions = _numbered(ends)
@@ -50,12 +59,12 @@ def _of_tokens(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figure
     ids = np.where(tokens == EOS, EOS, ids[scored.framed.origins[chosen]])
     written = TextColumn(tokenizer.segmenter.written(spelling.decode()).encode(), ids)
     surprisals, orders = 0 - log10_probs * BITS_PER_LOG10, scored.orders[chosen]
-    return Figures(
+    return _Units(
         records, [positions, written, log10_probs, surprisals, orders, tokens == UNK], chosen
     )
 
 
-def _of_words(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures:
+def _of_words(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> _Units:
     from ngram_lm.scoring.words import in_characters, words_of
 
     text, words = passage.padded_text, words_of(passage, scored, tokenizer)
@@ -72,9 +81,7 @@ def _of_words(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Figures
     )
     surprisals = 0 - words.log10_probs * BITS_PER_LOG10
     columns: list[Cells] = [positions, _as_written(text, words), starts, ends]
-    return Figures(
-        records, [*columns, words.log10_probs, surprisals, words.oov], words.first_tokens
-    )
+    return _Units(records, [*columns, words.log10_probs, surprisals, words.oov], words.first_tokens)
 
 
 def _record_ends(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> I64:
