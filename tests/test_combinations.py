@@ -101,6 +101,8 @@ def assert_sums_agree(model, line, form):
     if model.token_scores(line):
         text, reading = as_file([line], form)
         assert model.evaluate(text, keep_empty_lines=True, **reading).log10_prob == total
+        table = model.score_table(text, keep_empty_lines=True, spell_oov=False, **reading)
+        assert table["log10_prob"][0] == total
 
 
 def assert_steps_agree(model, line, has_states):

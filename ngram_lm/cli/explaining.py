@@ -19,19 +19,18 @@ from ngram_lm.cli.predicting import typed
     metavar="TEXT",
     help="The text that the model was trained on. Its counts are shown too.",
 )
-@click.option(
-    "--format",
-    "style",
-    type=click.Choice(["table", "jsonl"]),
-    default="table",
-    help="table (aligned on a terminal, else tab-separated) or jsonl (exact).",
-)
+@shared.table_output
 @shared.markers
 @shared.spell_oov
 @shared.reading
 @shared.running
 def explain(
-    model: Path, sentence: str, corpus: tuple[Path, ...], style: str, **options: Any
+    model: Path,
+    sentence: str,
+    corpus: tuple[Path, ...],
+    output: Path,
+    style: str | None,
+    **options: Any,
 ) -> None:
     """Show the n-grams and back-off weights behind the probability of each token in SENTENCE.
 
@@ -39,15 +38,19 @@ def explain(
     Example:
       ngram-lm explain model.nglm "the cat sat" --corpus train.txt
     """
-    from ngram_lm.cli.printing import print_json
-    from ngram_lm.cli.tables import Values, open_table
+    import orjson
 
-    loaded = shared.open_model(model, options)
+    from ngram_lm.cli.tables import open_table, style_for
+    from ngram_lm.text.writing.output import refuse_overwriting, writing
+    from ngram_lm.text.writing.tables import Values
+
+    refuse_overwriting([output], [model, corpus])
+    style, loaded = style_for(output, style), shared.open_model(model, options)
     explanation = loaded.explain(sentence, corpus=corpus or None, **options)
-    if style == "jsonl":
-        for step in explanation:
-            print_json(step.as_dict())
+    if style == "jsonl":  # Here a step's details are inside it.
+        with writing(output) as file:
+            file.write(b"".join(orjson.dumps(step.as_dict()) + b"\n" for step in explanation))
         return
-    names, rows = explanation.columns, explanation.rows()
-    with open_table(Path("-"), style, names) as table:
+    names, rows = explanation.columns, explanation.rows(rounded=style == "table")
+    with open_table(output, style, names) as table:
         table.write(table.render([Values([row[name] for row in rows]) for name in names]))

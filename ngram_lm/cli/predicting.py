@@ -23,10 +23,11 @@ def typed(_context: Any, _option: Any, text: str) -> str:
 @click.argument("context", callback=typed)
 @click.option("-k", default=10, show_default=True, help="How many words.")
 @click.option("--prefix", default="", callback=typed, metavar="LETTERS", help="Complete this word.")
-@shared.table_format
+@click.option("--markers/--no-markers", default=True, help="List <unk> and </s> among the words.")
+@shared.table_output
 @shared.tokenizing
 @shared.running
-def predict(model: Path, context: str, k: int, prefix: str, style: str, **options: Any) -> None:
+def predict(model: Path, context: str, output: Path, style: str | None, **options: Any) -> None:
     """List the likeliest words after CONTEXT. Begin it with <s> for the start of a sentence.
 
     \b
@@ -35,10 +36,14 @@ def predict(model: Path, context: str, k: int, prefix: str, style: str, **option
     """
     import numpy as np
 
-    from ngram_lm.cli.tables import Values, open_table
+    from ngram_lm.cli.tables import open_table, style_for
+    from ngram_lm.text.writing.output import refuse_overwriting
+    from ngram_lm.text.writing.tables import Values
 
-    best = dict(shared.open_model(model, options).predict(context, k, prefix))
-    with open_table(Path("-"), style, ["token", "probability"]) as table:
+    refuse_overwriting([output], [model])
+    style, wanted = style_for(output, style), shared.take(options, "k", "prefix", "markers")
+    best = dict(shared.open_model(model, options).predict(context, **wanted))
+    with open_table(output, style, ["token", "probability"]) as table:
         table.write(table.render([Values(list(best)), np.array(list(best.values()))]))
 
 

@@ -87,3 +87,15 @@ def test_count_says_which_options_to_repeat(tiny):
 def test_compare_names_its_orders(tiny):
     with pytest.raises(NgramError, match="`orders`"):
         ngram_lm.compare("t.txt", test="t.txt", order=3)
+
+
+def test_predict_without_markers_and_into_a_file(tiny):
+    run("predict", "t.nglm", "b", "-k", "3", "--no-markers", "-o", "words.parquet")
+    run("predict", "t.nglm", "b", "-k", "1", "-o", "all.csv")
+    assert pd.read_parquet("words.parquet")["token"].tolist() == ["a", "b", "c"]
+    assert pd.read_csv("all.csv")["token"].tolist() == ["</s>"]
+
+
+def test_explain_gives_numbers_to_a_spreadsheet(tiny):
+    run("explain", "t.nglm", "a z", "--corpus", "t.txt", "-o", "steps.csv")
+    assert pd.read_csv("steps.csv")["log10"].sum() == pytest.approx(tiny.score("a z"))

@@ -136,3 +136,14 @@ def test_copies_score_alike(model):
     assert compact.evaluate(TEST).perplexity == approx(expected.perplexity, rel=0.01)
     assert compact.info()["bytes"] < loaded.info()["bytes"] / 2
     assert 0 < loaded.info(check=True)["max_normalization_error"] < 0.01
+
+
+def test_tables(model, models):
+    sheet = [{"item": at, "word": word} for at, words in enumerate(TEST[-2:]) for word in words]
+    table = model.score_table(sheet, field="word", group="item", eos=False, entropy=True)
+    assert table["log10_prob"] == approx([x for y in TEST[-2:] for x in terms(model, y, eos=False)])
+    probs = model.distribution("<s>")
+    assert table["entropy"][0] == approx(entropy(probs / probs.sum()), abs=1e-5)
+    line = " ".join(TEST[-1])
+    [bits] = ngram_lm.classify({"own": model, "other": models["back-off"]}, [line])["own"]
+    assert bits == approx(model.evaluate([line], spell_oov=True).bits_per_byte)

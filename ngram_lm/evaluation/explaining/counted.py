@@ -20,16 +20,12 @@ from ngram_lm.text.reading.reader import Text, read
 from ngram_lm.training.counting.corpus import Corpus
 from ngram_lm.training.counting.lookup import Lookup
 from ngram_lm.training.counting.statistics import Statistics
-from ngram_lm.training.gathering import (
-    count_statistics,
-)
-from ngram_lm.training.options import (
-    TrainOptions,
-)
+from ngram_lm.training.gathering import count_statistics
+from ngram_lm.training.options import TrainOptions
 from ngram_lm.training.smoothing import smoother_for
 from ngram_lm.training.smoothing.smoother import Smoother
 
-_ROUNDING = 1e-5  # A share of a stored probability that is this small is only its rounding error.
+ROUNDING = 1e-5  # A share of a stored probability that is this small is only its rounding error.
 
 
 def statistics_for(
@@ -82,11 +78,11 @@ class Counted:
                 " trained with, or give the text itself as --corpus"
             )
         self._lookup, self._id_of = Lookup(statistics.up_to(storage.order)), vocabulary.id_of
-        smoother = _smoother_of(storage)
+        smoother = smoother_of(storage)
         self._is_adjusted = smoother is not None and smoother.adjusts_counts
         self._interpolates = smoother is not None and smoother.interpolates
         self._has_own_counts = smoother is not None
-        self._uniform = 1 / (storage.ngrams[0] - storage.description.has_bos)
+        self._uniform = uniform_probability(storage)
         # A word that never occurred has nothing but its share of what the unigrams passed on.
         self._unigrams_pass_on = None
         if storage.description.lists_unk and not self._lookup.count([UNK]):
@@ -106,12 +102,16 @@ class Counted:
             lower.append(Step(trace.position, trace.token, "", "uniform", None, self._uniform))
         return [*backoffs, replace(listed, details=tuple(lower))]
 
-    def _filled(self, step: Step, trace: Trace, order: int) -> Step:
+    def with_counts(self, step: Step, trace: Trace, order: int) -> Step:
         ids, lookup = [self._id_of.get(word, -1) for word in trace.words[-order:]], self._lookup
         step = replace(step, count=lookup.count(ids), context_count=lookup.context_total(ids[:-1]))
         if self._is_adjusted:
             count, total = lookup.count(ids, True), lookup.context_total(ids[:-1], True)
             step = replace(step, adjusted_count=count, adjusted_context_count=total)
+        return step
+
+    def _filled(self, step: Step, trace: Trace, order: int) -> Step:
+        step = self.with_counts(step, trace, order)
         passed_on, lower = self._unigrams_pass_on, self._uniform
         if order > 1:
             passed_on, lower = (
@@ -122,11 +122,15 @@ class Counted:
             return step
         kept = step.probability - passed_on * lower
         return replace(
-            step, kept=kept if kept > _ROUNDING * step.probability else 0.0, passed_on=passed_on
+            step, kept=kept if kept > ROUNDING * step.probability else 0.0, passed_on=passed_on
         )
 
 
-def _smoother_of(storage: Storage) -> Smoother | None:
+def uniform_probability(storage: Storage) -> float:
+    return 1 / (storage.ngrams[0] - storage.description.has_bos)
+
+
+def smoother_of(storage: Storage) -> Smoother | None:
     """None for a mixture, for a model that was pruned afterwards, and if the file does not say."""
     try:
         return smoother_for(storage.description.smoothing or "")

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 
-from ngram_lm.evaluation.explaining.counted import Counted
+from ngram_lm.evaluation.explaining.counted import Counted, smoother_of
+from ngram_lm.evaluation.explaining.weighted_sum import WeightedSum
 from ngram_lm.evaluation.reports.alignment import aligned
 from ngram_lm.scoring.passages import Scored, Scorer
 from ngram_lm.scoring.steps import Place, Step, StepsOf, Trace
@@ -42,10 +43,11 @@ class Explanation(Sequence[Step]):
         used = {*_ALWAYS_SHOWN}.union(*(step.as_dict() for step in self._with_details))
         return [each.name for each in fields(Step) if each.name in used - {"details"}]
 
-    def rows(self) -> list[dict[str, str]]:
-        """The table as people read it, where each step is followed by its details."""
+    def rows(self, rounded: bool = True) -> list[dict[str, Any]]:
+        """The table, where each step is followed by its details. Rounded cells are text."""
         columns = self.columns
-        return [{x: _cell(x, getattr(step, x)) for x in columns} for step in self._with_details]
+        rows = [{x: getattr(step, x) for x in columns} for step in self._with_details]
+        return [{x: _cell(x, row[x]) for x in row} for row in rows] if rounded else rows
 
     def __repr__(self) -> str:
         return aligned(self.rows()).removesuffix("\n")
@@ -63,7 +65,10 @@ def _cell(name: str, value: object) -> str:
 
 
 def explain(scorer: Scorer, sentence: Sentence, counts: Statistics | None) -> Explanation:
-    steps_of = Trace.steps if counts is None else Counted(scorer.model, counts).steps
+    counted, smoother = counts and Counted(scorer.model, counts), smoother_of(scorer.storage)
+    steps_of = counted.steps if counted else Trace.steps
+    if smoother and isinstance(smoother.given, tuple):
+        steps_of = WeightedSum(scorer.storage, smoother.given, counted).steps
     scored = scorer(next(batches([sentence])))
     return Explanation([x for steps in steps_by_token(scorer, scored, steps_of) for x in steps])
 

@@ -137,15 +137,13 @@ def languages(emma, persuasion):
 
 
 def test_each_models_records_are_ranked_among_themselves(languages):
-    run(
-        "filter {}.nglm in --field text --model-field meta.lang --buckets 0.3 -o out --report r.html"
-    )
+    run("filter {}.nglm in --field text --model-field meta.lang --buckets 0.3 -o o --report r.html")
     for bucket, shares in enumerate([(0, 0.3), (0.3, 1)]):
         kept = (
             ngram_lm.load(f"{x}.nglm").filter(own, field="text", keep=shares)
             for x, own in languages.items()
         )
-        assert ids_in(f"out/{bucket}") == sorted(record["id"] for own in kept for record in own)
+        assert ids_in(f"o/{bucket}") == sorted(record["id"] for own in kept for record in own)
     assert Path("r.html").read_text(encoding="utf-8").count("<svg") == 2
 
 

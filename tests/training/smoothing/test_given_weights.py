@@ -64,3 +64,22 @@ def test_too_few_weights_are_refused_before_the_text_is_read():
     assert list(text) == ["a b"]
     with pytest.raises(ngram_lm.NgramError, match="has 2 weights"):
         ngram_lm.count(["a b"], 3).estimate("interpolation:0.4,0.6")
+
+
+@pytest.mark.parametrize("weights", ["0.1,0.3,0.6", "0.1,0.2,0.3,0.4", "0.2,0,0.5,0.3", "0,0,1"])
+@pytest.mark.parametrize("options", [{}, {"min_count": 2}, {"prune": "0,1"}])
+def test_explain_shows_the_sum(emma, weights, options):
+    model = ngram_lm.train(emma[:100], 3, f"interpolation:{weights}", **options)
+    sentence = "emma was a very good zorblax of the house"
+    steps = model.explain(sentence, corpus=emma[:100])
+    assert [step.log10 for step in steps] == approx(
+        [x.log10_prob for x in model.token_scores(sentence)]
+    )
+    for step, plain in zip(steps, model.explain(sentence)):
+        assert sum(term.weight for term in step.details) == approx(1)
+        assert sum(x.weight * x.probability for x in plain.details) == approx(
+            step.probability, rel=1e-4
+        )
+        for term in step.details:
+            if term.step == "term" and "prune" not in options:
+                assert term.probability == approx(term.count / term.context_count, rel=1e-4)
