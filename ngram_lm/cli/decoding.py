@@ -43,8 +43,7 @@ if TYPE_CHECKING:
     "--reference", type=shared.PATH, metavar="TEXT", help="A Kaldi text file, for error rates."
 )
 @click.option("--tune", is_flag=True, help="First find the alpha and beta that fit --reference.")
-@click.option("--format", "style", type=click.Choice(["table", "csv", "jsonl"]))
-@click.option("-o", "--output", type=shared.OUTPUT, default="-")
+@shared.table_output
 @shared.tokenizing
 @shared.encoding
 @shared.running
@@ -80,7 +79,7 @@ def decode(
     from ngram_lm.text.writing.output import refuse_overwriting
 
     refuse_overwriting([output], [model, logits, labels, hotwords, reference])
-    style, encoding = style_for(output, options["style"], "table"), options["encoding"]
+    style, encoding = style_for(output, options["style"]), options["encoding"]
     loaders = click.get_current_context().with_resource(opened_logits(logits))
     references = reference and references_for(loaders, reference, encoding)
     blank = options["blank"]

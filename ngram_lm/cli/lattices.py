@@ -32,8 +32,7 @@ def _blocks(text: tuple[Path, ...], encoding: str) -> Iterator[str]:
 )
 @click.option("--restore", metavar="case,accents", help="Restore these from the model's words.")
 @click.option("--nbest", type=click.IntRange(1), metavar="N", help="Print rows with the N best.")
-@click.option("--format", "style", type=click.Choice(["table", "csv", "jsonl"]))
-@click.option("-o", "--output", type=shared.OUTPUT, default="-")
+@shared.table_output
 @shared.tokenizing
 @shared.encoding
 @shared.running
@@ -59,7 +58,7 @@ def disambiguate(
 
     require_one(map_file, restore)
     refuse_overwriting([output], [text, model, map_file])
-    style, encoding = style_for(output, options["style"], "table"), options["encoding"]
+    style, encoding = style_for(output, options["style"]), options["encoding"]
     choose = disambiguator(shared.open_model(model, options).lm, map_file, restore, encoding)
     blocks = (block.split("\n")[:-1] for block in _blocks(text, encoding))
     if nbest is None and style == "table":
