@@ -98,6 +98,7 @@ GROUPS = {
         ("loop over `score`, compact", "compact score loop", "kenlm trie score loop"),
     ],
     "binaries": [
+        ("`train` to KenLM's probing file", "train probing", "lmplz + build_binary"),
         ("`evaluate` of KenLM's probing file", "evaluate kenlm probing", "query -v summary"),
         ("`evaluate` of its quantised trie", "evaluate kenlm trie", "query, quantised trie"),
     ],
@@ -139,6 +140,7 @@ def commands(order: int, memory: str) -> dict[str, str]:
         "lmplz": f"{lmplz} -o {order} -S {memory} --arpa kenlm.arpa",
         "train": f"{train} train.txt -o ours.nglm",
         "train arpa": f"{train} train.txt -o ours.arpa",
+        "train probing": f"{train} train.txt -o scratch.bin",
         "build_binary": "build_binary kenlm.arpa kenlm.bin",
         "build_binary -q 8": "build_binary -S 2G -T . -q 8 -b 8 -a 22 trie kenlm.arpa trie.bin",
         "train compact": f"{train} train.txt --compact -o compact.nglm",

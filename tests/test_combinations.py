@@ -78,12 +78,14 @@ def built(kind, form, options):
     if kind == "mixture":
         other = ngram_lm.train(LINES[100:150], **options | {"order": 2, "smoothing": "katz"})
         model = ngram_lm.mix([model, other], [0.7, 0.3])
-    if kind == "arpa":
-        model.save("m.arpa")
+    if kind == "more words" and not model.tokenizer.file:
+        model = model.add_words(["龘"], like=model.vocabulary[-1]).prune(max_size="100K")
+    if kind in ("arpa", "bin"):
+        model.save(f"m.{kind}")
         kept = {
             x: options[x] for x in ("tokenizer", "lowercase", "split_sentences") if x in options
         }
-        return ngram_lm.load("m.arpa", **kept)
+        return ngram_lm.load(f"m.{kind}", **kept)
     model.save("m.nglm", compact=kind == "compact")
     return ngram_lm.load("m.nglm")
 
@@ -121,7 +123,9 @@ def assert_steps_agree(model, line, has_states):
 @settings(max_examples=2 * settings().max_examples)
 @given(
     training_options,
-    st.sampled_from(["fast", "compact", "arpa", "classes", "cache", "mixture"]),
+    st.sampled_from(
+        ["fast", "compact", "arpa", "bin", "more words", "classes", "cache", "mixture"]
+    ),
     st.sampled_from(FORMS),
     st.lists(sentences, min_size=3, max_size=3),
 )

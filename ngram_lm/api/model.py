@@ -1,7 +1,7 @@
 """A model as users hold it."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
@@ -321,6 +321,7 @@ class Model:
         threshold: float | None = None,
         *,
         max_ngrams: int | None = None,
+        max_size: int | str | None = None,
         vocab: Text | None = None,
         vocab_format: str | None = None,
         compact: bool | None = None,
@@ -329,11 +330,32 @@ class Model:
     ) -> "Model":
         """A smaller model: with only the words of `vocab`, or by entropy pruning, or both."""
         from ngram_lm.training.editing.pruning import Pruning
+        from ngram_lm.training.editing.sizing import SizeLimit
 
         workspace = Workspace.local(threads, progress)
-        pruning = Pruning(threshold, max_ngrams, vocab, vocab_format=vocab_format)
+        limit = SizeLimit.of(max_size, compact)
+        pruning = Pruning(threshold, max_ngrams, vocab, vocab_format=vocab_format, max_size=limit)
         pruned = pruning(self.storage.tables(workspace), workspace)
         return Model(in_memory(pack(pruned, workspace, compact), workspace))
+
+    def add_words(
+        self,
+        words: "str | os.PathLike[str] | Iterable[str] | Mapping[str, float]",
+        *,
+        like: str = "<unk>",
+        share: float = 0.5,
+        compact: bool | None = None,
+        threads: int | None = None,
+        progress: bool = False,
+    ) -> "Model":
+        """A model whose new words occur wherever `like` does, with a share of its probability."""
+        from ngram_lm.training.editing.adding import WordAddition
+        from ngram_lm.training.editing.new_words import NewWords
+
+        workspace = Workspace.local(threads, progress)
+        addition = WordAddition(NewWords.read(words), like, share)
+        tables = addition(self.storage.tables(workspace), workspace)
+        return Model(in_memory(pack(tables, workspace, compact), workspace))
 
     def info(
         self, check: bool = False, *, class_of: str | None = None, threads: int | None = None

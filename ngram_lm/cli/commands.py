@@ -26,6 +26,7 @@ _COMMANDS = {
     "segment": ("lattices", "Cut Chinese or Thai into words."),
     "mix": ("editing", "Mix several models into one."),
     "prune": ("editing", "Make a model smaller."),
+    "add-words": ("editing", "Add words, such as names, to a model."),
     "convert": ("editing", "Rewrite a model in another format."),
     "info": ("describing", "Describe a model."),
     "compile": ("compiling", "Compile the inner loops ahead of time."),

@@ -1,4 +1,4 @@
-"""The commands that make a new model from old ones: mix, prune and convert."""
+"""The commands that make a new model from old ones: mix, prune, add-words and convert."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -90,6 +90,7 @@ def mix(
     help="Drop each n-gram whose loss raises perplexity by less than this fraction.",
 )
 @click.option("--max-ngrams", type=int, metavar="N", help="Keep the N most useful n-grams.")
+@click.option("--max-size", metavar="5M", help="Keep as many as fit in a file of this size.")
 @click.option(
     "--vocab",
     type=shared.PATH,
@@ -105,18 +106,66 @@ def prune(model: Path, output: Path, **options: Any) -> None:
 
     \b
     Examples:
-      ngram-lm prune big.nglm -o small.nglm --max-ngrams 1000000
+      ngram-lm prune big.nglm -o small.nglm --max-size 5M --compact
       ngram-lm prune big.nglm -o small.arpa --vocab words.txt
     """
     from ngram_lm.text.writing.output import refuse_overwriting
     from ngram_lm.training.editing.pruning import Pruning
+    from ngram_lm.training.editing.sizing import SizeLimit
 
     refuse_overwriting([output], [options["vocab"]])
     chosen = shared.take(options, "threshold", "max_ngrams", "vocab", "vocab_format")
-    pruning = Pruning(**chosen, encoding=options["encoding"])
+    max_size = SizeLimit.of(options.pop("max_size"), options["compact"], output)
+    pruning = Pruning(**chosen, encoding=options["encoding"], max_size=max_size)
 
     def make(workspace: "Workspace") -> "Tables":
         return pruning(_read(model, TextOptions(**options), workspace), workspace)
+
+    _save(output, options, make)
+
+
+@click.command("add-words")
+@shared.model
+@click.argument("words", type=shared.PATH)
+@shared.edited_output
+@click.option(
+    "--like",
+    default="<unk>",
+    show_default=True,
+    metavar="WORD",
+    help="The new words can occur wherever this one does.",
+)
+@click.option(
+    "--share",
+    type=float,
+    default=0.5,
+    show_default=True,
+    metavar="S",
+    help="How much of its probability they get. With 1, they replace it.",
+)
+@shared.tokenizing
+@shared.encoding
+@shared.running
+def add_words(
+    model: Path, words: Path, output: Path, like: str, share: float, **options: Any
+) -> None:
+    """Add words, such as names, to a model without training it again.
+
+    WORDS has a word on each line, which a weight may follow.
+
+    \b
+    Example:
+      ngram-lm add-words model.arpa cities.txt -o more.arpa --like london
+    """
+    from ngram_lm.text.writing.output import refuse_overwriting
+    from ngram_lm.training.editing.adding import WordAddition
+    from ngram_lm.training.editing.new_words import NewWords
+
+    refuse_overwriting([output], [words])
+    addition = WordAddition(NewWords.read(words, options["encoding"]), like, share)
+
+    def make(workspace: "Workspace") -> "Tables":
+        return addition(_read(model, TextOptions(**options), workspace), workspace)
 
     _save(output, options, make)
 
@@ -128,7 +177,7 @@ def prune(model: Path, output: Path, **options: Any) -> None:
 @shared.encoding
 @shared.running
 def convert(model: Path, output: Path, **options: Any) -> None:
-    """Rewrite a model as .nglm or ARPA.
+    """Rewrite a model as .nglm, as ARPA or as KenLM's binary file.
 
     MODEL is an .nglm file, an ARPA file or a KenLM binary file of the trie type. An .nglm file
     stores any text options that you give here.

@@ -18,11 +18,11 @@ _LEAST_FOR_A_THREAD = 64 << 20  # With less, more threads would only cut the wor
 _BYTES_A_PART_ITEM = 64
 
 
-def parse_size(size: int | str, total: int = 0) -> int:
+def parse_size(size: int | str, total: int = 0, option: str = "--memory") -> int:
     """Bytes, from a number of them or from a string such as `2G`, `1.5 GiB` or `50%` of a total."""
     match = re.fullmatch(r"(\d*\.?\d+)\s*(?:([KMGT])(?:I?B)?|(%)|B)?", str(size).strip().upper())
     if not match or not float(match[1]):
-        raise OptionError(f"--memory takes a size such as 500M, 2G or 50%, not {size!r}")
+        raise OptionError(f"{option} takes a size such as 500M or 2G, not {size!r}")
     unit = (total or total_memory()) / 100 if match[3] else 1024 ** " KMGT".index(match[2] or " ")
     return int(float(match[1]) * unit)
 

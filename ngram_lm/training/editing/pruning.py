@@ -18,6 +18,7 @@ from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.text.reading.reader import Text, paths_in
 from ngram_lm.training.counting.word_list import read_word_list
 from ngram_lm.training.editing.limiting import limited_to
+from ngram_lm.training.editing.sizing import SizeLimit
 from ngram_lm.training.options import require_vocab_format
 
 _TINY = 1e-300
@@ -32,18 +33,25 @@ class Pruning:
     vocab: Text | None = None
     encoding: str = "utf-8"  # Of `vocab`.
     vocab_format: str | None = None
+    max_size: SizeLimit | None = None
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and self.max_ngrams is not None:
-            raise OptionError("give --threshold or --max-ngrams, but not both")
+        if self._limits > 1:
+            raise OptionError("give only one of --threshold, --max-ngrams and --max-size")
         if self.threshold is not None:
             real_number(self.threshold, "--threshold", least=0)
         elif self.max_ngrams is not None:
             whole_number(self.max_ngrams, "--max-ngrams", least=1)
-        elif self.vocab is None:
-            raise OptionError("say what to drop, with --threshold, --max-ngrams or --vocab")
+        elif self.max_size is None and self.vocab is None:
+            raise OptionError(
+                "say what to drop, with --threshold, --max-ngrams, --max-size or --vocab"
+            )
         require_vocab_format(self.vocab, self.vocab_format)
         paths_in(self.vocab)  # A missing file is found before the work.
+
+    @property
+    def _limits(self) -> int:
+        return sum(x is not None for x in (self.threshold, self.max_ngrams, self.max_size))
 
     def __call__(self, tables: Tables, workspace: Workspace) -> Tables:
         require_usable_backoffs(tables)
@@ -51,10 +59,9 @@ class Pruning:
             tokenizer = tables.description.tokenizer
             words = read_word_list(self.vocab, tokenizer, self.encoding, self.vocab_format)
             tables = limited_to(words, tables, workspace)
-        if self.threshold is not None or self.max_ngrams is not None:
-            tables = self._by_entropy(tables, workspace)
         smoothing = (tables.description.smoothing or "unknown").removesuffix(", pruned")
-        return tables.described(smoothing=f"{smoothing}, pruned")
+        tables = tables.described(smoothing=f"{smoothing}, pruned")
+        return self._by_entropy(tables, workspace) if self._limits else tables
 
     def _by_entropy(self, tables: Tables, workspace: Workspace) -> Tables:
         unigrams = tables.ngrams[0]
@@ -64,13 +71,18 @@ class Pruning:
                 " to drop words, use --vocab"
             )
         costs = _costs(linked := Linked.of(tables, workspace))
-        if self.max_ngrams is None:
-            kept = [cost >= float(self.threshold or 0) for cost in costs]
-        else:
-            kept = _costliest(costs, int(self.max_ngrams) - unigrams)
         every_word = np.ones(len(tables.vocabulary), np.bool_)
-        pruned = select(linked.tables, [every_word, *kept], workspace)
-        return normalized(Linked.of(pruned, workspace))
+
+        def keeping(kept: list[Bools]) -> Tables:
+            pruned = select(linked.tables, [every_word, *kept], workspace)
+            return normalized(Linked.of(pruned, workspace))
+
+        if self.max_size is not None:
+            most = sum(map(len, costs))
+            return self.max_size.largest(lambda n: keeping(_costliest(costs, n)), most, workspace)
+        if self.max_ngrams is not None:
+            return keeping(_costliest(costs, int(self.max_ngrams) - unigrams))
+        return keeping([cost >= float(self.threshold or 0) for cost in costs])
 
 
 def _costs(linked: Linked) -> list[F32]:
