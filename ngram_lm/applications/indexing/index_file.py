@@ -22,7 +22,7 @@ from ngram_lm.text.lexicon import UNK
 from ngram_lm.text.reading import files
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.signatures import NGIX_MAGIC
-from ngram_lm.text.spans import Spans, concatenate
+from ngram_lm.text.spans import Spans
 from ngram_lm.text.tokenizing.checks import refuse_unreachable, warn_if_outdated
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
@@ -156,11 +156,6 @@ class IndexFile:
         unknown = np.flatnonzero(ids == UNK)
         ids[unknown[~np.isin(spans.keys[unknown], _UNK_KEYS)]] = len(self.vocabulary)
         return ids
-
-    def spelled(self, words: U32) -> list[str]:
-        bounds = self.vocabulary.bounds
-        lines = concatenate(self.vocabulary.spelling, bounds[words], bounds[words + 1])
-        return lines.decode().split("\n")[:-1]
 
     def tokenizer_for(self, options: TextOptions) -> Tokenizer:
         """Options that put the index's own words out of reach are refused."""

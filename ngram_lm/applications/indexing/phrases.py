@@ -9,10 +9,11 @@ from ngram_lm.applications.indexing.index_file import IndexFile
 from ngram_lm.applications.indexing.shards import ABSENT, LANES, RANGE_CELLS, Shards, find_phrase
 from ngram_lm.applications.indexing.sources import locate, positions_at
 from ngram_lm.errors import InputError
-from ngram_lm.runtime.arrays.largest import largest
+from ngram_lm.runtime.arrays.limits import MAX_COUNT
 from ngram_lm.runtime.kernels import (
     I64,
     U32,
+    U64,
     Binding,
     Out,
     PyObject,
@@ -106,13 +107,14 @@ class Phrases:
     def followers(self, words: U32, k: int) -> list[tuple[str, int]]:
         if words[-1] == EOS and len(words) > 1:
             return []
-        counts = np.zeros(self._shards.words, np.int64)
-        seen = np.empty(self._shards.words + 1, np.uint32)
-        ranges, _ = self.ranges(words)
-        seen = seen[: _count_followers(self._shards, ranges, len(words), counts, seen)]
+        counts = np.zeros(self._shards.words, np.uint32)
+        seen = np.empty(self._shards.words + 1, np.uint64)
+        seen = seen[
+            : _count_followers(self._shards, self.ranges(words)[0], len(words), counts, seen)
+        ]
         seen.sort()
-        best = seen[largest(counts[seen], k)]
-        return list(zip(self._index.spelled(best), counts[best].tolist()))
+        spelled = self._index.vocabulary.words
+        return [(spelled[x & MAX_COUNT], MAX_COUNT - (x >> 32)) for x in seen[:k].tolist()]
 
     def find(self, words: U32, k: int) -> list[Occurrence]:
         """The first k in the corpus."""
@@ -135,7 +137,7 @@ class Phrases:
     def _text(self, shard: int, start: int, end: int) -> str:
         words = np.empty(max(end - start, 0), np.uint32)
         _read_tokens(self._shards, shard, start, words)
-        return self._index.tokenizer.join(self._index.spelled(words))
+        return self._index.tokenizer.join([self._index.vocabulary[x] for x in words.tolist()])
 
 
 @kernel
@@ -206,13 +208,22 @@ def _prefetch_follower(shards: Shards, shard: int, slot: int, length: int) -> No
     prefetch_bit(shards.data, shards.token_bit(shard, position))
 
 
+@routine
+def _tally(word: Any, times: int, counts: U32, seen: U64, distinct: int) -> int:
+    """Returns how many words have now been seen."""
+    seen[np.uint64(distinct)], is_new = word, counts[np.uint64(word)] == 0
+    counts[np.uint64(word)] += times
+    return min(distinct + is_new, len(counts))
+
+
 @kernel
 def _count_followers(
-    shards: Shards, ranges: I64, length: int, counts: Out[I64], seen: Out[U32]
+    shards: Shards, ranges: I64, length: int, counts: Out[U32], seen: Out[U64]
 ) -> int:
     """Followers are in order, so a stride of slots with the same one at both ends needs no scan.
 
-    The first loop counts those strides, and notes the others. Returns how many words it has seen.
+    Returns how many words it has seen.
+    Each is left in `seen` as a key that sorts the commonest first.
     """
     distinct, mixed = 0, on_stack(_AHEAD)
     for shard in range(len(shards.sizes)):
@@ -226,18 +237,17 @@ def _count_followers(
                 word = _follower(shards, shard, start, length)
                 end = start + _STRIDE
                 if end < high and word == _follower(shards, shard, end, length):
-                    seen[distinct] = word
-                    distinct += counts[word] == 0
-                    counts[word] += _STRIDE
+                    distinct = _tally(word, _STRIDE, counts, seen, distinct)
                 else:
                     mixed[count], count = start, count + 1
                     for slot in range(start + 1, min(end, high)):
                         _prefetch_follower(shards, shard, slot, length)
             for start in mixed[:count]:
                 for slot in range(start, min(start + _STRIDE, high)):
-                    seen[distinct] = word = _follower(shards, shard, slot, length)
-                    distinct += counts[word] == 0
-                    counts[word] += 1
+                    word = _follower(shards, shard, slot, length)
+                    distinct = _tally(word, 1, counts, seen, distinct)
+    for i in range(distinct):
+        seen[i] |= np.uint64(MAX_COUNT - counts[seen[i]]) << np.uint64(32)
     return distinct
 
 

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ngram_lm.errors import OptionError, real_number, warn, whole_number
 from ngram_lm.evaluation.bootstrap import FEWEST_SENTENCES, p_value
 from ngram_lm.evaluation.comparing.command import train_command
+from ngram_lm.evaluation.comparing.leaks import describe_leak
 from ngram_lm.evaluation.comparing.ranking import Comparison
 from ngram_lm.evaluation.comparing.result import Measures, Result, add_up
-from ngram_lm.evaluation.comparing.texts import Texts, beginning, hold_out, overlap, read_both
+from ngram_lm.evaluation.comparing.texts import Texts, beginning, hold_out, read_both
 from ngram_lm.evaluation.tally import Tally
 from ngram_lm.runtime.arrays.limits import MAX_ORDER
 from ngram_lm.runtime.tasks.columns import Column
@@ -39,7 +40,6 @@ if TYPE_CHECKING:
 
 _DEFAULT_ORDERS = range(1, 6)
 _BETWEEN_METHODS = re.compile(r",(?!\s*[-+.\d])")  # Not between the weights of one.
-_MUCH_OVERLAP = 0.2
 _SMALL_CORPUS = 3_000_000  # Tokens. Below this, threads take whole models and not blocks of one.
 
 
@@ -94,11 +94,7 @@ def compare_methods(
         notes.append("No test text was given, so contiguous blocks of the corpus were held out.")
     else:
         texts = read_both(corpus, test, counting, workspace)
-    if (shared := overlap(texts)) > _MUCH_OVERLAP:
-        doubt = (
-            f"{shared:.0%} of the test text also occurs in the training text, which makes high"
-            " orders and light smoothing look better than they are"
-        )
+    if doubt := describe_leak(texts):
         warn(doubt)
         notes.append(f"{doubt}.")
     results = _ranked(_trials(texts, choices, counting, workspace))

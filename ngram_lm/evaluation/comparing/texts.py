@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ngram_lm.errors import InputError
-from ngram_lm.evaluation.tally import hash_sentences
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import EOS
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import Text, read
-from ngram_lm.text.spans import MIXER, Spans
+from ngram_lm.text.spans import Spans
 from ngram_lm.training.counting.corpus import Corpus, set_aside
 from ngram_lm.training.counting.held_out import blocks_to_set_aside
 from ngram_lm.training.counting.word_choice import WordChoice
@@ -48,22 +46,6 @@ def hold_out(text: Text, counting: TrainOptions, workspace: Workspace) -> Texts:
     if counting.vocab is not None and counting.cache:  # A cache would learn a written `<unk>`.
         held_out = held_out.replace(b"<unk>", b"<unlisted>")
     return Texts(rest, [(Passage(held_out, held_out, is_tokenized=True), Spans.of(held_out))])
-
-
-def overlap(texts: Texts) -> float:
-    """The share of the test tokens that are in sentences which the corpus has too."""
-    vocabulary = texts.corpus.vocabulary
-    framed = (Framed.of(vocabulary.ids(spans), False).tokens for _, spans in texts.test)
-    tokens = np.concatenate([np.empty(0, np.uint32), *framed])
-    if not len(tokens):
-        raise InputError("there are no words in the --test text")
-    keys = np.arange(1, len(vocabulary) + 1, dtype=np.uint64) * MIXER
-    (_, known), (ends, tested) = (
-        hash_sentences(x, x, keys) for x in (texts.corpus.tokens[:], tokens)
-    )
-    known.sort()
-    is_known = known.take(np.searchsorted(known, tested), mode="clip") == tested
-    return float(np.diff(ends, prepend=0)[is_known].sum() / len(tokens))
 
 
 def beginning(corpus: Corpus, share: float) -> Corpus:

@@ -57,6 +57,14 @@ def test_overlap_draws_a_warning(emma):
         ngram_lm.compare(emma[:600], emma[400:800], orders=2, smoothing="katz")
 
 
+def test_more_than_a_few_long_sentences_that_leaked_draw_a_warning(emma, persuasion):
+    corpus, options = emma[:600], {"orders": 2, "smoothing": "katz"}
+    long, short = ([x for x in corpus if len(x.split()) in n] for n in (range(15, 99), range(8)))
+    ngram_lm.compare(corpus, persuasion[:400] + long[:5] + short[:30], **options)
+    with pytest.warns(ngram_lm.NgramWarning, match=r"6 of the 3\d\d longer test sentences also"):
+        ngram_lm.compare(corpus, persuasion[:400] + long[:6], **options)
+
+
 def test_the_command_and_the_train_command_that_it_recommends(emma, persuasion):
     write("a b.txt", "\n".join(emma[:500])), write("test.txt", "\n".join(persuasion[:99]))
     options = [
