@@ -103,10 +103,10 @@ class Predictor:
             )
             if words and isinstance(words[0], str):
                 ids = self._find(words)
-                if unknown := np.flatnonzero(ids == UNK).tolist():
-                    ids[unknown] = self._find(
-                        [one_token(self.tokenizer, words[i]) for i in unknown]
-                    )
+                unknown = np.flatnonzero(ids == UNK).tolist()
+                tokens = [one_token(self.tokenizer, words[i]) for i in unknown]
+                if tokens != [words[i] for i in unknown]:
+                    ids[unknown] = self._find(tokens)
                 return _one_for_each(ids, count), SENTENCE_END
             if not all(isinstance(word, Integral) for word in words):
                 raise InputError(

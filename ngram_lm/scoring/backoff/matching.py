@@ -132,7 +132,7 @@ def match(lookups: Lookups, rules: Rules, matches: Matches, weights: F64 | None)
 @routine
 def _scored(lookups: Lookups, run: TokenRun, scores: Scores) -> tuple[Matches, int]:
     """Without the history that is too far back to matter."""
-    start = max(run.first - lookups.order, 0)
+    start = max(run.first - lookups.order + 1, 0)
     return Matches(run.tokens[start:], scores.log10_probs[start:], scores.orders[start:]), start
 
 

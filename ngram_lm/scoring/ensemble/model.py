@@ -7,7 +7,7 @@ import numpy as np
 
 from ngram_lm.errors import InputError
 from ngram_lm.runtime.kernels import F64, I64, U32, Address, Out, callee, kernel, routine
-from ngram_lm.runtime.kernels.instructions import borrow, give_back, on_stack
+from ngram_lm.runtime.kernels.instructions import borrow, give_back
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.scoring.compiled import CompiledModel, Scores, TokenRun
 from ngram_lm.scoring.ensemble.counter import WINDOW
@@ -130,7 +130,10 @@ def _score(parts: CompiledParts, gate: Gate, /, run: TokenRun, scores: Scores) -
     reader = reader_in(memory, parts, run, most)
     for start in range(run.first, len(run.tokens), most):
         tile, results = reader.tile(min(most, len(run.tokens) - start)), scores.log10_probs[start:]
-        reader.read(start, tile, scores.orders[start:])
+        reader.read(start, tile)
+        orders = reader.orders[reader.place_in_block(start) :]
+        for i in range(len(tile.words)):
+            scores.orders[start + i] = orders[i]
         _score_tile(parts, gate, tile, run.tokens[start:], run.rules.floor, results)
     give_back(memory)
 
@@ -173,7 +176,8 @@ def _distribute(
     memory, odds = borrow(reader_cells(parts, context, most)), borrow(_gate_cells(gate, most))
     history_memory = borrow(tile_cells(parts, 1))
     reader, history = reader_in(memory, parts, context, most), tile_in(history_memory, parts, 1)
-    reader.predict(context.first, history, on_stack(1).view(np.uint32))
+    reader.predict(context.first)
+    reader.take_predictions(context.first, history)
     for start in range(0, len(probs), most):
         size = min(most, len(probs) - start)
         tile = reader.tile(size)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ngram_lm.runtime.kernels import F32, I64, U32, Address, Out, kernel, routine
-from ngram_lm.runtime.kernels.instructions import borrow, give_back, on_stack
+from ngram_lm.runtime.kernels.instructions import borrow, give_back
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.scoring.backoff.matching import score_run_with_backoffs
 from ngram_lm.scoring.backoff.model import BackoffModel
@@ -93,12 +93,12 @@ def _copy_column(tile_rows: F32, size: int, i: int, rows: F32, count: int, colum
 
 @kernel
 def _tabulate(parts: CompiledParts, run: TokenRun, places: I64, examples: Examples) -> None:
-    memory, orders = borrow(reader_cells(parts, run, TILE)), on_stack(TILE).view(np.uint32)
+    memory = borrow(reader_cells(parts, run, TILE))
     reader, count, done = reader_in(memory, parts, run, TILE), len(places), 0
     for start in range(run.first, len(run.tokens), TILE):
         size = min(TILE, len(run.tokens) - start)
         tile = reader.tile(size)
-        reader.read(start, tile, orders)
+        reader.read(start, tile)
         fill_in(parts, tile)
         while done < count and places[done] < start + size:
             i = places[done] - start
