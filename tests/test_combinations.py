@@ -116,8 +116,18 @@ def assert_steps_agree(model, line, has_states):
         if has_states:
             log10_probs, states = model.advance(states, word)
             assert log10_probs[0] == expected
-        context += [score.token if score.token == "zorblax" and score.oov else word]
+        context += [score.token if score.oov and "<" not in score.token else word]
         context += ["<s>"] * (word == "</s>")
+
+
+def assert_ids_agree(model, line):
+    pieces = model.tokenizer.subwords
+    ids = list(map(pieces.id_of, pieces.encode([line])[0]))
+    scores = model.token_scores(line, eos=False)
+    if ids and "<" not in line and not any(each.oov for each in scores):
+        assert model.token_scores(ids, eos=False) == scores
+        logs = model.logits(ids)[range(len(ids) - 1), ids[1:]] / math.log(10)
+        assert logs == approx([each.log10_prob for each in scores[1:]], abs=1e-4)
 
 
 @settings(max_examples=2 * settings().max_examples)
@@ -137,6 +147,8 @@ def test_every_call_agrees(options, kind, form, texts):
         for words in texts:
             line = " ".join(words)
             assert_sums_agree(model, line, form)
+            if model.tokenizer.file and not {"lowercase", "split_sentences"} & {*options}:
+                assert_ids_agree(model, line)
             # A cache tells a written <unk> from an OOV word, and only </s> shows a sentence's end.
             if info["eos"] and not (info.get("cache") and "<" in line + "<" * ("你好" in line)):
                 assert_steps_agree(model, line, has_states=not info.get("cache"))

@@ -32,6 +32,8 @@ def test_examples(page):
     shutil.copytree(ROOT / "corpora", "corpora")
     flags, names = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE, {}
     for kind, block in BLOCK.findall(page.read_text("utf-8")):
+        if "from transformers" in block:
+            pytest.importorskip("transformers", reason="the rest of the page needs transformers")
         if kind == "pycon":
             example = doctest.DocTestParser().get_doctest(block, names, page.name, None, 0)
             assert (

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
 from ngram_lm.errors import InputError
-from ngram_lm.runtime.kernels import F64
+from ngram_lm.runtime.kernels import F32, F64
 from ngram_lm.runtime.kernels.shortcuts import shortcut
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from ngram_lm.applications.lattices.segmenting import WordSegmenter
     from ngram_lm.evaluation.explaining.explanation import Explanation
     from ngram_lm.evaluation.result import Evaluation
+    from ngram_lm.scoring.logits import Logits
     from ngram_lm.scoring.predictor import Predictor
     from ngram_lm.scoring.states import States
     from ngram_lm.scoring.words import WordScore
@@ -219,6 +220,19 @@ class Model:
     def distribution(self, context: Sentence = "") -> F64:
         """P(w | context) for every word, in the vocabulary's order."""
         return self._predictor.distribution(context)
+
+    def logits(self, input_ids: Any, *, last: bool = False) -> "F32":
+        """For (batch, length) token ids, ln p of each id of the tokenizer after each of them.
+
+        With `last`, only after the last of each row, so that the shape is (batch, pieces).
+        """
+        return self._logits(input_ids, last)
+
+    @cached_property
+    def _logits(self) -> "Logits":
+        from ngram_lm.scoring.logits import Logits
+
+        return Logits(self.lm)
 
     def predict(
         self, context: Sentence = "", k: int = 10, prefix: str = "", *, markers: bool = True

@@ -2,12 +2,12 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import F64, I64, U32
+from ngram_lm.runtime.kernels import F32, F64, I64, U32
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.scoring.compiled import CompiledModel, Rules, TokenRun, scores_of, word_ids
 from ngram_lm.scoring.stepper import Stepper, advance, states_before
@@ -18,6 +18,8 @@ from ngram_lm.text.spans import Spans
 if TYPE_CHECKING:
     from ngram_lm.scoring.sampling import Sampling
     from ngram_lm.scoring.steps import Place, Step, StepsOf
+
+LogFiller = Callable[[TokenRun, I64, F32], None]
 
 
 class LanguageModel(ABC):
@@ -74,7 +76,7 @@ class LanguageModel(ABC):
     def context_of(self, run: TokenRun, token: int) -> TokenRun:
         return run.part(token, token + 1, self.reach)
 
-    # The next two visit every word for every token. A kind of model may know a quicker way.
+    # The next three visit every word for every token. A kind of model may know a quicker way.
 
     def entropies(self, run: TokenRun) -> F64:
         """In bits, of the distribution that each token was drawn from, without the history's."""
@@ -83,6 +85,16 @@ class LanguageModel(ABC):
         tokens = range(run.first, len(run.tokens))
         distributions = (self.distribution(self.context_of(run, i)) for i in tokens)
         return np.array([entropy(probs / probs.sum()) for probs in distributions])
+
+    def log_distributions(self, words: U32) -> LogFiller:
+        """What fills a row for each chosen token of a run, with ln p of these words there."""
+
+        def fill(run: TokenRun, tokens: I64, rows: F32) -> None:
+            with np.errstate(divide="ignore"):
+                for token, row in zip(tokens.tolist(), rows):
+                    np.log(self.distribution(self.context_of(run, token)).take(words), out=row)
+
+        return fill
 
     def samples(self, context: TokenRun, sampling: "Sampling", rng: random.Random) -> Iterator[int]:
         """Words that go on from the context, and from each other, without end."""

@@ -23,10 +23,18 @@ def are_ids(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "iu"
 
 
+def as_array(values: Any) -> Any:
+    """A tensor, or a frame's column of integers, becomes an array. Anything else stays as it is."""
+    if hasattr(type(values), "cpu"):
+        return np.asarray(values.cpu())
+    is_of_integers = str(getattr(values, "dtype", "")).lower().startswith(("int", "uint"))
+    return np.asarray(values) if is_of_integers and hasattr(values, "to_numpy") else values
+
+
 def as_ids(values: Any) -> U32:
     """Of any shape."""
     try:
-        array = np.asarray(values)
+        array = np.asarray(as_array(values))
     except ValueError:
         raise InputError("token ids must be integers, in rows of one length") from None
     if array.size and array.dtype.kind not in "iu":

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import F64, Address
+from ngram_lm.runtime.kernels import F64, U32, Address
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.scoring.backoff.matching import find_words, score_run
 from ngram_lm.scoring.backoff.stepping import advance_states, log10_backoffs
 from ngram_lm.scoring.compiled import CompiledModel, TokenRun
-from ngram_lm.scoring.language_model import LanguageModel
+from ngram_lm.scoring.language_model import LanguageModel, LogFiller
 from ngram_lm.scoring.stepper import Stepper, advance, states_before
 from ngram_lm.storage.base import NgramStorage
 
@@ -53,6 +53,13 @@ class BackoffModel(LanguageModel):
 
     def distribution(self, context: TokenRun) -> F64:
         return self.followers.distribution(self.state_after(context))
+
+    def log_distributions(self, words: U32) -> LogFiller:
+        from ngram_lm.scoring.backoff.log_distributions import LogDistributions
+
+        if not self.storage.lists_followers:
+            return super().log_distributions(words)
+        return LogDistributions(self.storage, self.stepper, self.unigrams, words)
 
     def steps(
         self, run: TokenRun, places: "list[Place]", steps_of: "StepsOf"

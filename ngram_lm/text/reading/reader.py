@@ -20,7 +20,7 @@ from ngram_lm.text.reading.passage import PASSAGE_BYTES as PASSAGE_BYTES
 from ngram_lm.text.reading.passage import Passage, as_rows, encode_lines, with_ids
 from ngram_lm.text.reading.records import BadRecords
 from ngram_lm.text.spans import ENDING, PADDING, SEPARATORS, count_tokens_and_separators
-from ngram_lm.text.token_ids import TokenIds, are_ids, as_ids
+from ngram_lm.text.token_ids import TokenIds, are_ids, as_array, as_ids
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
 Sentence: TypeAlias = str | Sequence[str] | Sequence[int] | NDArray[np.integer[Any]]
@@ -142,9 +142,7 @@ def _as_python(items: Any) -> Any:
     from ngram_lm.text.reading import frames
 
     frames.refuse_frame(items)
-    if frames.is_arrow(items):
-        return frames.arrow_rows(items)
-    return np.asarray(items.cpu()) if hasattr(type(items), "cpu") else items
+    return frames.arrow_rows(items) if frames.is_arrow(items) else as_array(items)
 
 
 def _iterable(text: Any) -> Any:

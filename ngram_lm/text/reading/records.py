@@ -6,7 +6,7 @@ from typing import Any
 from ngram_lm.errors import InputError, warn
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import PADDED_BREAK, Content, encode_lines
-from ngram_lm.text.token_ids import TokenIds, are_ids
+from ngram_lm.text.token_ids import TokenIds, are_ids, as_array
 
 
 class BadRecords:
@@ -119,8 +119,8 @@ def holds_ids(value: Any) -> bool:
 
 def require_document(value: Any, field: str | None) -> Any:
     """A record's text, or its token ids. `None` is a text with no words."""
-    if holds_ids(value):
-        return TokenIds.of_rows([value]).ids
+    if not isinstance(value, str) and holds_ids(row := as_array(value)):
+        return TokenIds.of_rows([row]).ids
     if not isinstance(value := none_if_missing(value), str | None):
         inner = next(iter(value), None) if isinstance(value, Mapping) else None
         hint = f"; a field inside it has a name such as '{field}.{inner}'" * bool(inner)

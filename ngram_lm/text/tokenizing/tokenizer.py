@@ -50,6 +50,7 @@ class Tokenizer:
     eos_token: str | None = None  # A token that stands for `</s>`.
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "file", _shared(self.file))
         if self.name not in (FILE_TOKENIZERS if self.file else TOKENIZERS):
             raise OptionError(
                 f"--tokenizer is one of {', '.join(TOKENIZERS)}, or the file of a SentencePiece"
@@ -299,6 +300,12 @@ def tokenizer_file(name: str | None) -> Path | None:
 def _imported(name: str) -> Any:
     module, _, attribute = name.rpartition(".")
     return getattr(import_module(f"{__package__}.{module}"), attribute)
+
+
+@lru_cache(maxsize=16)
+def _shared(file: bytes) -> bytes:
+    """One object for equal files, or each look-up of the segmenter would compare their bytes."""
+    return file
 
 
 @lru_cache(maxsize=16)

@@ -57,6 +57,7 @@ FORMS = {
     "arrays": lambda: ((np.array(row, np.int16) for row in ROWS), {}),
     "flat list": lambda: (STREAM, {}),
     "stream": lambda: (np.array(STREAM), {}),
+    "column": lambda: (pd.Series(STREAM), {}),
     "padded": lambda: (PADDED, {}),
     "npy": lambda: npy(np.array(STREAM, ">u2")),
     "2-D npy": lambda: npy(PADDED),
