@@ -37,14 +37,16 @@ class NewWords:
             if not isinstance(words, Iterable):
                 raise InputError(f"the new words are a file, a list or a dict, not {words!r:.40}")
             pairs = words.items() if isinstance(words, Mapping) else ((x, None) for x in words)
-            return cls("the list", [_checked(*pair, "the list") for pair in pairs])
+            return cls("the list", [_checked(word, weight, "the list") for word, weight in pairs])
         listed = []
         for path in paths:
             for block in read_lines(path, TextOptions(encoding=encoding)):
                 for number, line in zip(block.numbers, map(bytes.strip, block.text.split(b"\n"))):
                     found = _WEIGHTED.fullmatch(text := line.decode())
-                    pair = (found[1], float(found[2])) if found else (text, None)
-                    listed += [_checked(*pair, f"{name_of(path)}, line {number}")] if line else []
+                    word, weight = (found[1], float(found[2])) if found else (text, None)
+                    listed += (
+                        [_checked(word, weight, f"{name_of(path)}, line {number}")] if line else []
+                    )
         return cls(name_of(paths[0]) if len(paths) == 1 else "the files", listed)
 
     def __post_init__(self) -> None:
