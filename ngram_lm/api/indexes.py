@@ -4,17 +4,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ngram_lm.api.trainer import Resources
 from ngram_lm.applications.indexing.index_file import Dimensions, IndexFile
-from ngram_lm.applications.indexing.overlap import (
-    PASSAGE_SIZE,
-    ROW_COLUMNS,
-    TOKEN_COLUMNS,
-    Overlap,
-    each_overlap,
-)
 from ngram_lm.applications.indexing.phrases import Occurrence, Phrases
 from ngram_lm.errors import OptionError, whole_number
 from ngram_lm.runtime.kernels.shortcuts import shortcut
@@ -22,13 +13,14 @@ from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage import nglm
 from ngram_lm.storage.loading import mapped_temporary
 from ngram_lm.text.reading.options import TextKeywords, TextOptions
-from ngram_lm.text.reading.passage import Passage
-from ngram_lm.text.reading.reader import Sentence, Text, read_rows
+from ngram_lm.text.reading.reader import Sentence, Text
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.writing.output import refuse_overwriting, replacing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from ngram_lm.applications.indexing.filtering import MatchSelection
 
 
 class CorpusIndex:
@@ -74,32 +66,17 @@ class CorpusIndex:
         progress: bool = False,
         **text_options: "Unpack[TextKeywords]",
     ) -> dict[str, Any]:
-        """The columns of `ngram-lm overlap`, with an entry for each text, line or record.
+        """The columns that `ngram-lm overlap` prints, with an entry for each text or token."""
+        from ngram_lm.applications.indexing.table import OverlapRows
 
-        With `tokens=True` there is an entry for each token, and `row` says which text it is in.
-        """
-        options = TextOptions(**text_options)
-        min_length = whole_number(min_length, "--min-length", 1, 1 << 31)
-        tokenizer = self.file.tokenizer_for(options)
+        rows = OverlapRows(self.file, TextOptions(**text_options), min_length, tokens)
+        return rows.columns(texts, Workspace.local(threads, progress))
 
-        def columns(_: Passage, overlap: Overlap) -> tuple[int, list[Any]]:
-            if not tokens:
-                return len(overlap.row_ends), overlap.by_row(min_length)
-            rows, positions, figures = overlap.by_token()
-            spelling, ids = overlap.written(tokenizer)
-            words = np.array(spelling.split("\n"), object)[ids]
-            return len(overlap.row_ends), [rows, positions, words, *figures]
+    def filter(self, text: Text, max_match: int, **options: Any) -> "MatchSelection":
+        """The lines, records or texts that share no run of more than `max_match` tokens with it."""
+        from ngram_lm.applications.indexing.filtering import MatchSelection
 
-        passages = read_rows(texts, options.with_eos_of(tokenizer), PASSAGE_SIZE)
-        workspace, done = Workspace.local(threads, progress), 0
-        parts = [
-            columns(nothing := Passage(b"", b""), Overlap.of(self.file, tokenizer, nothing))[1]
-        ]
-        for size, part in each_overlap(columns, self.file, tokenizer, passages, workspace):
-            parts.append([part[0] + done, *part[1:]] if tokens else part)
-            done += size
-        names = ("row", "position", "token", *TOKEN_COLUMNS) if tokens else ROW_COLUMNS
-        return dict(zip(names, map(np.concatenate, zip(*parts))))
+        return MatchSelection(self.file, text, max_match=max_match, **options)
 
 
 def index(

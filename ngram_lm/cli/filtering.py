@@ -41,6 +41,12 @@ from ngram_lm.cli.messages import tell
     metavar="SHARE",
     help="Drop records in which a larger share of the words is unknown.",
 )
+@click.option(
+    "--max-match",
+    type=int,
+    metavar="N",
+    help="MODEL is an index. Drop records that share a run of more than N tokens with it.",
+)
 @shared.model_field
 @shared.file_or_folder
 @shared.report
@@ -60,7 +66,16 @@ def filter_text(model: Path, text: tuple[Path, ...], output: str, **options: Any
       ngram-lm filter wiki.nglm lines.txt --report levels.html
       ngram-lm filter wiki.nglm lines.txt --max-perplexity 500 -o clean.txt
       ngram-lm filter wiki.nglm crawl/ --field text --buckets 0.3,0.6 -o sorted/
+      ngram-lm filter benchmarks.ngix crawl/ --field text --max-match 12 -o clean/
     """
+    from ngram_lm.text.reading.formats import is_index
+
+    if options["max_match"] is not None or is_index(model):
+        from ngram_lm.cli.indexing import filter_by_index
+
+        return filter_by_index(model, text, output, **options)
+    del options["max_match"]
+
     from ngram_lm.applications.filtering.selection import Selection
     from ngram_lm.text.tokenizing.tokenizer import tokenizer_file
     from ngram_lm.text.writing.output import refuse_overwriting
@@ -74,3 +89,4 @@ def filter_text(model: Path, text: tuple[Path, ...], output: str, **options: Any
     report = selection.write(output) if selection.has_rule or output != "-" else selection.survey()
     for line in report.lines():
         tell(line)
+    return None

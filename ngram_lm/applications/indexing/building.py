@@ -130,7 +130,8 @@ def _samples(text: U32, positions: U32, dimensions: Dimensions) -> U64:
     """What lies beyond the last `</s>` is never compared."""
     samples = np.zeros(len(positions), np.uint64)
     for offset in range(1, dimensions.read_tokens + 1):
-        samples = samples << dimensions.token_bits | take(text, positions + offset)
+        samples <<= np.uint64(dimensions.token_bits)
+        samples |= take(text, positions + offset)
     return samples
 
 

@@ -184,12 +184,6 @@ class IndexFile:
         return _reopen, (self.path, self.checksum)
 
 
-def is_index(path: Path) -> bool:
-    """A pipe can be read only once, so it is never taken for one."""
-    is_file = not files.is_stream(path)
-    return is_file and next(files.read_chunks(path, 1 << 10), b"").startswith(NGIX_MAGIC)
-
-
 def _reopen(path: Path, checksum: str) -> IndexFile:
     status = path.stat() if path.exists() else None
     opened = _last_opened(path, status and (status.st_ino, status.st_size, status.st_mtime_ns))

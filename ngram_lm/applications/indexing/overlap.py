@@ -1,8 +1,6 @@
 """How much of each row of a text the corpus has, and where."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,19 +8,14 @@ from ngram_lm.applications.indexing.index_file import IndexFile
 from ngram_lm.applications.indexing.matching import LongestMatches, longest_matches
 from ngram_lm.applications.indexing.shards import ABSENT
 from ngram_lm.applications.indexing.sources import Documents, locate, positions_at
-from ngram_lm.runtime.kernels import I64, U32, Out, kernel
-from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.runtime.kernels import F64, I64, U32, Out, kernel
 from ngram_lm.text.framing import Framed
-from ngram_lm.text.lexicon import BOS, EOS, distinct
+from ngram_lm.text.lexicon import BOS, EOS
 from ngram_lm.text.reading.passage import PASSAGE_BYTES, Passage
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.training.counting.documents import as_records, join_sentences
 
-_Result = TypeVar("_Result")
-
-ROW_COLUMNS = "tokens", "longest_match", "covered", "source_file", "source_line"
-TOKEN_COLUMNS = "order", "count", "context_count"
 PASSAGE_SIZE = PASSAGE_BYTES // 4  # Small, so that a test set is enough for several threads.
 
 
@@ -57,11 +50,6 @@ class Overlap:
         framed = self.framed
         return self.spans[framed.origins[(framed.tokens != BOS) & (framed.tokens != EOS)]]
 
-    def written(self, tokenizer: Tokenizer) -> tuple[str, U32]:
-        """The distinct ones among them, with LF after each; and which of those each token is."""
-        spelling, ids = distinct(self.words)
-        return tokenizer.segmenter.written(spelling.decode()), ids
-
     def sources(self, ends: I64) -> Documents:
         """Of the matches that end at these tokens."""
         owners, slots = (
@@ -69,17 +57,15 @@ class Overlap:
         )
         return locate(self.index, owners, positions_at(self.index, owners, slots))
 
-    def by_row(self, min_length: int) -> list[Any]:
-        """The ROW_COLUMNS. A row without any match has the source None, and the line 0."""
-        longest, covered = np.empty((2, len(self.row_ends)), np.int64)
-        _sum_up(self.matches.lengths, self.row_ends, min_length, longest, covered)
-        lengths, tokens = self.matches.lengths[longest].astype(np.int64), self.tokens
-        files, lines, _, _ = self.sources(longest)
-        files[lengths == 0], lines[lengths == 0] = None, 0
-        return [tokens, lengths, covered / np.maximum(tokens, 1), files, lines]
+    def by_row(self, min_length: int) -> tuple[I64, I64, F64]:
+        """Where each row's longest match ends, its length, and the share that long ones cover."""
+        ends, covered = np.empty((2, len(self.row_ends)), np.int64)
+        _sum_up(self.matches.lengths, self.row_ends, min_length, ends, covered)
+        longest = self.matches.lengths[ends].astype(np.int64)
+        return ends, longest, covered / np.maximum(self.tokens, 1)
 
     def by_token(self) -> tuple[I64, I64, list[I64]]:
-        """Each token's row, its position there from 1, and the TOKEN_COLUMNS."""
+        """Each token's row, and its position from 1; then its order, count and context's count."""
         tokens, (lengths, counts, _, _) = self.tokens, self.matches
         rows = np.repeat(np.arange(len(tokens)), tokens)
         own = np.arange(len(rows)) + rows
@@ -88,19 +74,6 @@ class Overlap:
         context_counts = np.where(orders > 1, counts[own - 1], everything)
         positions = own + 2 - np.repeat(self.row_ends - tokens, tokens)
         return rows, positions, [orders, counts[own] * (lengths[own] == orders), context_counts]
-
-
-def each_overlap(
-    task: Callable[[Passage, Overlap], _Result],
-    index: IndexFile,
-    tokenizer: Tokenizer,
-    passages: Iterator[Passage],
-    workspace: Workspace,
-) -> Iterator[_Result]:
-    def run(passage: Passage) -> _Result:
-        return task(passage, Overlap.of(index, tokenizer, passage))
-
-    return workspace.stream(run, passages, "matching")
 
 
 @kernel

@@ -36,11 +36,14 @@ class OverlapPage:
         self._is_cut = False
 
     def add(self, passage: Passage, overlap: Overlap) -> None:
-        tokens, _, covered, _, _ = overlap.by_row(self._min_length)
+        tokens, (_, _, covered) = overlap.tokens, overlap.by_row(self._min_length)
         matched, words = np.flatnonzero(covered).tolist(), overlap.words
         self._rows += len(tokens)
         self._matched_rows += len(matched)
         places = [(part.source, line) for part in passage.parts for line in part.lines]
+        places = places or [
+            (passage.source, x + 1) for x in range(self._rows - len(tokens), self._rows)
+        ]
         for row in matched:
             if self._is_full():
                 return

@@ -145,5 +145,14 @@ def _has_field(text: str, field: str) -> bool:
     return True
 
 
+def is_index(path: Path) -> bool:
+    """A pipe can be read only once, so it is never taken for one."""
+    return (
+        path.is_file()
+        and not files.is_stream(path)
+        and first_bytes(path).startswith(known.NGIX_MAGIC)
+    )
+
+
 def first_bytes(path: Path) -> bytes:
     return next(files.read_chunks(path, SAMPLE_BYTES), b"")

@@ -88,7 +88,7 @@ def test_overlap_agrees_with_a_scan(corpus, texts, shard_size, min_length):
         for i, word in enumerate(words):
             followers = [x for _, x in scan(corpus, words[i - lengths[i] : i]) if x != "<s>"]
             expected.append(
-                (row, i + 1, word, lengths[i] + 1, followers.count(word), len(followers))
+                (row + 1, i + 1, word, lengths[i] + 1, followers.count(word), len(followers))
             )
     assert list(zip(*(column.tolist() for column in tokens.values()))) == expected
 
@@ -132,6 +132,7 @@ def test_documents_keep_their_files_and_lines():
     assert index.count("late at") == 0
     found = index.overlap(["so the ferry is late", "", "zorblax"], min_length=3)
     assert {name: column.tolist() for name, column in found.items()} == {
+        "line": [1, 2, 3],
         "tokens": [5, 0, 1],
         "longest_match": [4, 0, 0],
         "covered": [0.8, 0, 0],
@@ -321,7 +322,7 @@ def test_the_commands():
     assert cli("overlap", "a.ngix", "t.txt", *options).stdout.splitlines() == [
         "line\tid\ttokens\tlongest_match\tcovered\tsource_file\tsource_line",
         "1\tu1\t10\t5\t0.900000\ta.txt\t1",
-        "2\tu2\t1\t0\t0.000000\t\t",
+        "2\tu2\t1\t0\t0.000000\t\t0",
         "3\tu3\t3\t3\t1.000000\ta.txt\t5",
     ]
     page = Path("r.html").read_text(encoding="utf-8")
