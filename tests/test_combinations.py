@@ -157,3 +157,21 @@ def test_every_call_agrees(options, kind, form, texts):
                 if words[-1] != "</s>":
                     found = np.log10(model.prob("she", f"<s> {line}") + 1e-300)
                     assert found == approx(max(last.log10_prob, -300), abs=1e-4)
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(training_options, st.sampled_from(FORMS), st.lists(sentences, min_size=3, max_size=3))
+def test_an_index_has_its_own_text_and_the_counts_of_its_words(options, form, texts):
+    options = {x: options[x] for x in ("tokenizer", "lowercase", "split_sentences") if x in options}
+    if options["tokenizer"] in PIECES:
+        options["tokenizer"] = write(options["tokenizer"], PIECES[options["tokenizer"]])
+    text, reading = as_file(LINES[:40] + list(map(" ".join, texts)), form)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NgramWarning)
+        index = ngram_lm.index(text, **options, **reading)
+        counts = ngram_lm.count(text, 1, **options, **reading)
+        found = index.overlap(text, **reading)
+    assert found["longest_match"][:40].tolist() == found["tokens"][:40].tolist()
+    assert found["source_line"][1] == found["line"][1]
+    for word, count in counts.most_common(k=30):
+        assert word in ("<s>", "</s>") or index.count([word]) == count
