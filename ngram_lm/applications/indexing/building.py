@@ -46,7 +46,8 @@ class _Border(NamedTuple):
 
 
 def build(text: Text, options: TextOptions, workspace: Workspace) -> Packed:
-    corpus = read_corpus(text, options, WordChoice(), workspace, as_documents=True)
+    every_word = WordChoice(min_count=1)  # Even text that a subword tokenizer cannot spell.
+    corpus = read_corpus(text, options, every_word, workspace, as_documents=True)
     assert corpus.lines is not None
     tokens, lines, spelling = corpus.tokens, corpus.lines, corpus.vocabulary.lines
     shards = list(pairwise(_cuts(tokens, workspace)))

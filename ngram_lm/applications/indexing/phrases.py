@@ -50,6 +50,7 @@ class _Tokens(NamedTuple):
     ids: PyObject  # A dict, from tokens and from their ids to words.
     list: PyObject
     tuple: PyObject
+    array: PyObject
     text: PyObject
     space: PyObject
     goes_by_spaces: bool
@@ -88,11 +89,11 @@ class Phrases:
         del words["<s>"], words["</s>"]
         if tokenizer.file:
             pieces = enumerate(tokenizer.token_table.lines.decode().split("\n"))
-            ids = {id_: words[piece] for id_, piece in pieces if piece in words}
+            ids = {id_: words.get(x, ABSENT) for id_, x in pieces if x not in ("", "<s>", "</s>")}
         else:
             numbers = filter(_NUMBER.fullmatch, words)
             ids = {int(number): words[number] for number in numbers}
-        return _Tokens(words | ids, list, tuple, str, " ", tokenizer.goes_by_spaces)
+        return _Tokens(words | ids, list, tuple, np.ndarray, str, " ", tokenizer.goes_by_spaces)
 
     def quick_count(self) -> Binding:
         """`count`, as one compiled call."""
@@ -169,7 +170,8 @@ def _read_sequence(tokens: _Tokens, phrase: PyObject, words: U32) -> Any:
 def _read_words(tokens: _Tokens, phrase: PyObject, words: U32) -> Any:
     """A word of the index has been through the tokenizer, so it can be taken as it stands."""
     size = 0
-    if is_instance(phrase, tokens.list) or is_instance(phrase, tokens.tuple):
+    is_list = is_instance(phrase, tokens.list) or is_instance(phrase, tokens.tuple)
+    if is_list or is_instance(phrase, tokens.array):
         size = _read_sequence(tokens, phrase, words)
     elif tokens.goes_by_spaces and is_instance(phrase, tokens.text):
         parts = python("PyUnicode_Split", phrase, tokens.space, -1)

@@ -194,6 +194,8 @@ def test_ids_give_the_index_of_their_text(emma):
     assert index.file.checksum == twin.file.checksum
     assert index.count(rows[7][:2]) == index.count(encoder.encode(emma[7:8])[0][:2]) > 0
     assert index.overlap(rows[7:9], 2)["covered"].tolist() == [1, 1]
+    unused = set(range(len(encoder.pieces_by_id))).difference(*rows)
+    assert [index.count([x]) for x in sorted(unused)[-3:]] == [0, 0, 0]
     with pytest.raises(NgramError, match="has no id 99999"):
         index.count([99_999])
 

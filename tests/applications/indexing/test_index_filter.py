@@ -57,12 +57,12 @@ def test_the_command(index, tiny):
         cli("filter", "a.ngix", "--max-match", 4, stdin="\n".join(LINES)).stdout.splitlines()
         == LINES[1:]
     )
-    for arguments, message in [
-        (["a.ngix"], "say what to keep with --max-match"),
-        (["a.ngix", "--max-match", 3, "--keep", 0.5], "--keep needs a model"),
-        (["t.nglm", "--max-match", 3], "t.nglm is not an index"),
+    for arguments, status, message in [
+        (["a.ngix"], 2, "say what to keep with --max-match"),
+        (["a.ngix", "--max-match", 3, "--keep", 0.5], 2, "--keep needs a model"),
+        (["t.nglm", "--max-match", 3], 1, "t.nglm is not an index"),
     ]:
-        assert message in cli("filter", *arguments, status=1).stderr
+        assert message in cli("filter", *arguments, status=status).stderr
 
 
 def test_overlap_carries_the_other_fields_to_parquet(index):
