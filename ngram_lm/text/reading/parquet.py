@@ -35,7 +35,7 @@ __all__ = ["ParquetInput", "opened", "other_columns", "pa", "parquet_passages", 
 
 _MOST_ROWS = 2048  # In a batch.
 _MOST_DELTA_ROWS = 64  # Where a text is stored as its difference from the one before.
-_WORST_CASE = 32  # So many passages' worth are decoded at once, if each row has the longest text.
+_WORST_CASE = 4  # So many passages' worth are decoded at once, if each row has the longest text.
 
 
 def parquet_passages(path: Path, name: str, options: TextOptions, size: int) -> Iterator[Passage]:
