@@ -1,4 +1,4 @@
-"""Prints the ablation of docs/ensembles.md: what each part of an ensemble is worth.
+"""Prints the ablation of docs/internals/ensembles.md: what each part of an ensemble is worth.
 
 python scripts/ensemble_ablation.py ptb-train.txt ptb-valid.txt
 """

@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -11,10 +11,11 @@ from typing import IO, Any
 import numpy as np
 
 from ngram_lm.cli.joining import Pieces, join
+from ngram_lm.runtime.tasks.columns import spans
 from ngram_lm.text.reading.files import format_suffix
 from ngram_lm.text.writing.output import refuse_compressed_parquet, refuse_misnamed, writing
 from ngram_lm.text.writing.tables import Cells as Cells
-from ngram_lm.text.writing.tables import Record
+from ngram_lm.text.writing.tables import Record, sliced
 from ngram_lm.text.writing.tables import Table as Table
 from ngram_lm.text.writing.tables import TextColumn as TextColumn
 from ngram_lm.text.writing.tables import Values as Values
@@ -27,6 +28,7 @@ _STYLE_OF_SUFFIX = {
     ".ndjson": "jsonl",
     ".parquet": "parquet",
 }
+_MOST_ROWS = 1 << 20  # More than a passage of ordinary lines can have.
 _FORMULA = tuple("=+-@\t\r")
 _NEEDS_QUOTES = {"table": re.compile('["\t\n\r]'), "csv": re.compile('[",\n\r]')}
 # Finds the bytes, in a column of lines, that keep a line from going out as it is.
@@ -49,16 +51,27 @@ class TextTable(Table):
 
             self._align, self._shown = Alignment(names), shown
         elif self.style in ("table", "csv"):
-            self.write(codecs.BOM_UTF8 if self.style == "csv" else b"")  # Tells Excel the encoding.
+            self.file.write(codecs.BOM_UTF8 * (self.style == "csv"))  # Tells Excel the encoding.
             self.write(self.render([Values([name]) for name in names]))
 
-    def write(self, rows: bytes | memoryview) -> None:
-        self.file.write(
-            self._align(str(rows, "utf-8")).encode() if self.style == "aligned" else rows
-        )
+    def write(self, rows: Iterable[memoryview]) -> None:
+        for part in rows:
+            is_aligned = self.style == "aligned"
+            self.file.write(self._align(str(part, "utf-8")).encode() if is_aligned else part)
         self.file.flush()
 
-    def render(self, columns: list[Cells], rest: Record | None = None) -> memoryview:
+    def render(self, columns: list[Cells], rest: Record | None = None) -> Iterable[memoryview]:
+        """The rows of a huge line are only printed as they are written, a slice at a time."""
+        if not isinstance(first := columns[0], np.ndarray):
+            first = first.rows
+        if first is None or len(first) <= _MOST_ROWS:
+            return [self._printed(columns, rest)]
+        return (
+            self._printed([sliced(x, span) for x in columns], rest and sliced(rest, span))
+            for span in spans(len(first), _MOST_ROWS // 8)
+        )
+
+    def _printed(self, columns: list[Cells], rest: Record | None) -> memoryview:
         prepared = list(map(self._prepare, self.names, columns))
         if self.style != "jsonl":
             comma, ending = (b",", b"\r\n") if self.style == "csv" else (b"\t", b"\n")

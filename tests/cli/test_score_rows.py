@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ import ngram_lm
 from ngram_lm import NgramError, information
 from ngram_lm.applications.tabulating import scores
 from ngram_lm.cli.scoring import score
+from ngram_lm.cli.scoring import score as score_command
 
 CORPUS = ["She didn't go. He did.", "He didn't. She did go.", "床前明月光。"]
 
@@ -198,3 +200,23 @@ def test_a_group_may_have_several_fields(model):
 def test_slips_that_a_message_explains(tiny):
     assert "pipe it in" in cli("score", "t.nglm", "I am Sam.", status=1).stderr
     assert "pipe it in" not in cli("score", "t.nglm", "my text.txt", status=1).stderr
+
+
+def test_one_long_line_takes_memory_within_the_stated_limit(austen, emma, monkeypatch):
+    """The tracer also counts 10 times the line for room that is set aside and never touched."""
+    austen.save("m.nglm")
+    line = write("long.txt", " ".join(emma))
+
+    def printed():
+        arguments = ["m.nglm", "long.txt", "--words", "--format", "jsonl", "-q", "-o", "rows"]
+        score_command.main(arguments, standalone_mode=False)
+
+    printed()
+    whole = Path("rows").read_bytes()
+    monkeypatch.setattr("ngram_lm.cli.tables._MOST_ROWS", 1 << 16)
+    tracemalloc.start()
+    printed()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert Path("rows").read_bytes() == whole
+    assert peak - austen.info()["bytes"] < (40 + 10) * line.stat().st_size

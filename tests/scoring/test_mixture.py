@@ -97,6 +97,10 @@ def test_forged_headers_are_refused(tiny, forged):
     data = np.frombuffer(as_bytes(ngram_lm.mix([tiny, tiny], [0.5, 0.5])), np.uint8)
     container = nglm.Container.parse(data, "m")
     body = data[nglm.CELL * container.header_cells :]
-    write("m.nglm", nglm._encode(container.data[:8].tobytes(), container.header | forged).tobytes() + body.tobytes())
+    write(
+        "m.nglm",
+        nglm._encode(container.data[:8].tobytes(), container.header | forged).tobytes()
+        + body.tobytes(),
+    )
     with pytest.raises(NgramError, match="copy or train it again"):
         ngram_lm.load("m.nglm")

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ngram_lm.runtime.kernels import I64, Bools, Out, kernel
 from ngram_lm.text.lexicon import distinct
@@ -37,8 +38,30 @@ def word_offsets(tokenizer: Tokenizer, text: bytes, tokens: Spans) -> Offsets:
         offsets.begins_word[tokens.is_break | np.roll(tokens.is_break, 1)] = True
         return offsets
     text = tokenizer.without_markers(text)
+    sentences = np.cumsum(tokens.is_break, dtype=np.int32) - tokens.is_break
+    placed, offsets, row_starts = _place(tokenizer, text, tokens, sentences)
+    return _for_all_tokens(tokenizer, tokens, placed, sentences, row_starts, offsets)
+
+
+def _place(
+    tokenizer: Tokenizer, text: bytes, tokens: Spans, sentences: NDArray[np.int32]
+) -> tuple[I64, Offsets, I64]:
+    """The tokens that stand for some text, the offsets of their words, and where rows start."""
+    lengths = _token_lengths(tokenizer, tokens)
+    placed, reach, offsets, row_starts = _among_runs(tokenizer, text, lengths, tokens.row_ends)
+    begins_sentence = np.diff(sentences[placed], prepend=-1) > 0
+    if len(placed):
+        _cut_further(tokenizer, text, reach, lengths[placed], begins_sentence, offsets)
+    offsets.begins_word[begins_sentence] = True
+    return placed, _whole_words(offsets), row_starts
+
+
+def _among_runs(
+    tokenizer: Tokenizer, text: bytes, lengths: I64, row_ends: I64
+) -> tuple[I64, I64, Offsets, I64]:
+    """Places tokens in the runs between white space. Also says how far back each run reaches."""
     runs = Spans.of(rewrite_unusual(text, blank_spaces))
-    run_starts, run_ends = runs.starts.astype(np.int64), runs.ends.astype(np.int64) - runs.is_break
+    run_starts, run_ends = runs.starts, runs.ends - runs.is_break
     # Unusual white space may give tokens, which count as part of the word after it.
     reach = np.append(0, runs.ends)[:-1].astype(np.int64)
     reach += (reach < run_starts) & np.isin(np.frombuffer(text, np.uint8)[reach], list(SEPARATORS))
@@ -47,19 +70,15 @@ def word_offsets(tokenizer: Tokenizer, text: bytes, tokens: Spans) -> Offsets:
     is_last[runs.row_ends[runs.row_ends > 1] - 2] = True
     is_last &= ~runs.is_break
     run_lengths = _lengths(tokenizer, text, reach, np.where(is_last, reach, run_ends))
-    run_lengths[is_last] = len(tokens.text)
-    lengths = _token_lengths(tokenizer, tokens)
-    first, last = _align(run_lengths, runs.row_ends, lengths, tokens.row_ends)
+    run_lengths[is_last] = lengths.sum() + 1
+    first, last = _align(run_lengths, runs.row_ends, lengths, row_ends)
+    del run_lengths
 
     placed = np.flatnonzero((lengths > 0) & ~runs.is_break[first])
     first, last = first[placed], last[placed]
-    offsets = Offsets(run_starts[first], run_ends[last], first > np.append(-1, last)[:-1])
-    sentences: I64 = np.cumsum(tokens.is_break) - tokens.is_break
-    begins_sentence = np.diff(sentences[placed], prepend=-1) > 0
-    if len(placed):
-        _cut_further(tokenizer, text, reach[first], lengths[placed], begins_sentence, offsets)
-    offsets.begins_word[begins_sentence] = True
-    return _for_all_tokens(tokenizer, tokens, placed, sentences, runs, _whole_words(offsets))
+    starts, ends = run_starts[first].astype(np.int64), run_ends[last].astype(np.int64)
+    offsets = Offsets(starts, ends, first > np.append(-1, last)[:-1])
+    return placed, reach[first], offsets, np.append(0, runs.ends[runs.row_ends - 1])[:-1]
 
 
 def _token_lengths(tokenizer: Tokenizer, tokens: Spans) -> I64:
@@ -134,19 +153,23 @@ def _whole_words(offsets: Offsets) -> Offsets:
 
 
 def _for_all_tokens(
-    tokenizer: Tokenizer, tokens: Spans, placed: I64, sentences: I64, runs: Spans, known: Offsets
+    tokenizer: Tokenizer,
+    tokens: Spans,
+    placed: I64,
+    sentences: NDArray[np.int32],
+    row_starts: I64,
+    known: Offsets,
 ) -> Offsets:
     """A token of white space goes with the next word of its sentence, or else with the last."""
     is_placed = np.zeros(len(tokens), np.bool_)
     is_placed[placed] = True
-    following: I64 = np.cumsum(is_placed) - is_placed
+    following = np.cumsum(is_placed, dtype=np.int32) - is_placed
     # An extra entry at the end stands for no word, both before the first and after the last.
     starts, ends = np.append(known.starts, 0), np.append(known.ends, 0)
     words, theirs = np.append(np.cumsum(known.begins_word), 0), np.append(sentences[placed], -1)
     host = np.where(theirs[following] == sentences, following, following - 1)
     has_host = (theirs[host] == sentences) & ~tokens.is_break
 
-    row_starts = np.append(0, runs.ends[runs.row_ends - 1])[:-1]
     row_starts = np.repeat(row_starts, np.diff(tokens.row_ends, prepend=0))
     so_far = np.maximum(ends[following - 1], row_starts)
     starts, ends = (np.where(has_host, x[host], so_far) for x in (starts, ends))

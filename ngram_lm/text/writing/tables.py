@@ -34,6 +34,14 @@ class Record(Values):
 Cells = np.ndarray | Values | TextColumn
 
 
+def sliced(column: Any, span: slice) -> Any:
+    """The same kind of column, with only some of its rows."""
+    if isinstance(column, np.ndarray):
+        return column[span]
+    rows = np.arange(span.start, span.stop) if column.rows is None else column.rows[span]
+    return column._replace(rows=rows)
+
+
 def gathered(columns: Sequence[Any], order: NDArray[Any]) -> Cells:
     """Columns of one kind end to end, and then in this order. Text must have its `rows`."""
     if isinstance(columns[0], np.ndarray):

@@ -24,6 +24,7 @@ KINDS = {
     "mle": WORDS | {"smoothing": "mle"},
     "no markers": WORDS | {"bos": False, "eos": False},
     "classes": WORDS | {"classes": True},
+    "mixture": WORDS,
     "unigram pieces": {"tokenizer": sentencepiece_model},
     "byte pieces": {"tokenizer": lambda: sentencepiece_model(model_type="bpe", byte_fallback=True)},
     "BPE": {"tokenizer": lambda: tokenizer_json(pre_tokenizer=METASPACE), "order": 5},
@@ -58,6 +59,8 @@ def test_prose_ranks_first(kind):
     if callable(options.get("tokenizer")):
         options["tokenizer"] = write("pieces", options["tokenizer"]())
     model = ngram_lm.train(CORPUS, **options)
+    if kind == "mixture":
+        model = ngram_lm.mix([model, ngram_lm.train(CORPUS[:20], 2, **options)], [0.7, 0.3])
     for name, spoil in JUNK.items():
         texts = [" ".join(spoil(text.split())) for text in PROSE] + PROSE
         kept = list(model.filter(texts, keep=0.5, max_oov=1))

@@ -285,6 +285,9 @@ def test_forged_headers_are_refused(both, forge):
     container = nglm.Container.parse(both.storage.data, "m")
     forge(container.header)
     body = container.data[nglm.CELL * container.header_cells :]
-    write("m.nglm", nglm._encode(container.data[:8].tobytes(), container.header).tobytes() + body.tobytes())
+    write(
+        "m.nglm",
+        nglm._encode(container.data[:8].tobytes(), container.header).tobytes() + body.tobytes(),
+    )
     with pytest.raises(NgramError, match="copy or train it again"):
         use("m.nglm")
