@@ -108,12 +108,17 @@ def warn(message: str) -> None:
     warnings.warn(NgramWarning(message), stacklevel=outermost + 1)
 
 
-def notice(message: str) -> None:
-    """Something worth knowing that is no fault. Python shows it through the logger `ngram_lm`."""
+def notice(message: str, is_urgent: bool = False) -> None:
+    """Something worth knowing that is no fault. Python gives it to the logger `ngram_lm`.
+
+    An urgent one is logged as a warning, which shows even if the program has set up no logging.
+    """
     if show_notice is not None:
         show_notice(message)
-    elif logging := sys.modules.get("logging"):  # If nobody has imported it, nobody listens.
-        logging.getLogger(__package__).info(message)
+    else:
+        import logging
+
+        logging.getLogger(__package__).log(logging.WARNING if is_urgent else logging.INFO, message)
 
 
 def real_number(value: Any, name: str, least: float = -math.inf, most: float = math.inf) -> float:

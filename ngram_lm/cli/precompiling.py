@@ -11,7 +11,7 @@ import ngram_lm
 from ngram_lm.errors import FileError
 from ngram_lm.runtime.kernels import Kernel, cache
 from ngram_lm.runtime.kernels.calling import Variant
-from ngram_lm.runtime.kernels.linker import load, symbol_of
+from ngram_lm.runtime.kernels.linker import compile_anew, symbol_of
 from ngram_lm.runtime.tasks.workspace import Workspace
 
 
@@ -27,13 +27,15 @@ class _Job(NamedTuple):
         return getattr(import_module(self.module), self.name).variant(self.first_class)
 
     def run(self) -> None:
-        load(self.variant)
+        compile_anew(self.variant)
 
 
 def fill_cache(workspace: Workspace) -> tuple[int, Path]:
     """Returns how many kernels there are, and where. Only processes can compile side by side."""
     jobs = _jobs()
     missing = [job for job in jobs if cache.read(symbol_of(job.variant)) is None]
+    if not missing and cache.shipped().exists():
+        return len(jobs), cache.shipped()
     folder = cache.folder()
     if folder is None or (missing and not cache.prepare()):
         raise FileError("no cache folder can be written; name one in NUMBA_CACHE_DIR")

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from ngram_lm import errors
 from ngram_lm.errors import NgramError, NgramWarning, OptionError
+from ngram_lm.runtime import forking
 
 DONE, FAILED, MISUSED, INTERRUPTED = 0, 1, 2, 130
 
@@ -22,8 +23,9 @@ def run() -> NoReturn:
         _catch_signals()
         _prepare_streams()
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        forking.has_host = False
         gc.set_threshold(500_000)
-        errors.shows_flags = True
+        errors.shows_flags, errors.show_notice = True, lambda _: None  # Unless a command asks.
         warnings.simplefilter("ignore")
         warnings.simplefilter("default", NgramWarning)
         warnings.showwarning = _show_warning

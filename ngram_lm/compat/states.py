@@ -11,10 +11,8 @@ from ngram_lm.runtime.kernels import I64, Out, PyObject, brief_kernel, routine
 from ngram_lm.runtime.kernels.instructions import (
     borrow,
     give_back,
-    memory_at,
     on_stack,
     python,
-    store64,
 )
 from ngram_lm.runtime.kernels.objects import (
     NULL,
@@ -22,8 +20,8 @@ from ngram_lm.runtime.kernels.objects import (
     contents,
     is_instance,
     new_float,
-    pointer_at,
-    release,
+    only_slot,
+    set_only_slot,
     utf8,
 )
 from ngram_lm.scoring.compiled import CompiledModel
@@ -32,8 +30,6 @@ from ngram_lm.scoring.phrases import find_word
 from ngram_lm.scoring.sentence import Conventions
 from ngram_lm.scoring.stepper import Stepper
 from ngram_lm.text.lexicon import UNK
-
-_SLOT = np.uint64(object.__basicsize__)  # Where a `State` has its only attribute.
 
 
 @total_ordering
@@ -107,7 +103,7 @@ def _read_state(decoding: Decoding, state: PyObject, cells: I64) -> bool:
     """Returns whether it is a state of this model."""
     if not is_instance(state, decoding.state_type):
         return False
-    cells[:], stored = 0, pointer_at(state + _SLOT)
+    cells[:], stored = 0, only_slot(state)
     if not stored:
         return True
     if not is_instance(stored, decoding.bytes_type):
@@ -125,9 +121,7 @@ def _write_state(decoding: Decoding, cells: I64, state: PyObject) -> bool:
     while count > 1 and not cells[count - 1]:
         count -= 1
     stored = python("PyBytes_FromStringAndSize", cells.ctypes.data, 8 * count if count > 1 else 0)
-    old = pointer_at(state + _SLOT)
-    store64(memory_at(state + _SLOT, 8), 0, stored)
-    release(old)
+    set_only_slot(state, stored)
     return stored != NULL
 
 

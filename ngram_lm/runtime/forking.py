@@ -12,6 +12,7 @@ from functools import cache
 from itertools import dropwhile
 from types import FrameType
 
+has_host = True  # False in our own process, which never forks, and need not import `logging`.
 linking = threading.Lock()  # Held while a kernel is compiled or loaded.
 _forking_threads: set[int] = set()  # The one that holds both locks, if any does.
 
@@ -45,13 +46,13 @@ def _go_on() -> None:
 
 @cache
 def wait_before_logging() -> None:
-    """For a host program. The hook of `logging` takes a lock that imports may need.
+    """The hook of `logging` takes a lock that imports may need.
 
     Hooks run from the last to the first, so ours is registered again, after that one.
     """
-    import logging  # noqa: F401
+    if has_host and hasattr(os, "register_at_fork"):
+        import logging  # noqa: F401
 
-    if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=_wait)
 
 

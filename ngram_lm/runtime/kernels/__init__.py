@@ -14,6 +14,7 @@ from typing import Annotated, Any, NamedTuple, Protocol, TypeAlias, TypeVar, cas
 import numpy as np
 from numpy.typing import NDArray
 
+from ngram_lm.runtime import forking
 from ngram_lm.runtime.kernels.calling import Closure, Variant
 from ngram_lm.runtime.kernels.instructions import routines
 
@@ -31,6 +32,8 @@ F64: TypeAlias = NDArray[np.float64]
 PyObject: TypeAlias = Annotated[Any, "object"]  # Passed as it is. See `objects`.
 
 AHEAD = 16  # How many items ahead a loop prefetches.
+
+forking.wait_before_logging()  # Whichever way a program came in, as by unpickling a model.
 
 
 class Kernel:

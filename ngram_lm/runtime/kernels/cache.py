@@ -1,4 +1,4 @@
-"""Keeps the kernels' object code between runs."""
+"""Keeps the kernels' object code between runs. A wheel brings that code with it."""
 
 import os
 import re
@@ -14,7 +14,6 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 import numpy as np
-import platformdirs
 import xxhash
 
 from ngram_lm.errors import notice
@@ -22,24 +21,27 @@ from ngram_lm.runtime.kernels.fingerprint import fingerprint
 
 _CHECKSUM_BYTES = 8
 _NUMBA_SETTINGS = "BOUNDSCHECK", "DEBUGINFO", "ENABLE_AVX", "OPT"
-_GENERATORS = "calling", "compiler", "entry", "intrinsics"
+_GENERATORS = "calling", "compiler", "entry", "intrinsics", "layout"
+_X86_64_V3 = "avx avx2 bmi bmi2 cx16 f16c fma lzcnt movbe popcnt sahf sse4.2 ssse3 xsave"
 _FOLDER_NAME = re.compile(r"(?:kernels-)?[0-9a-f]{16}")
 _SECONDS_UNUSED = 30 * 24 * 3600
 
 
 def toolchain() -> str:
-    """A digest of all that object code depends on, besides the kernel itself."""
-    specs: Any = [
-        find_spec(name) for name in ("numba", *(f"{__package__}.{x}" for x in _GENERATORS))
-    ]
-    numba_version = Path(specs[0].origin).with_name("_version.py").read_bytes()  # Not imported.
+    """A digest of all that this machine's object code depends on, besides the kernel itself."""
+    numba: Any = find_spec("numba")
+    numba_version = Path(numba.origin).with_name("_version.py").read_bytes()  # Not imported.
     return fingerprint(
-        _processor(),
-        EXTENSION_SUFFIXES,
-        [os.environ.get(f"NUMBA_{name}") for name in _NUMBA_SETTINGS],
-        [numba_version, llvmlite.__version__, np.__version__],
-        [spec.loader.get_code(spec.name) for spec in specs[1:]],
+        _processor(), _generator(), numba_version, llvmlite.__version__, np.__version__
     )
+
+
+def _generator() -> str:
+    """The part of that which decides whether code can run here, whichever numba has made it."""
+    specs: list[Any] = [find_spec(f"{__package__}.{name}") for name in _GENERATORS]
+    sources = [xxhash.xxh3_64_hexdigest(spec.loader.get_data(spec.origin)) for spec in specs]
+    settings = [os.environ.get(f"NUMBA_{name}") for name in _NUMBA_SETTINGS]
+    return fingerprint(EXTENSION_SUFFIXES[0], settings, sources)
 
 
 def _processor() -> tuple[str, str]:
@@ -52,6 +54,8 @@ def _processor() -> tuple[str, str]:
 @cache
 def folder() -> Path | None:
     """None for a user who has no home."""
+    import platformdirs
+
     try:
         root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("ngram-lm")
     except (RuntimeError, KeyError):
@@ -64,8 +68,24 @@ def folder() -> Path | None:
     return path
 
 
+def shipped_folder(processor: str) -> Path:
+    """Where a wheel has its code for a kind of processor."""
+    return Path(__file__).with_name("shipped") / f"{processor}-{_generator()}"
+
+
+@cache
+def shipped() -> Path:
+    """The best of those that can run here. An install from source has none of them."""
+    is_v3 = {f"+{name}" for name in _X86_64_V3.split()} <= set(_processor()[1].split(","))
+    return shipped_folder("x86-64-v3" if is_v3 else "generic")
+
+
 def read(name: str) -> bytes | None:
-    if path := folder():
+    return _read(shipped(), name) or _read(folder(), name)
+
+
+def _read(path: Path | None, name: str) -> bytes | None:
+    if path:
         with suppress(OSError):
             stored = (path / name).read_bytes()
             checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
@@ -100,7 +120,7 @@ def prepare() -> bool:
         if is_writable
         else "no cache folder can be written, so every run does this; set NUMBA_CACHE_DIR"
     )
-    notice(f"compiling this step for your machine ({remark})")
+    notice(f"compiling this step for your machine ({remark})", is_urgent=True)
     return is_writable
 
 

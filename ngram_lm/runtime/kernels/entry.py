@@ -4,6 +4,7 @@ numba's own entry points need numba in the process, and cost several times as mu
 This one is a METH_FASTCALL function whose `self` is a `Closure`.
 """
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from ngram_lm.runtime.kernels import layout
 from ngram_lm.runtime.kernels.calling import UNPACKED_BYTES, Closure, Variant
 from ngram_lm.runtime.kernels.intrinsics import CALLEE, array_at, call
 
@@ -20,31 +22,22 @@ OBJECT = types.uint64  # How numba sees a Python object: as its address.
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _OBJECT = _I8.as_pointer()
 
-# The leading fields of numpy 2's PyArrayObject and PyArray_Descr, which its ABI fixes.
-_HEAD = ir.ArrayType(_I8, object.__basicsize__ - 8)
-_DTYPE = ir.LiteralStructType([_HEAD, _OBJECT, _OBJECT, _I8, _I32, _I64, _I64])
-_KIND, _ITEM_SIZE = 3, 6
-_ARRAY = ir.LiteralStructType(
-    [_HEAD, _OBJECT, _OBJECT, _I32, _I64.as_pointer(), _OBJECT, _OBJECT, _DTYPE.as_pointer(), _I32]
-)
-_TYPE, _DATA, _DIMENSIONS, _SHAPE, _DESCRIPTION, _FLAGS = 1, 2, 3, 4, 7, 8
-_VECTORCALL_OFFSET = object.__basicsize__ + 40  # Where a type has `tp_vectorcall_offset`.
-_CONTIGUOUS, _WRITABLE = 0x1, 0x400
-
 
 def entry_module(compiled: Any, name: str, variant: Variant, returns_object: bool) -> Any:
     context, signature = compiled.target_context, compiled.signature
     module = context.create_module(name)
     prototype = ir.FunctionType(_OBJECT, [_OBJECT, _OBJECT.as_pointer(), _I64, _OBJECT])
-    entry = _Entry(context, ir.Function(module, prototype, name))
+    entry = _Entry(context, ir.Function(module, prototype, name), variant)
+    names = list(inspect.signature(variant.function).parameters)
     builder, free = entry.builder, signature.args[variant.bound :]
 
-    arguments = entry.bound_arguments(signature.args[: variant.bound])
+    arguments = entry.bound_arguments(signature.args[: variant.bound], names)
     if variant.is_callee:
         code = _callee(compiled, ir.Function(module, CALLEE, f"{name}.callee"), variant.bound)
         builder.ret(entry.python.long_from_longlong(builder.ptrtoint(code, _I64)))
         return module
-    arguments += map(entry.unpack, free, entry.given_objects(len(free), bool(variant.bound)))
+    given = entry.given_objects(len(free), bool(variant.bound))
+    arguments += map(entry.unpack, free, given, names[variant.bound :])
     thread = None if variant.keeps_gil else call(builder, "PyEval_SaveThread", _OBJECT)
     status, result = context.call_internal_no_propagate(
         builder, compiled.fndesc, signature, arguments
@@ -52,7 +45,7 @@ def entry_module(compiled: Any, name: str, variant: Variant, returns_object: boo
     if thread is not None:
         call(builder, "PyEval_RestoreThread", ir.VoidType(), thread)
     entry.fail_if(status.is_python_exc)
-    entry.fail_if(status.is_error, "PyErr_BadInternalCall")  # Only with bounds checks on.
+    entry.fail_if(status.is_error, "went out of bounds", "SystemError")  # Only if that is checked.
     if returns_object:
         builder.ret(builder.inttoptr(result, _OBJECT))
     else:
@@ -82,15 +75,18 @@ def _callee(compiled: Any, function: Any, bound: int) -> Any:
 
 
 class _Entry:
-    def __init__(self, context: Any, function: Any) -> None:
-        self.context = context
+    def __init__(self, context: Any, function: Any, variant: Variant) -> None:
+        self.context, self.kernel = (
+            context,
+            f"{variant.function.__module__}.{variant.function.__name__}",
+        )
         self.builder = ir.IRBuilder(function.append_basic_block())
         self.python = context.get_python_api(self.builder)
         self.closure, self.objects, self.count, self.keywords = function.args
 
     def _tuple_item(self, value: Any, index: Any) -> Any:
         """Without checks, for the tuples that we or CPython made."""
-        items = self.builder.gep(value, [_I64(tuple.__basicsize__)])
+        items = self.builder.gep(value, [_I64(layout.TUPLE_ITEMS)])
         return self._load(self.builder.bitcast(items, _OBJECT.as_pointer()), index)
 
     def _load(self, array: Any, index: Any) -> Any:
@@ -100,20 +96,21 @@ class _Entry:
     def _enclosed(self, field: str) -> Any:
         return self._tuple_item(self.closure, Closure._fields.index(field))
 
-    def bound_arguments(self, kinds: Sequence[Any]) -> list[Any]:
+    def bound_arguments(self, kinds: Sequence[Any], names: list[str]) -> list[Any]:
         """Checked and unpacked at the first call, and kept in the closure for the next."""
         if not kinds:
             return []
         builder, together = self.builder, _kept(kinds)
-        layout = self.context.get_value_type(together)
-        if self.context.get_abi_sizeof(layout) > UNPACKED_BYTES:
+        struct = self.context.get_value_type(together)
+        if self.context.get_abi_sizeof(struct) > UNPACKED_BYTES:
             raise TypeError("the bound arguments do not fit in the closure")
-        array = builder.bitcast(self._enclosed("unpacked"), _ARRAY.as_pointer())
-        kept = builder.bitcast(self._field(array, _DATA), layout.as_pointer())
-        with builder.if_then(cgutils.is_null(builder, self._field(kept, 0)), likely=False):
-            values = [_I64(1), self.unpack(together[1], self._enclosed("arguments"))]
+        kept = self._read(self._enclosed("unpacked"), layout.DATA, struct.as_pointer())
+        flag, arguments = (cgutils.gep_inbounds(builder, kept, 0, i) for i in range(2))
+        with builder.if_then(cgutils.is_null(builder, builder.load(flag)), likely=False):
+            given = self._enclosed("arguments")
+            values = [_I64(1), self._unpack_all(together[1], given, names)]
             builder.store(self.context.make_tuple(builder, together, values), kept)
-        return cgutils.unpack_tuple(builder, self._field(kept, 1), len(kinds))
+        return cgutils.unpack_tuple(builder, builder.load(arguments), len(kinds))
 
     def given_objects(self, size: int, may_be_method: bool) -> list[Any]:
         builder = self.builder
@@ -128,7 +125,7 @@ class _Entry:
                 is_method = builder.icmp_unsigned(
                     "!=", self._enclosed("method"), self.python.borrow_none()
                 )
-                self.require(is_method, int(True))
+                self.fail_if(builder.not_(is_method), f"takes {size} argument(s), by position")
                 if may_be_method:
                     self._match_parameters(slots)
         return [builder.load(slot) for slot in slots]
@@ -169,60 +166,66 @@ class _Entry:
     def _call_method(self) -> Any:
         """Through the method's own vectorcall slot, which has the prototype of this function."""
         builder, method = self.builder, self._enclosed("method")
-        kind = self._field(builder.bitcast(method, _ARRAY.as_pointer()), _TYPE)
-        offset = builder.load(
-            builder.bitcast(builder.gep(kind, [_I64(_VECTORCALL_OFFSET)]), _I64.as_pointer())
-        )
-        slot = builder.gep(method, [offset])
-        function = builder.load(builder.bitcast(slot, builder.function.type.as_pointer()))
+        offset = self._read(self._read(method, layout.TYPE), layout.VECTORCALL_OFFSET, _I64)
+        function = self._read(method, offset, builder.function.type)
         return builder.call(function, [method, self.objects, self.count, self.keywords])
 
-    def fail_if(self, condition: Any, raiser: str | None = None) -> None:
+    def _read(self, value: Any, offset: Any, kind: Any = _OBJECT) -> Any:
+        """A field of an object."""
+        field = self.builder.gep(value, [_I64(offset) if isinstance(offset, int) else offset])
+        return self.builder.load(self.builder.bitcast(field, kind.as_pointer()))
+
+    def fail_if(self, condition: Any, complaint: str = "", error: str = "TypeError") -> None:
+        """Without a complaint, the error has been raised already."""
         with self.builder.if_then(condition, likely=False):
-            if raiser is not None:
-                call(self.builder, raiser, ir.VoidType())
+            if complaint:
+                self.python.err_set_string(f"PyExc_{error}", f"{self.kernel} {complaint}")
             self.builder.ret(_OBJECT(None))
 
-    def require(self, value: Any, expected: Any) -> None:
-        expected = value.type(expected) if isinstance(expected, int) else expected
-        self.fail_if(self.builder.icmp_unsigned("!=", value, expected), "PyErr_BadArgument")
-
-    def unpack(self, kind: Any, value: Any) -> Any:
+    def unpack(self, kind: Any, value: Any, name: str) -> Any:
         if kind == OBJECT:
             return self.builder.ptrtoint(value, _I64)
         if isinstance(kind, types.BaseTuple):
-            fields = [self.unpack(field, self._item(value, i)) for i, field in enumerate(kind)]
-            return self.context.make_tuple(self.builder, kind, fields)
+            size = self.python.tuple_size(value)
+            is_other = self.builder.icmp_signed("!=", size, _I64(len(kind)))
+            self.fail_if(is_other, f"needs a {kind.instance_class.__name__} as `{name}`")
+            return self._unpack_all(kind, value, [f"{name}.{field}" for field in kind.fields])
         if not isinstance(kind, types.Buffer):
             number = self.python.to_native_value(kind, value)
-            self.fail_if(number.is_error)
+            self.fail_if(number.is_error, f"needs one {kind} as `{name}`")
             return number.value
-        data, size = (
-            self._array(kind, value) if isinstance(kind, types.Array) else self._bytes(value)
-        )
+        is_array = isinstance(kind, types.Array)
+        data, size = self._array(kind, value, name) if is_array else self._bytes(value, name)
         return array_at(self.context, self.builder, kind, data, size)
 
-    def _item(self, value: Any, index: int) -> Any:
-        item = call(self.builder, "PyTuple_GetItem", _OBJECT, value, _I64(index))
-        self.fail_if(cgutils.is_null(self.builder, item))
-        return item
+    def _unpack_all(self, kind: Any, items: Any, names: list[str]) -> Any:
+        fields = [self.unpack(x, self._tuple_item(items, i), names[i]) for i, x in enumerate(kind)]
+        return self.context.make_tuple(self.builder, kind, fields)
 
-    def _bytes(self, value: Any) -> tuple[Any, Any]:
+    def _bytes(self, value: Any, name: str) -> tuple[Any, Any]:
         data, size = (cgutils.alloca_once(self.builder, kind) for kind in (_OBJECT, _I64))
         status = call(self.builder, "PyBytes_AsStringAndSize", _I32, value, data, size)
-        self.fail_if(cgutils.is_not_null(self.builder, status))
+        self.fail_if(cgutils.is_not_null(self.builder, status), f"needs bytes as `{name}`")
         return self.builder.load(data), self.builder.load(size)
 
-    def _field(self, struct: Any, index: int) -> Any:
-        return self.builder.load(cgutils.gep_inbounds(self.builder, struct, 0, index))
-
-    def _array(self, kind: Any, value: Any) -> tuple[Any, Any]:
-        field = self._field
-        array, dtype = self.builder.bitcast(value, _ARRAY.as_pointer()), np.dtype(kind.dtype.name)
-        flags = _CONTIGUOUS | _WRITABLE * kind.mutable
-        self.require(field(array, _TYPE), self._enclosed("array_type"))
-        self.require(field(array, _DIMENSIONS), 1)
-        self.require(self.builder.and_(field(array, _FLAGS), _I32(flags)), flags)
-        self.require(field(field(array, _DESCRIPTION), _KIND), ord(dtype.kind))
-        self.require(field(field(array, _DESCRIPTION), _ITEM_SIZE), dtype.itemsize)
-        return field(array, _DATA), self.builder.load(field(array, _SHAPE))
+    def _array(self, kind: Any, value: Any, name: str) -> tuple[Any, Any]:
+        builder, read, dtype = self.builder, self._read, np.dtype(kind.dtype.name)
+        writable = "writable, " * kind.mutable
+        complaint = f"needs a {writable}contiguous, one-dimensional array of {dtype} as `{name}`"
+        is_other = builder.icmp_unsigned(
+            "!=", read(value, layout.TYPE), self._enclosed("array_type")
+        )
+        self.fail_if(is_other, complaint)
+        items, flags = read(value, layout.DTYPE), layout.CONTIGUOUS | layout.WRITABLE * kind.mutable
+        is_other = builder.icmp_unsigned("==", read(items, layout.BYTE_ORDER, _I8), _I8(ord(">")))
+        for found, expected in (
+            (read(value, layout.DIMENSIONS, _I32), 1),
+            (builder.and_(read(value, layout.FLAGS, _I32), _I32(flags)), flags),
+            (read(items, layout.KIND, _I8), ord(dtype.kind)),
+            (read(items, layout.ITEM_SIZE, _I64), dtype.itemsize),
+        ):
+            is_other = builder.or_(
+                is_other, builder.icmp_unsigned("!=", found, found.type(expected))
+            )
+        self.fail_if(is_other, complaint)
+        return read(value, layout.DATA), read(read(value, layout.SHAPE), 0, _I64)

@@ -7,7 +7,7 @@ numba would compile, even if the package was upgraded after it was imported.
 from collections.abc import Iterator
 from enum import EnumMeta
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Annotated, Any, get_args, get_origin
 
 import numpy as np
 import xxhash
@@ -20,30 +20,39 @@ _IN_THE_TOOLCHAIN = "numpy", "math"  # Their versions name the cache's folder.
 
 def fingerprint(*values: Any) -> str:
     """Of some functions, classes and constants, and of all in this package that they refer to."""
-    return xxhash.xxh3_64_hexdigest("\n".join(_describe(values, set())).encode())
+    lines: list[str] = []
+    _describe(values, lines, set())
+    return xxhash.xxh3_64_hexdigest("\n".join(lines).encode())
 
 
-def _describe(value: Any, seen: set[Any]) -> Iterator[str]:
-    if isinstance(value, CodeType):
-        yield str([value.co_code, value.co_posonlyargcount, value.co_names, value.co_varnames])
-        yield from _describe(value.co_consts, seen)
+def _describe(value: Any, lines: list[str], seen: set[Any]) -> None:
+    """Nothing in the lines depends on a library's version, so that a wheel's code is found."""
+    if isinstance(value, str | int | None):
+        lines.append(repr(value))
     elif isinstance(value, tuple | list):
-        yield f"{len(value)} items"
+        lines.append(f"{len(value)} items")
         for item in value:
-            yield from _describe(item, seen)
+            _describe(item, lines, seen)
+    elif isinstance(value, CodeType):
+        lines.append(value.co_code.hex())
+        lines.append(str([value.co_posonlyargcount, value.co_names, value.co_varnames]))
+        _describe(value.co_consts, lines, seen)
+    elif not isinstance(value, FunctionType) and (parts := get_args(value)):
+        # Of an array's annotation only the items' type counts, which comes last.
+        _describe(parts if get_origin(value) is Annotated else parts[-1], lines, seen)
     elif isinstance(value, FunctionType | type):
-        yield f"{value.__module__}.{value.__qualname__}"
+        lines.append(f"{value.__module__}.{value.__qualname__}")
         if value.__module__.partition(".")[0] == _PACKAGE and value not in seen:
             seen.add(value)
-            yield from _describe(_parts(value), seen)
-    elif isinstance(value, np.ndarray):
-        yield f"{value.dtype} {value.tobytes().hex()}"
+            _describe(_parts(value), lines, seen)
+    elif isinstance(value, np.ndarray | np.generic):
+        lines.append(f"{value.dtype.str} {value.tobytes().hex()}")
     elif isinstance(value, frozenset):
-        yield str(sorted(map(repr, value)))
+        lines.append(str(sorted(map(repr, value))))
     elif isinstance(value, ModuleType):
-        yield value.__name__
+        lines.append(value.__name__)
     else:  # An object that shows its address is not one that a kernel can use.
-        yield repr(value).partition(" at 0x")[0]
+        lines.append(repr(value).partition(" at 0x")[0])
 
 
 def _parts(value: FunctionType | type) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from ngram_lm.runtime.forking import linking
-from ngram_lm.runtime.kernels import cache
+from ngram_lm.runtime.kernels import Kernel, cache, layout
 from ngram_lm.runtime.kernels.calling import Closure, Variant
 from ngram_lm.runtime.kernels.fingerprint import fingerprint
 
@@ -72,6 +72,7 @@ def _definition(address: int, name: str, documentation: str) -> _MethodDef:
 
 @functools.cache
 def _engine() -> Any:
+    layout.check()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
@@ -87,8 +88,27 @@ def _keep_forever(value: Any) -> Any:
 def _object_code(variant: Variant, symbol: str) -> bytes:
     if code := cache.read(symbol):
         return code
-    cache.prepare()
+    if cache.prepare():
+        for other in _companions(variant):
+            if not cache.read(symbol_of(other)):
+                compile_anew(other)
+    return compile_anew(variant)
+
+
+def _companions(variant: Variant) -> list[Variant]:
+    """The other plain kernels of its module.
+
+    Slightly different input would need them, and each takes far less time than loading numba again.
+    """
+    function = variant.function
+    kernels = (each for each in function.__globals__.values() if isinstance(each, Kernel))
+    plain = (each.variant(object) for each in kernels if not (each.protocol or each.is_brief))
+    return [x for x in plain if x != variant and x.function.__module__ == function.__module__]
+
+
+def compile_anew(variant: Variant) -> bytes:
+    """The object code, which also goes into the cache."""
     from ngram_lm.runtime.kernels.compiler import object_code
 
-    cache.write(symbol, code := object_code(variant, symbol))
+    cache.write(symbol := symbol_of(variant), code := object_code(variant, symbol))
     return code

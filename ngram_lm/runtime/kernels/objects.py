@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import U8, PyObject, routine
-from ngram_lm.runtime.kernels.instructions import load64, memory_at, on_stack, python
+from ngram_lm.runtime.kernels import U8, PyObject, layout, routine
+from ngram_lm.runtime.kernels.instructions import load64, memory_at, on_stack, python, store64
 
 NULL = np.uint64(0)
-_TYPE_OFFSET = np.uint64(object.__basicsize__ - 8)
+_TYPE, _SLOT = np.uint64(layout.TYPE), np.uint64(layout.FIRST_SLOT)
 
 
 class Buffer(NamedTuple):
@@ -21,13 +21,13 @@ class Buffer(NamedTuple):
 
 
 @routine
-def pointer_at(address: Any) -> Any:
+def _pointer_at(address: Any) -> Any:
     return load64(memory_at(address, 8), 0)
 
 
 @routine
 def is_instance(value: PyObject, kind: PyObject) -> bool:
-    own = pointer_at(value + _TYPE_OFFSET)
+    own = _pointer_at(value + _TYPE)
     return own == kind or np.int32(python("PyType_IsSubtype", own, kind)) != 0
 
 
@@ -35,6 +35,20 @@ def is_instance(value: PyObject, kind: PyObject) -> bool:
 def release(value: PyObject) -> None:
     if value:
         python("Py_DecRef", value)
+
+
+@routine
+def only_slot(owner: PyObject) -> Any:
+    """The attribute of an object whose class has one slot, or NULL. The reference is borrowed."""
+    return _pointer_at(owner + _SLOT)
+
+
+@routine
+def set_only_slot(owner: PyObject, value: PyObject) -> None:
+    """It takes over the value's reference."""
+    old = only_slot(owner)
+    store64(memory_at(owner + _SLOT, 8), 0, value)
+    release(old)
 
 
 @routine

@@ -6,11 +6,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pytest
 
 import ngram_lm
-from ngram_lm.runtime.kernels import cache
+from ngram_lm.runtime.kernels import U32, U64, Out, cache
+from ngram_lm.runtime.kernels.fingerprint import fingerprint
 
 PACKAGE = Path(ngram_lm.__file__).parent
 PROBE = """
@@ -38,7 +41,9 @@ def install(step, sign="+"):
 def run(script, path="site", **variables):
     env = os.environ | {"PYTHONPATH": path, "NUMBA_CACHE_DIR": "cache"} | variables
     env = {name: value for name, value in env.items() if value is not None}
-    done = subprocess.run([sys.executable, "-B", "-c", script], env=env, capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", script], env=env, capture_output=True, timeout=300
+    )
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout.decode().split()
 
@@ -161,3 +166,49 @@ def test_only_our_own_unused_folders_are_removed():
         os.utime(Path("cache", name), (0, time.time() - 40 * 24 * 3600))
     run(CALL)
     assert [name for name in files if Path("cache", name).exists()] == ["b" * 16, "c" * 16]
+
+
+SHIP = """
+import shutil
+from ngram_lm.runtime.kernels import cache
+shutil.move(cache.folder(), cache.shipped())
+"""
+
+
+def test_shipped_code_serves_any_versions_of_the_libraries_but_only_its_own_source():
+    install(1)
+    run(f"{CALL}\n{SHIP}")
+    newer = "import numpy, llvmlite; numpy.__version__ += '1'; llvmlite.__version__ += '1'"
+    check = f"{newer}; {CALL}; import sys; print('numba' in sys.modules)"
+    assert run(check) == ["11", "False"]
+    install(2)
+    assert run(check) == ["12", "True"]
+
+
+@pytest.mark.parametrize(("missing", "processor"), [("", "x86-64-v3"), ("+bmi2", "generic")])
+def test_shipped_code_needs_every_feature_of_its_processor(missing, processor, monkeypatch):
+    features = {f"+{name}" for name in cache._X86_64_V3.split()} - {missing}
+    monkeypatch.setenv("NUMBA_CPU_FEATURES", ",".join(features))
+    assert cache.shipped.__wrapped__() == cache.shipped_folder(processor)
+
+
+def test_numpys_spelling_of_an_annotation_is_not_in_the_fingerprint():
+    spellings = (np.ndarray[shape, np.dtype[np.uint32]] for shape in (Any, tuple[int, ...]))
+    assert {*map(fingerprint, spellings)} == {fingerprint(U32)}
+    assert len({*map(fingerprint, (U32, U64, Out[U32]))}) == 3
+
+
+def test_a_program_is_told_why_it_waits():
+    install(1)
+    script = f"import sys; sys.stderr = sys.stdout; {CALL}"
+    assert run(script)[0] == "compiling"
+    assert run(script) == ["11"]
+
+
+def test_one_stop_compiles_a_modules_other_kernels_too():
+    install(1)
+    with open("site/ngram_lm/probe.py", "a") as probe:
+        probe.write("@kernel\ndef double(value: int) -> int:\n    return 2 * value\n")
+    run(CALL)
+    other = CALL.replace("change", "double")
+    assert run(f"{other}; import sys; print('numba' in sys.modules)") == ["20", "False"]

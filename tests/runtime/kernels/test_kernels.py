@@ -2,20 +2,25 @@
 
 import math
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import cli, write
+from conftest import ROOT, cli, write
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from ngram_lm import NgramError
 from ngram_lm.cli.joining import Pieces, join
+from ngram_lm.runtime.arrays.buckets import _read_fields
 from ngram_lm.runtime.arrays.indexing import count_into
 from ngram_lm.runtime.arrays.largest import largest
 from ngram_lm.runtime.arrays.logarithms import log10_of
+from ngram_lm.runtime.arrays.packing import pack_tokens
+from ngram_lm.runtime.kernels import layout
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.level import ABSENT, Level
 from ngram_lm.storage.trie.search import Index
@@ -25,9 +30,10 @@ ZEROS = np.zeros(4, np.uint32)
 LINK_EVERY_KERNEL = """
 import sys
 from ngram_lm.cli.precompiling import _jobs
+from ngram_lm.runtime.kernels.linker import load
 
 for job in _jobs():
-    job.run()
+    load(job.variant)
 print("numba" in sys.modules)
 """
 
@@ -84,6 +90,7 @@ def test_a_host_that_turns_numba_off(tiny):
     [
         np.zeros(4, np.int32),
         np.zeros(4, np.uint64),
+        np.zeros(4, ">u4"),
         np.zeros(8, np.uint32)[::2],
         np.zeros((2, 2), np.uint32),
         np.frombuffer(bytes(16), np.uint32),
@@ -92,12 +99,40 @@ def test_a_host_that_turns_numba_off(tiny):
     ],
 )
 def test_a_kernel_refuses_what_it_could_not_write_to(target):
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match=r"count_into needs a writable.* of uint32 as `counts`"):
         count_into(ZEROS, 0, target)
 
 
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (lambda field: field._replace(data=ZEROS), "array of uint8 as `field.data`"),
+        (lambda field: field._replace(bits=None), "one int64 as `field.bits`"),
+        (lambda field: field[:2], "a Field as `field`"),
+        (list, "a Field as `field`"),
+    ],
+)
+def test_an_error_names_the_kernel_and_the_part_of_the_argument(change, complaint):
+    field = pack_tokens(ZEROS, 3, 2, Workspace()).field(0, 1)
+    with pytest.raises(TypeError, match=f"buckets._read_fields needs .*{complaint}"):
+        _read_fields(change(field), ZEROS, ZEROS.copy())
+
+
+@pytest.mark.parametrize("field", ["TYPE", "TUPLE_ITEMS", "DATA", "DTYPE", "FLAGS", "ITEM_SIZE"])
+def test_another_layout_is_refused(field, monkeypatch):
+    monkeypatch.setattr(layout, field, getattr(layout, field) - 8)
+    with pytest.raises(NgramError, match="cannot find"):
+        layout.check.__wrapped__()
+
+
+def test_only_the_kernels_folder_knows_the_layout():
+    sources = set((ROOT / "ngram_lm").rglob("*.py")) - set(Path(layout.__file__).parent.iterdir())
+    knowing = re.compile(r"__basicsize__|kernels\.layout|kernels import .*\blayout\b|_pointer_at")
+    assert [path for path in sources if knowing.search(path.read_text(encoding="utf-8"))] == []
+
+
 def test_a_kernel_counts_its_arguments():
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match="count_into takes 3 argument"):
         count_into(ZEROS, 0)
 
 
