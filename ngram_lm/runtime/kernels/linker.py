@@ -73,6 +73,8 @@ def _definition(address: int, name: str, documentation: str) -> _MethodDef:
 @functools.cache
 def _engine() -> Any:
     layout.check()
+    for error in (TypeError, SystemError):  # To numba, the symbol is the class and not a pointer.
+        llvm.add_symbol(f"PyExc_{error.__name__}", id(error))
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)

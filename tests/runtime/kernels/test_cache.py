@@ -198,6 +198,12 @@ def test_numpys_spelling_of_an_annotation_is_not_in_the_fingerprint():
     assert len({*map(fingerprint, (U32, U64, Out[U32]))}) == 3
 
 
+def test_cached_code_raises_its_errors_without_numba():
+    install(1)
+    script = f"{CALL}\ntry: change(None)\nexcept TypeError as error: print(str(error).split()[-1])"
+    assert run(script) == run(script) == ["11", "`value`"]
+
+
 def test_a_program_is_told_why_it_waits():
     install(1)
     script = f"import sys; sys.stderr = sys.stdout; {CALL}"
