@@ -87,7 +87,7 @@ def test_the_report_and_the_table_cannot_share_a_file(model):
 
 
 def test_a_plain_run_imports_no_other_feature(tiny):
-    unused = ["orjson", "regex", "xopen", "pyarrow", "base64"]
+    unused = ["orjson", "regex", "xopen", "pyarrow", "base64", "logging"]
     unused += [f"text.reading.{name}" for name in ("frames", "json_lines", "delimited", "groups")]
     unused += [
         "text.tokenizing.offsets",
