@@ -20,6 +20,7 @@ from ngram_lm.runtime.arrays.limits import require_within
 from ngram_lm.runtime.arrays.suffixes import MAX_SUFFIXES, sort_suffixes
 from ngram_lm.runtime.kernels import U32, U64, Out, kernel
 from ngram_lm.runtime.tasks.columns import Allocator, Column, even_spans, spans, spans_in
+from ngram_lm.runtime.tasks.machine import return_freed_memory
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.nglm import Packed, Section, as_section, whole_lines
 from ngram_lm.text.lexicon import EOS
@@ -111,6 +112,7 @@ def _build_shard(
         _pack(np.ascontiguousarray(values), bits, cells.view(np.uint64))
         return allocator.keep(cells)
 
+    return_freed_memory()
     start, end = cuts
     text = tokens[start.tokens - 1 : end.tokens] if start.tokens else _opened(tokens[: end.tokens])
     reversed_text = column(text[::-1], dimensions.token_bits)
