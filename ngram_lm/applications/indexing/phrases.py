@@ -66,6 +66,8 @@ class Phrases:
         lines = re.split("[\r\n]", phrase) if isinstance(phrase, str) else [phrase]
         rows = (phrase_row(line, tokenizer).removesuffix(PADDING) for line in lines)
         words = self._index.word_ids(Spans.of(b"".join(rows)))
+        if not isinstance(phrase, str):  # Then a sentence can only end at a written edge.
+            words[words == SENTENCE_END] = BOS
         words = words[words < SENTENCE_END]
         if not len(words):
             raise InputError("the phrase has no tokens")

@@ -98,21 +98,17 @@ class Searches(NamedTuple):
             self.start(shards, 2 * pair, shard, low, high, low, last, key)
             self.start(shards, 2 * pair + 1, shard, low, high, high - 1, last, key + 1)
             return
-        shift, bits = (
-            (shards.read_tokens - last) * shards.token_bits,
-            key_tokens * shards.token_bits,
-        )
+        shift = (shards.read_tokens - last) * shards.token_bits
+        key_mask = mask(key_tokens * shards.token_bits)
         # The last samples that are below the key, and not above it. They start outside the range.
         below = within = low - 1 >> STRIDE_BITS
         size = (high - 1 >> STRIDE_BITS) - below + 1
         while size > 1:
             half = size >> 1
-            is_below = shards.sample(shard, below + half) >> shift & mask(bits) < key
-            is_within = shards.sample(shard, within + half) >> shift & mask(bits) <= key
-            below, within = (
-                choose(is_below, below + half, below),
-                choose(is_within, within + half, within),
-            )
+            lower = shards.sample(shard, below + half) >> shift & key_mask
+            upper = shards.sample(shard, within + half) >> shift & key_mask
+            below = choose(lower < key, below + half, below)
+            within = choose(upper <= key, within + half, within)
             size -= half
         for side, sample in enumerate((below, within)):
             start, end = max(sample << STRIDE_BITS, low), min(sample + 1 << STRIDE_BITS, high)

@@ -182,6 +182,7 @@ def test_numbers_are_words_and_the_eos_token_ends_a_document():
             1,
             2,
         ]
+        assert [index.count(x) for x in ([0, 5], [5, 0, 7])] == [2, 0]
         assert [each.line for each in index.find([5, 7])] == lines
         assert index.overlap(stream[:7])["longest_match"].tolist() == [3, 2]
 
