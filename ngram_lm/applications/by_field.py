@@ -61,15 +61,15 @@ class ModelsByField(Generic[_Prepared]):
         self.pattern, self.field, self._options = pattern, field, options
         self._paths, self._prepare = _matching(os.fspath(pattern)), prepare
         self.values = list(self._paths)
-        others = (
-            name
-            for value in self.values
-            for name in (
-                tokenizer_file(filled(options.tokenizer, value)),
-                *(filled(x, value) for x in companions),
-            )
-        )
-        self.files = [*self._paths.values(), *(Path(x) for x in others if x and os.path.exists(x))]
+        # A cluster's workers may be in another folder.
+        found = {x: tokenizer_file(filled(options.tokenizer, x)) for x in self.values}
+        self._tokenizers = {value: file.absolute() for value, file in found.items() if file}
+        others = (Path(filled(name, x)) for name in filter(None, companions) for x in self.values)
+        self.files = [
+            *self._paths.values(),
+            *self._tokenizers.values(),
+            *filter(Path.exists, others),
+        ]
         self._prepared, self._lock = dict[str, _Prepared](), threading.Lock()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -120,7 +120,8 @@ class ModelsByField(Generic[_Prepared]):
     def _opened(self, value: str) -> _Prepared:
         with self._lock:
             if value not in self._prepared:
-                options = replace(self._options, tokenizer=filled(self._options.tokenizer, value))
+                tokenizer = self._tokenizers.get(value) or filled(self._options.tokenizer, value)
+                options = replace(self._options, tokenizer=tokenizer)
                 storage = ModelFile(self._paths[value]).open(Workspace.local())
                 self._prepared[value] = self._prepare(storage, options, value)
         return self._prepared[value]

@@ -86,7 +86,10 @@ def filter_text(model: Path, text: tuple[Path, ...], output: str, **options: Any
         selection = shared.open_model(model, options).filter(text, **options)
     else:
         selection = Selection(model, text, **options)
-    report = selection.write(output) if selection.has_rule or output != "-" else selection.survey()
-    for line in report.lines():
+    if selection.has_rule or output != "-":
+        lines = list(selection.write(output).lines())
+    else:  # Only the report was asked for, so there are no kept records to count.
+        _, *lines = selection.survey().lines()
+    for line in lines:
         tell(line)
     return None

@@ -15,7 +15,7 @@ _BINS = 40
 _WIDEST = 30  # The log10 of the highest perplexity that is drawn.
 
 
-def filter_page(chooser: Chooser, quantity: str) -> str:
+def filter_page(chooser: Chooser, quantity: str, has_rule: bool) -> str:
     """`quantity` is what the records were ranked by."""
     models = [
         x
@@ -25,7 +25,7 @@ def filter_page(chooser: Chooser, quantity: str) -> str:
     return render(
         "filtering.html",
         quantity=quantity,
-        summary=next(chooser.report.lines()),
+        summary=has_rule and next(chooser.report.lines()),
         sections=[_section(chooser, model, quantity) for model in models],
         bound=lambda value: as_bound(as_perplexity(value)),
     )

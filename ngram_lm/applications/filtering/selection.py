@@ -70,6 +70,8 @@ class Selection:
                 " or choose a threshold first, with --report FILE"
             )
         self._rule = rule = Rule.of(min_perplexity, max_perplexity, keep, buckets)
+        if model_field is not None and isinstance(against, Path):  # A worker may have to open it.
+            against = against.absolute()
         self._criteria = Criteria(rule, against, real_number(max_oov, "--max-oov", 0, 1), spell_oov)
         self._text, self._resume, self.report = text, resume, FilterReport()
         self._page = None if report is None else page_named(report)
@@ -169,7 +171,7 @@ class Selection:
                 from ngram_lm.applications.filtering.page import filter_page
 
                 quantity = "perplexity" + " ratio" * (self._criteria.against is not None)
-                page.write(filter_page(chooser, quantity).encode())
+                page.write(filter_page(chooser, quantity, self.has_rule).encode())
 
 
 def _copy_remotely(job: tuple[Input, list[Choice], list[Path]]) -> Path:

@@ -13,7 +13,7 @@ from typing import Any
 import xxhash
 
 import ngram_lm
-from ngram_lm.errors import InputError, OptionError, file_errors
+from ngram_lm.errors import InputError, NgramError, OptionError, file_errors
 from ngram_lm.text.reading.files import STANDARD_STREAM, Listing, is_stream
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import files_in
@@ -96,8 +96,9 @@ class OutputFolder:
             journal = Journal(self, json.loads(json.dumps(run, default=str)), resume, others)
         try:
             yield journal
-        except InputError:  # Mending the input would rule out resuming.
-            shutil.rmtree(journal.path, ignore_errors=True)
+        except NgramError as error:
+            if isinstance(error, InputError) or journal.is_blank:  # A mended input cannot resume.
+                shutil.rmtree(journal.path, ignore_errors=True)
             raise
         shutil.rmtree(journal.path, ignore_errors=True)
 
@@ -132,6 +133,10 @@ class Journal:
             for number, (source, targets) in enumerate(self._targets.items())
             if written.get(number) != _sizes(targets)
         }
+
+    @property
+    def is_blank(self) -> bool:
+        return not any(x.stat().st_size for x in self.path.glob("*") if x.name != "run.json")
 
     def note_written(self, source: Path) -> None:
         """The entry starts its line, in case a kill has cut off the one before."""

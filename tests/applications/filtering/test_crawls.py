@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import COMMAND, cli, write
+from conftest import COMMAND, cli, expects, write
 from pytest import approx
+from subword_files import sentencepiece_model
 
 import ngram_lm
 from ngram_lm import NgramError, NgramWarning
@@ -279,3 +280,16 @@ def test_a_killed_process_leaves_nothing_behind(austen, persuasion, command):
         process.kill()
     run(f"{command} m.nglm in -o out/ --resume")
     assert files("out") == files("whole")
+
+
+@expects("pay for their spelling")
+def test_each_language_can_have_its_tokenizer_and_its_general_model(languages):
+    write("en.model", sentencepiece_model())
+    write("a.jsonl", as_json_lines(languages["en"]))
+    for name, lines in {"own": slice(50), "all": slice(None)}.items():
+        text = [record["text"] for record in languages["en"][lines]]
+        ngram_lm.train(text, 2, "witten-bell", tokenizer="en.model", output=f"{name}-en.nglm")
+    command = "filter own-{}.nglm a.jsonl --field text --against all-{}.nglm --tokenizer {}.model"
+    run(f"{command} --keep 0.2 --model-field meta.lang -o by-field/")
+    run(f"{command} --keep 0.2 -o named/".replace("{}", "en"))
+    assert ids_in("by-field") == ids_in("named") != []

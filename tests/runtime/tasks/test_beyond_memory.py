@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import socket
@@ -14,11 +15,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ngram_lm
+from ngram_lm.applications.filtering.selection import Selection
 from ngram_lm.runtime.tasks.budget import parse_size
 from ngram_lm.runtime.tasks.cluster import connect
 from ngram_lm.runtime.tasks.columns import Allocator
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.saving import saving
+from ngram_lm.text.writing.folders import Journal
 from ngram_lm.training.gathering import (
     count_statistics,
     read_text,
@@ -139,6 +142,24 @@ def test_a_cluster_gives_the_same_bytes(client, shards, method):
     options = {"prune": "0,1", "min_count": 2} if method in SPILLING[::2] else {}
     remote = ngram_lm.train(shards, 2, method, scheduler=client, **options)
     assert as_bytes(remote) == as_bytes(ngram_lm.train(shards, 2, method, **options))
+
+
+def test_a_cluster_resumes_buckets_with_a_model_for_each_language(client, emma, monkeypatch):
+    for name, lines in {"a": emma[:300], "b": emma[300:600]}.items():
+        ngram_lm.train(lines, 2, output=f"{name}.nglm")
+        records = (json.dumps({"text": x, "lang": "ab"[len(x) % 2]}) for x in lines)
+        write(f"in/{name}.jsonl", "\n".join(records))
+    options = {"field": "text", "model_field": "lang", "buckets": 0.5, "resume": True}
+    expected = Selection(Path("{}.nglm"), "in", **options).write("here/")
+    remote = Selection(Path("{}.nglm"), "in", scheduler=client, **options)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(
+            Journal, "note_written", lambda *x, note=Journal.note_written: note(*x) or 1 / 0
+        )
+        remote.write("there/")
+    assert remote.write("there/") == expected
+    for path in Path("here").rglob("*.jsonl"):
+        assert Path("there", *path.parts[1:]).read_bytes() == path.read_bytes()
 
 
 def test_evaluate_and_filter_on_a_cluster(client, shards, persuasion, monkeypatch):
