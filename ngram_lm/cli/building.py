@@ -110,8 +110,9 @@ def count(
 
 
 def _print_most_frequent(counted: "Statistics", top: int | None, style: str) -> None:
-    from ngram_lm.cli.tables import TextColumn, open_table
+    from ngram_lm.cli.tables import open_table
     from ngram_lm.runtime.tasks.columns import spans
+    from ngram_lm.text.writing.tables import TextColumn
     from ngram_lm.training.counting.listing import as_lines, most_frequent
 
     workspace, levels = counted.workspace, counted.levels

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.cli.tables import Table, Values
+from ngram_lm.text.writing.tables import Table, Values
 
 
 def write_rows(table: Table, rows: Sequence[Sequence[Any]]) -> None:

@@ -14,11 +14,7 @@ from ngram_lm.cli.joining import Pieces, join
 from ngram_lm.runtime.tasks.columns import spans
 from ngram_lm.text.reading.files import format_suffix
 from ngram_lm.text.writing.output import refuse_compressed_parquet, refuse_misnamed, writing
-from ngram_lm.text.writing.tables import Cells as Cells
-from ngram_lm.text.writing.tables import Record, sliced
-from ngram_lm.text.writing.tables import Table as Table
-from ngram_lm.text.writing.tables import TextColumn as TextColumn
-from ngram_lm.text.writing.tables import Values as Values
+from ngram_lm.text.writing.tables import Cells, Record, Table, TextColumn, Values, sliced
 
 _AS_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _STYLE_OF_SUFFIX = {

@@ -30,15 +30,11 @@ def samples_of(passage: Passage, records: NDArray[np.void]) -> list[Sample]:
     levels = np.stack([records["model"][rows], np.floor(_LEVELS_A_DECADE * values[rows])], axis=1)
     places: list[tuple[str, int | None]] = [(x.source, n) for x in passage.parts for n in x.lines]
     places, texts = places or [(passage.source, None)] * len(records), passage.text.split(b"\n")
-    return [
-        Sample(
-            records["model"].item(row),
-            values.item(row),
-            *places[row],
-            _beginning(texts[row].decode()),
-        )
-        for row in rows[np.unique(levels, return_index=True, axis=0)[1]].tolist()
-    ]
+    samples = []
+    for row in rows[np.unique(levels, return_index=True, axis=0)[1]].tolist():
+        (source, line), text = places[row], _beginning(texts[row].decode())
+        samples.append(Sample(records["model"].item(row), values.item(row), source, line, text))
+    return samples
 
 
 def _beginning(text: str) -> str:

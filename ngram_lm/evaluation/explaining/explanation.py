@@ -65,7 +65,8 @@ def _cell(name: str, value: object) -> str:
 
 
 def explain(scorer: Scorer, sentence: Sentence, counts: Statistics | None) -> Explanation:
-    counted, smoother = counts and Counted(scorer.model, counts), smoother_of(scorer.storage)
+    counted = None if counts is None else Counted(scorer.model, counts)
+    smoother = smoother_of(scorer.storage)
     steps_of = counted.steps if counted else Trace.steps
     if smoother and isinstance(smoother.given, tuple):
         steps_of = WeightedSum(scorer.storage, smoother.given, counted).steps
