@@ -107,7 +107,7 @@ def _writer(
         with writing(path) as file:
             yield export
     else:
-        with replacing(path) as draft:
+        with replacing(path, stays_cached=form is Format.NGLM) as draft:
             workspace.require_shared(draft)
             yield write_nglm if form is Format.NGLM else export
 

@@ -1,4 +1,4 @@
-"""Fills the hash tables of a probing file, a window of slots at a time if memory is short.
+"""Fills a hash table of a probing file, a window of slots at a time.
 
 Of two keys that meet, the larger one moves on (Amble and Knuth 1974). The order of insertion then
 does not matter, so any number of threads and windows gives the same bytes.
@@ -7,30 +7,20 @@ does not matter, so any number of threads and windows gives the same bytes.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from ngram_lm.runtime.arrays.indexing import place_in_groups
 from ngram_lm.runtime.kernels import AHEAD, I64, U32, Out, kernel
 from ngram_lm.runtime.kernels.instructions import choose, load64, prefetch, store64
-from ngram_lm.runtime.tasks.columns import Column, Joined, even_spans, spans
+from ngram_lm.runtime.tasks.columns import Column, Joined, spans
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.kenlm.probing import Extent, Slots
 
+Entries = Callable[[slice], U32]  # Gives the cells of some entries. The first two are the key.
+
 _MOST_WINDOWS = 1 << 10
 _STRETCH = 1 << 8  # Slots that are read back at a time, for entries that ran over a window's end.
-
-
-class Entries(NamedTuple):
-    """What goes into the slots. Each entry is a slot's cells, of which two are its key."""
-
-    size: int
-    cells: Callable[[slice], U32]
-
-    @classmethod
-    def of(cls, cells: Column, width: int) -> "Entries":
-        return cls(len(cells) // width, partial(_entries_in, cells, width))
 
 
 @dataclass(frozen=True)
@@ -38,110 +28,103 @@ class HashTable:
     file: Column  # In cells.
     extent: Extent
 
-    def fill_window(self, block: int, window: slice, entries: Entries) -> U32:
-        """Returns the entries that ran over its end."""
-        slots = np.zeros((window.stop - window.start) * self.extent.width, np.uint32)
-        left = [
-            self._insert(entries.cells(span), window, slots, are_carried=False)
-            for span in spans(entries.size, block)
+    def fill(self, entries: Entries, count: int, workspace: Workspace) -> None:
+        """Groups the entries by the window in which their search starts, and then fills each."""
+        size = 2 * workspace.block if workspace.allocator.folder is None else workspace.batch
+        bits = (max(size, -(-self.extent.slots // _MOST_WINDOWS)) - 1).bit_length()
+        windows = spans(self.extent.slots, 1 << bits)
+        grouped = workspace.allocator.column(count * self.extent.width, np.uint32)
+        group = partial(self._group, entries, bits, len(windows), grouped)
+        bounds = np.array(workspace.run(group, spans(count, size), "hashing"), np.int64)
+        bounds = bounds.reshape(-1, len(windows) + 1).T
+        jobs = [
+            (window, Joined(grouped, starts, np.cumsum(np.append(0, ends - starts))))
+            for window, starts, ends in zip(windows, bounds, bounds[1:])
         ]
-        self.file[self._cells(window)] = slots
-        return np.concatenate([slots[:0], *left])
+        for window, left in zip(windows, workspace.run(self._fill_window, jobs, "writing")):
+            self._carry_on(left, window.stop)
 
-    def carry_on(self, entries: U32, first: int) -> None:
-        """Into the slots that have been written, from this one on and round the table's end."""
-        while len(entries):
-            first %= self.extent.slots
-            window = slice(first, min(first + _STRETCH, self.extent.slots))
-            slots = self.file[self._cells(window)]
-            entries = self._insert(entries, window, slots, are_carried=True)
-            self.file[self._cells(window)], first = slots, window.stop
-
-    def _cells(self, window: slice) -> slice:
-        return slice(
-            *(self.extent.start + self.extent.width * x for x in (window.start, window.stop))
-        )
-
-    def _insert(self, entries: U32, window: slice, slots: U32, are_carried: bool) -> U32:
-        homes = np.zeros(len(entries) // self.extent.width, np.int64)
-        if not are_carried:
-            _find_homes(Slots(entries, self.extent._replace(start=0)), window.start, homes)
-        return entries[: _insert(entries, self.extent.width, homes, slots)].copy()
-
-    def by_window(self, entries: Entries, workspace: Workspace) -> list[tuple[slice, Entries]]:
-        """For each window, the entries whose search starts in it."""
-        slots, width = self.extent.slots, self.extent.width
-        if workspace.allocator.folder is None or not entries.size:
-            return [(slice(0, slots), entries)]
-        windows = even_spans(slots, min(-(-slots // workspace.part), _MOST_WINDOWS))
-        grouped = workspace.allocator.column(entries.size * width, np.uint32)
-        group = partial(self._group, entries, windows, grouped)
-        bounds = np.array(workspace.run(group, spans(entries.size, workspace.batch), "routing"))
-        jobs = []
-        for window, starts, ends in zip(windows, bounds.T, bounds.T[1:]):
-            own = Joined(grouped, starts, np.cumsum(np.append(0, ends - starts)))
-            jobs.append((window, Entries.of(own, width)))
-        return jobs
-
-    def _group(self, entries: Entries, windows: list[slice], grouped: Column, span: slice) -> I64:
-        """Returns the bounds of the windows' entries, in cells."""
-        cells, width = entries.cells(span), self.extent.width
-        homes = np.empty(span.stop - span.start, np.int64)
-        _find_homes(Slots(cells, self.extent._replace(start=0)), 0, homes)
-        places, bounds = place_in_groups((homes // windows[0].stop).astype(np.uint32), len(windows))
+    def _group(
+        self, entries: Entries, bits: int, windows: int, grouped: Column, span: slice
+    ) -> I64:
+        """Returns the bounds of each window's entries, in cells."""
+        cells, width = entries(span), self.extent.width
+        places, bounds = place_in_groups(self._homes(cells, 0, bits), windows)
         in_order = np.empty_like(cells)
-        in_order.view(f"V{4 * width}")[places] = cells.view(f"V{4 * width}")
+        _move(cells, width, places, in_order)
         grouped[span.start * width : span.stop * width] = in_order
         return (bounds.astype(np.int64) + span.start) * width
 
+    def _homes(self, entries: U32, first: int, bits: int = 0) -> U32:
+        homes = np.empty(len(entries) // self.extent.width, np.uint32)
+        _find_homes(Slots(entries, self.extent._replace(start=0)), first, bits, homes)
+        return homes
 
-def _entries_in(cells: Column, width: int, span: slice) -> U32:
-    return cells[span.start * width : span.stop * width]
+    def _fill_window(self, job: tuple[slice, Column]) -> U32:
+        """Returns the entries that ran over its end."""
+        window, entries = job[0], np.require(job[1][:], requirements="O")
+        slots = np.zeros((window.stop - window.start) * self.extent.width, np.uint32)
+        return self._insert(entries, self._homes(entries, window.start), window, slots)
 
+    def _carry_on(self, entries: U32, first: int) -> None:
+        """Into the slots that have been written, from this one on and round the table's end."""
+        while len(entries):
+            first %= self.extent.slots
+            window = slice(first, first := min(first + _STRETCH, self.extent.slots))
+            homes = np.zeros(len(entries) // self.extent.width, np.uint32)
+            entries = self._insert(entries, homes, window, self.file[self._cells(window)])
 
-def fill(tables: list[tuple[HashTable, Entries]], workspace: Workspace) -> None:
-    """In memory a table is a single task, so it is the tables that share the threads."""
-    jobs = [
-        (table, *job) for table, entries in tables for job in table.by_window(entries, workspace)
-    ]
-    jobs.sort(key=lambda job: -job[2].size)
-    left = workspace.run(partial(_fill_window, workspace.block), jobs, "writing")
-    for (table, window, _), entries in zip(jobs, left):
-        table.carry_on(entries, window.stop)
+    def _insert(self, entries: U32, homes: U32, window: slice, slots: U32) -> U32:
+        left = np.empty_like(entries)
+        size = _insert(entries, self.extent.width, homes, slots, left)
+        self.file[self._cells(window)] = slots
+        return left[:size].copy()
 
-
-def _fill_window(block: int, job: tuple[HashTable, slice, Entries]) -> U32:
-    return job[0].fill_window(block, *job[1:])
+    def _cells(self, window: slice) -> slice:
+        start, width = self.extent.start, self.extent.width
+        return slice(start + width * window.start, start + width * window.stop)
 
 
 @kernel
-def _find_homes(entries: Slots, first: int, homes: Out[I64]) -> None:
+def _find_homes(entries: Slots, first: int, bits: int, homes: Out[U32]) -> None:
+    """Counted from the slot `first`, and without the lowest `bits`."""
     for i in range(len(homes)):
-        homes[i] = entries.home(entries.key(i)) - first
+        homes[i] = (entries.home(entries.key(i)) - first) >> bits
 
 
 @kernel
-def _insert(entries: Out[U32], width: int, homes: I64, slots: Out[U32]) -> int:
-    """Leaves the entries that found no slot at the front, and returns their number of cells.
+def _move(entries: U32, width: int, places: U32, moved: Out[U32]) -> None:
+    """An entry's last two cells move as one. If it has only three, they overlap its key."""
+    for i in range(len(places)):
+        store64(moved, (places[i] + 1) * width - 2, load64(entries, (i + 1) * width - 2))
+        store64(moved, places[i] * width, load64(entries, i * width))
 
-    An entry's last two cells move as one. If it has only three, they overlap its key.
+
+@kernel
+def _insert(entries: Out[U32], width: int, homes: Out[U32], slots: Out[U32], left: Out[U32]) -> int:
+    """No branch could foresee how far an entry must go, so they all take one step at a time.
+
+    Returns how many cells are `left`, of the entries that ran over the end.
     """
-    left, last = 0, len(homes) - 1
-    for i in range(len(homes)):
-        ahead = homes[np.uint64(min(i + 2 * AHEAD, last))] * width
-        prefetch(slots, ahead)
-        prefetch(slots, ahead + 16)
-        key, rest = load64(entries, i * width), load64(entries, (i + 1) * width - 2)
-        cell = homes[i] * width
-        while key and cell < len(slots):
-            met, its_rest = load64(slots, cell), load64(slots, cell + width - 2)
+    waiting, size, step, to_rest = len(homes), 0, np.uint64(width), np.uint64(width - 2)
+    while waiting:
+        kept = np.uint64(0)
+        for i in range(np.uint64(waiting)):
+            prefetch(slots, homes[np.uint64(min(np.int64(i) + AHEAD, waiting - 1))] * step)
+            key, rest = load64(entries, i * step), load64(entries, i * step + to_rest)
+            cell = homes[i] * step
+            if cell >= np.uint64(len(slots)):
+                store64(left, size + width - 2, rest)
+                store64(left, size, key)
+                size += width
+                continue
+            met, its_rest = load64(slots, cell), load64(slots, cell + to_rest)
             stays = met - np.uint64(1) < key  # An empty slot counts as the largest key.
-            store64(slots, cell + width - 2, choose(stays, its_rest, rest))
+            store64(slots, cell + to_rest, choose(stays, its_rest, rest))
             store64(slots, cell, choose(stays, met, key))
-            key, rest = np.uint64(choose(stays, key, met)), np.uint64(choose(stays, rest, its_rest))
-            cell += width
-        if key:
-            store64(entries, left + width - 2, rest)
-            store64(entries, left, key)
-            left += width
-    return left
+            store64(entries, kept * step + to_rest, choose(stays, rest, its_rest))
+            store64(entries, kept * step, choose(stays, key, met))
+            homes[kept] = homes[i] + 1
+            kept += np.uint64(met != 0)
+        waiting = np.int64(kept)
+    return size

@@ -1,6 +1,7 @@
 """Writes the probing type, with the entries that `build_binary` makes of the model's ARPA file."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from ngram_lm.runtime.kernels.instructions import store64
 from ngram_lm.runtime.tasks.columns import Column, FileColumn, dense, whole
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK, LOG10_ZERO
-from ngram_lm.storage.kenlm.filling import Entries, HashTable, fill
+from ngram_lm.storage.kenlm.filling import HashTable
 from ngram_lm.storage.kenlm.hashing import hashes_of
 from ngram_lm.storage.kenlm.header import MAX_WORDS, Header
 from ngram_lm.storage.kenlm.probing import WORD_SLOT, Extent, extended_key, slots_for
@@ -67,10 +68,15 @@ def write_probing(tables: Tables, path: Path, purpose: str, workspace: Workspace
         file.seek(4 * extents[-1].end)
         file.write(b"\0".join([*spelled, b""]))
     cells = FileColumn(str(path.absolute()), np.dtype(np.uint32), extents[-1].end, purpose)
-    word_cells = workspace.allocator.keep(word_slots.view(np.uint32))
-    entries = [Entries.of(word_cells, _WORD_CELLS)]
-    entries += [Entries(count, order.cells) for order, count in zip(orders[1:], counts[1:])]
-    fill([(HashTable(cells, extent), own) for extent, own in zip(extents, entries)], workspace)
+    word_cells = partial(_word_cells, workspace.allocator.keep(word_slots.view(np.uint32)))
+    tasks = [(word_cells, len(word_slots)), *zip([x.cells for x in orders[1:]], counts[1:])]
+    # The largest go first, so that little is left for the disk to take at the end.
+    for extent, task in reversed(list(zip(extents, tasks))):
+        HashTable(cells, extent).fill(*task, workspace)
+
+
+def _word_cells(cells: Column, span: slice) -> U32:
+    return cells[span.start * _WORD_CELLS : span.stop * _WORD_CELLS]
 
 
 def _warn_of_limits(tables: Tables) -> None:

@@ -162,6 +162,11 @@ def test_a_cluster_resumes_buckets_with_a_model_for_each_language(client, emma, 
         assert Path("there", *path.parts[1:]).read_bytes() == path.read_bytes()
 
 
+def test_a_cluster_writes_the_same_kenlm_file(client, shards):
+    ngram_lm.train(shards, 3, scheduler=client, output="remote.bin").save("local.bin")
+    assert Path("remote.bin").read_bytes() == Path("local.bin").read_bytes()
+
+
 def test_evaluate_and_filter_on_a_cluster(client, shards, persuasion, monkeypatch):
     ngram_lm.train(persuasion, output="m.nglm")
     model, address = ngram_lm.load("m.nglm"), client.scheduler.address
