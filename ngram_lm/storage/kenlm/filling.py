@@ -7,6 +7,7 @@ does not matter, so any number of threads and windows gives the same bytes.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -20,7 +21,6 @@ from ngram_lm.storage.kenlm.probing import Extent, Slots
 Entries = Callable[[slice], U32]  # Gives the cells of some entries. The first two are the key.
 
 _MOST_WINDOWS = 1 << 10
-_STRETCH = 1 << 8  # Slots that are read back at a time, for entries that ran over a window's end.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class HashTable:
     def fill(self, entries: Entries, count: int, workspace: Workspace) -> None:
         """Groups the entries by the window in which their search starts, and then fills each."""
         size = 2 * workspace.block if workspace.allocator.folder is None else workspace.batch
-        bits = (max(size, -(-self.extent.slots // _MOST_WINDOWS)) - 1).bit_length()
+        bits = max(size, 2 * self.extent.slots // _MOST_WINDOWS).bit_length() - 1
         windows = spans(self.extent.slots, 1 << bits)
         grouped = workspace.allocator.column(count * self.extent.width, np.uint32)
         group = partial(self._group, entries, bits, len(windows), grouped)
@@ -41,8 +41,13 @@ class HashTable:
             (window, Joined(grouped, starts, np.cumsum(np.append(0, ends - starts))))
             for window, starts, ends in zip(windows, bounds, bounds[1:])
         ]
-        for window, left in zip(windows, workspace.run(self._fill_window, jobs, "writing")):
-            self._carry_on(left, window.stop)
+        carried = np.empty(0, np.uint32)
+        for (slots, left), window in zip(workspace.stream(self._filled, jobs, "writing"), windows):
+            carried = np.append(self._write(window, slots, carried), left)
+        for window in cycle(windows):  # A search goes on from the table's end to its start.
+            if not len(carried):
+                break
+            carried = self._write(window, self.file[self._cells(window)], carried)
 
     def _group(
         self, entries: Entries, bits: int, windows: int, grouped: Column, span: slice
@@ -60,25 +65,22 @@ class HashTable:
         _find_homes(Slots(entries, self.extent._replace(start=0)), first, bits, homes)
         return homes
 
-    def _fill_window(self, job: tuple[slice, Column]) -> U32:
-        """Returns the entries that ran over its end."""
+    def _filled(self, job: tuple[slice, Column]) -> tuple[U32, U32]:
+        """A window's slots, and the entries that ran over its end."""
         window, entries = job[0], np.require(job[1][:], requirements="O")
         slots = np.zeros((window.stop - window.start) * self.extent.width, np.uint32)
-        return self._insert(entries, self._homes(entries, window.start), window, slots)
+        return slots, self._insert(entries, self._homes(entries, window.start), slots)
 
-    def _carry_on(self, entries: U32, first: int) -> None:
-        """Into the slots that have been written, from this one on and round the table's end."""
-        while len(entries):
-            first %= self.extent.slots
-            window = slice(first, first := min(first + _STRETCH, self.extent.slots))
-            homes = np.zeros(len(entries) // self.extent.width, np.uint32)
-            entries = self._insert(entries, homes, window, self.file[self._cells(window)])
-
-    def _insert(self, entries: U32, homes: U32, window: slice, slots: U32) -> U32:
-        left = np.empty_like(entries)
-        size = _insert(entries, self.extent.width, homes, slots, left)
+    def _write(self, window: slice, slots: U32, carried: U32) -> U32:
+        """With the entries from the window before. Returns those that run over this one too."""
+        slots = np.require(slots, requirements="W")
+        left = self._insert(carried, np.zeros(len(carried) // self.extent.width, np.uint32), slots)
         self.file[self._cells(window)] = slots
-        return left[:size].copy()
+        return left
+
+    def _insert(self, entries: U32, homes: U32, slots: U32) -> U32:
+        left = np.empty_like(entries)
+        return left[: _insert(entries, self.extent.width, homes, slots, left)].copy()
 
     def _cells(self, window: slice) -> slice:
         start, width = self.extent.start, self.extent.width

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -40,11 +41,16 @@ def write_probing(tables: Tables, path: Path, purpose: str, workspace: Workspace
     is_listed = np.ones(len(tables.vocabulary), np.bool_)
     is_listed[[BOS, EOS]] = description.has_bos, description.has_eos
     file_ids = workspace.allocator.keep((np.cumsum(is_listed) - 1).astype(np.uint32) * is_listed)
-    as_suffix = (histogram(x, len(y), workspace) for x, y in zip(tables.suffixes[1:], levels))
+    # In memory a histogram is a single task, so it is the orders that share the threads.
+    as_suffix = (workspace if workspace.allocator.folder is None else Workspace()).run(
+        lambda x: histogram(x[0], len(x[1]), workspace), list(zip(tables.suffixes[1:], levels))
+    )
     orders = [_Order(levels[:n], levels[n], x, file_ids) for n, x in enumerate(as_suffix, 1)]
     orders.append(_Order(levels, None, None, file_ids))
 
-    counts, words = tables.ngrams, Spans.of_lines(tables.vocabulary.lines)[is_listed]
+    *special, others = tables.vocabulary.lines.split(b"\n", EOS + 1)
+    spelling = b"\n".join([*compress(special, is_listed), others])
+    counts, words = tables.ngrams, Spans.of_lines(spelling)
     require_within(MAX_WORDS, counts[0], "the number of words", "write ARPA or .nglm")
     header = Header.of_probing(counts)
     start = header.encoded() + np.array([0, len(words)], np.uint32).tobytes()
@@ -60,13 +66,12 @@ def write_probing(tables: Tables, path: Path, purpose: str, workspace: Workspace
     for order, count in zip(orders[1:], counts[1:]):
         cell = extents[-1].end + unigrams.size * (len(extents) == 1)
         extents.append(Extent.of(cell, order.width, slots_for(count, header)))
-    spelled = (word for word, kept in zip(tables.vocabulary.lines.split(b"\n"), is_listed) if kept)
     with file_errors(purpose), path.open("wb") as file:
         file.write(start)
         file.seek(4 * extents[0].end)
         file.write(unigrams.data)
         file.seek(4 * extents[-1].end)
-        file.write(b"\0".join([*spelled, b""]))
+        file.write(spelling.replace(b"\n", b"\0"))
     cells = FileColumn(str(path.absolute()), np.dtype(np.uint32), extents[-1].end, purpose)
     word_cells = partial(_word_cells, workspace.allocator.keep(word_slots.view(np.uint32)))
     tasks = [(word_cells, len(word_slots)), *zip([x.cells for x in orders[1:]], counts[1:])]

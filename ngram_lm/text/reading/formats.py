@@ -10,7 +10,7 @@ from ngram_lm.text.reading import signatures as known
 from ngram_lm.text.reading.options import ID_FORMATS, TextOptions
 from ngram_lm.text.reading.signatures import FORMAT_OF_SUFFIX, SAMPLE_BYTES, Kind, Signature
 
-_NOTES = re.compile(r"(?i)(readme|licen[cs]e)\b.*|.*\.(md|rst|html|py|sh|ya?ml|log|crc|md5|png)")
+NOTES = re.compile(r"(?i)(readme|licen[cs]e)\b.*|.*\.(md|rst|html|py|sh|ya?ml|log|crc|md5|png)")
 
 
 def refuse_binary(start: bytes, name: str, options: TextOptions) -> None:
@@ -125,7 +125,7 @@ def may_hold_records(path: Path, options: TextOptions) -> bool:
     suffix = files.format_suffix(path)
     if (suffix in FORMAT_OF_SUFFIX and suffix != ".json") or files.is_stream(path):
         return True
-    if _NOTES.fullmatch(path.name) and suffix != ".json":
+    if NOTES.fullmatch(path.name) and suffix != ".json":
         return False
     if found := known.by_first_bytes(start := first_bytes(path)):
         return found.kind is Kind.RECORDS or options.input_format == "csv"

@@ -9,8 +9,9 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from ngram_lm.errors import InputError, notice
+from ngram_lm.errors import InputError, notice, warn
 from ngram_lm.text.reading.files import Lines, format_suffix, name_of
+from ngram_lm.text.reading.formats import NOTES
 
 
 class Layout(IntEnum):
@@ -38,7 +39,7 @@ _COUNT_COLUMN = re.compile(r"counts?|freq\w*|n|occurrences")
 _WORD_COLUMN = re.compile(r"(?:\w*-?gram|word|token|term|phrase)s?|(?:w|word|token)_?\d")
 _QUOTED = re.compile(r'"(?=.*"".*")(?:[^"]|"")*"')  # A bare `"` is a word in a table with tabs.
 _DISARMED = re.compile(r"\A'(?=[-=+@])")  # So that a spreadsheet does not take it for a formula.
-_NO_COUNTS = re.compile(r"\dgm\.idx|.*total_?counts.*|(readme|licen[cs]e)\b.*|.*\.(html?|md)", re.I)
+_INDEX_OR_TOTALS = re.compile(r"\dgm\.idx|.*totalcounts.*")
 
 
 def files_with_counts(paths: list[Path]) -> list[Path]:
@@ -48,13 +49,15 @@ def files_with_counts(paths: list[Path]) -> list[Path]:
     others = {
         path
         for path in paths
-        if _NO_COUNTS.fullmatch(path.name)
+        if NOTES.fullmatch(path.name)
+        or _INDEX_OR_TOTALS.fullmatch(path.name)
         or (path.stem == "vocab_cs" and path.parent in with_vocab)
         or (path.name == "total" and path.parent in with_vocab | with_sorted_vocab)
     }
     if not 0 < len(others) < len(set(paths)):
         return paths
-    notice(f"left out what has no counts of its own: {', '.join(sorted(map(name_of, others)))}")
+    tell = warn if any(NOTES.fullmatch(path.name) for path in others) else notice  # It is a guess.
+    tell(f"left out what has no counts of its own: {', '.join(sorted(map(name_of, others)))}")
     return [path for path in paths if path not in others]
 
 
@@ -64,17 +67,17 @@ def laid_out(path: Path, blocks: Iterator[Lines]) -> Iterator[CountLines]:
     while len(sample) < _SAMPLE_LINES and (block := next(blocks, None)):
         first.append(block)
         sample += [x.decode().rstrip() for x in block.text.split(b"\n", _SAMPLE_LINES)[:-1]]
-    table = _Table.with_header(sample[0], name) if sample else None
+    table = _CountTable.with_header(sample[0], name) if sample else None
     is_csv = format_suffix(path) == ".csv"
     layout = table or _layout_of(list(filter(None, sample[:_SAMPLE_LINES])), is_csv)
     for block in chain(first, blocks):
-        if isinstance(layout, _Table):
+        if isinstance(layout, _CountTable):
             yield CountLines(name, layout.rewritten(block, name), Layout.COUNT_LAST)
         else:
             yield CountLines(name, block, layout)
 
 
-def _layout_of(lines: list[str], is_csv: bool) -> "Layout | _Table":
+def _layout_of(lines: list[str], is_csv: bool) -> "Layout | _CountTable":
     """The one that most lines have, so that an error names a line that is really broken."""
 
     def share(pattern: re.Pattern[str]) -> float:
@@ -84,7 +87,7 @@ def _layout_of(lines: list[str], is_csv: bool) -> "Layout | _Table":
         return Layout.BY_YEAR
     _, layout = max(_SHAPES, key=lambda shape: share(shape[0]))
     if layout is None or (is_csv and share(re.compile(r"[^\t]*, *\d+")) == 1):
-        return _Table(partial(_cells, ","), 2, words=[0], counts=1, has_header=False)
+        return _CountTable(partial(_cells, ","), 2, words=[0], counts=1, has_header=False)
     return layout
 
 
@@ -95,7 +98,7 @@ def _cells(delimiter: str, line: str) -> list[str]:
     return [_DISARMED.sub("", cell) for cell in cells] if "'" in line else cells
 
 
-class _Table(NamedTuple):
+class _CountTable(NamedTuple):
     cells: Callable[[str], list[str]]
     width: int
     words: list[int]  # Their columns.
@@ -103,7 +106,7 @@ class _Table(NamedTuple):
     has_header: bool = True
 
     @classmethod
-    def with_header(cls, line: str, name: str) -> "_Table | None":
+    def with_header(cls, line: str, name: str) -> "_CountTable | None":
         cells = partial(_cells, next((x for x in "\t,;" if x in line), "\t"))
         columns = [cell.strip().lower() for cell in cells(line[:1000])]
         counts = [i for i, column in enumerate(columns) if _COUNT_COLUMN.fullmatch(column)]

@@ -98,6 +98,7 @@ def test_other_texts_keep_their_underscores(text, markers):
     assert load_counts("a.counts").most_common() == counts.most_common()
 
 
+@expects("no counts of its own.*readme")
 @pytest.mark.parametrize("given", ["web", "web/data", "web/data/*/*"])
 def test_web_1t(given):
     def compressed(name, order):
