@@ -112,7 +112,7 @@ def _insert(entries: Out[U32], width: int, homes: Out[U32], slots: Out[U32], lef
     while waiting:
         kept = np.uint64(0)
         for i in range(np.uint64(waiting)):
-            prefetch(slots, homes[np.uint64(min(np.int64(i) + AHEAD, waiting - 1))] * step)
+            prefetch(slots, homes[np.uint64(min(int(np.int64(i)) + AHEAD, waiting - 1))] * step)
             key, rest = load64(entries, i * step), load64(entries, i * step + to_rest)
             cell = homes[i] * step
             if cell >= np.uint64(len(slots)):
@@ -128,5 +128,5 @@ def _insert(entries: Out[U32], width: int, homes: Out[U32], slots: Out[U32], lef
             store64(entries, kept * step, choose(stays, key, met))
             homes[kept] = homes[i] + 1
             kept += np.uint64(met != 0)
-        waiting = np.int64(kept)
+        waiting = int(np.int64(kept))
     return size

@@ -15,7 +15,7 @@ from ngram_lm.runtime.kernels.instructions import store64
 from ngram_lm.runtime.tasks.columns import Column, FileColumn, dense, whole
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK, LOG10_ZERO
-from ngram_lm.storage.kenlm.filling import HashTable
+from ngram_lm.storage.kenlm.filling import Entries, HashTable
 from ngram_lm.storage.kenlm.hashing import hashes_of
 from ngram_lm.storage.kenlm.header import MAX_WORDS, Header
 from ngram_lm.storage.kenlm.probing import WORD_SLOT, Extent, extended_key, slots_for
@@ -74,10 +74,11 @@ def write_probing(tables: Tables, path: Path, purpose: str, workspace: Workspace
         file.write(spelling.replace(b"\n", b"\0"))
     cells = FileColumn(str(path.absolute()), np.dtype(np.uint32), extents[-1].end, purpose)
     word_cells = partial(_word_cells, workspace.allocator.keep(word_slots.view(np.uint32)))
-    tasks = [(word_cells, len(word_slots)), *zip([x.cells for x in orders[1:]], counts[1:])]
+    tasks: list[tuple[Entries, int]] = [(word_cells, len(word_slots))]
+    tasks += zip([order.cells for order in orders[1:]], counts[1:])
     # The largest go first, so that little is left for the disk to take at the end.
-    for extent, task in reversed(list(zip(extents, tasks))):
-        HashTable(cells, extent).fill(*task, workspace)
+    for extent, (entries, count) in reversed(list(zip(extents, tasks))):
+        HashTable(cells, extent).fill(entries, count, workspace)
 
 
 def _word_cells(cells: Column, span: slice) -> U32:
