@@ -63,15 +63,18 @@ class Destination:
         if not self.folder:
             refuse_overwriting([output], [self.sources, *protected])
 
-    def copy(self, chosen: Chosen) -> None:
-        if self.folder:
-            copy_to_files(chosen, self.folder.targets, self.options)
-        else:
-            _copy_to_file(chosen, self.sources, self.path, self.options)
+
+def kept_rows(chosen: Chosen) -> Iterator[tuple[int, Any]]:
+    """Each after the number of its bucket. A line of a file comes as `str`, without its end."""
+    for passage, kept in chosen:
+        rows, (places, buckets) = passage.rows, np.nonzero(np.atleast_2d(kept).T)
+        for bucket, row in zip(buckets.tolist(), map(rows.__getitem__, places.tolist())):
+            yield bucket, row.decode().rstrip("\r\n") if isinstance(row, bytes) else row
 
 
-def _copy_to_file(chosen: Chosen, sources: list[Path], target: Path, options: TextOptions) -> None:
+def copy_to_file(chosen: Chosen, destination: Destination) -> None:
     """All the sources must have one format, and the target's name must not promise another."""
+    sources, target, options = destination.sources, destination.path, destination.options
     filled = [path for path in sources if is_stream(path) or path.stat().st_size]
     named = FORMAT_OF_SUFFIX.get(format_suffix(target))
     found = sorted({_format_of(path, options) for path in filled})

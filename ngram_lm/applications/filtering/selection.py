@@ -8,11 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ngram_lm.applications.by_field import ModelsByField
 from ngram_lm.applications.filtering.choosing import Chooser, FilterReport
-from ngram_lm.applications.filtering.copying import Destination, copy_to_files
+from ngram_lm.applications.filtering.copying import (
+    Destination,
+    copy_to_file,
+    copy_to_files,
+    kept_rows,
+)
 from ngram_lm.applications.filtering.criteria import Criteria, RecordScorer
 from ngram_lm.applications.filtering.passes import Choice, Input, Passes
 from ngram_lm.applications.filtering.rule import Rule
@@ -22,7 +25,7 @@ from ngram_lm.runtime.tasks.spool import Spool
 from ngram_lm.storage.base import Storage
 from ngram_lm.text.reading.options import TextKeywords, TextOptions
 from ngram_lm.text.reading.reader import Text, given_paths, paths_in
-from ngram_lm.text.writing.folders import Journal, by_flag
+from ngram_lm.text.writing.folders import Journal, by_flag, refuse_resuming
 from ngram_lm.text.writing.output import page_named, refuse_overwriting, writing
 
 if TYPE_CHECKING:
@@ -102,11 +105,8 @@ class Selection:
         each comes in a pair, after the number of its bucket.
         """
         with self._without_output() as passes:
-            for passage, kept in passes.chosen():
-                rows, (places, buckets) = passage.rows, np.nonzero(kept.T)
-                for row, bucket in zip(map(rows.__getitem__, places.tolist()), buckets.tolist()):
-                    shown = row.decode().rstrip("\r\n") if isinstance(row, bytes) else row
-                    yield (bucket, shown) if self._rule.buckets else shown
+            for bucket, row in kept_rows(passes.chosen()):
+                yield (bucket, row) if self._rule.buckets else row
 
     def survey(self) -> FilterReport:
         """Only the counts, the quantiles and the page."""
@@ -122,7 +122,7 @@ class Selection:
         )
         if (folder := destination.folder) is None:
             with self._passes(destination.sources) as passes:
-                destination.copy(passes.chosen())
+                copy_to_file(passes.chosen(), destination)
             return self.report
         settings = self._settings | {"a model": self._scorer.models.identity}
         with (
@@ -148,8 +148,7 @@ class Selection:
             copy_to_files(passes.chosen(), targets, self._options, journal.note_written)
 
     def _without_output(self) -> AbstractContextManager[Passes]:
-        if self._resume:
-            raise OptionError("--resume keeps the files that are finished, so it needs `-o DIR/`")
+        refuse_resuming(self._resume)
         paths = paths_in(self._text, self._options)
         return self._passes(self._text if paths is None else paths)
 

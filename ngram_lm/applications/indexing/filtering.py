@@ -4,10 +4,15 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any, NamedTuple
 
-from ngram_lm.applications.filtering.copying import Chosen, Destination, copy_to_files
+from ngram_lm.applications.filtering.copying import (
+    Chosen,
+    Destination,
+    copy_to_file,
+    copy_to_files,
+    kept_rows,
+)
 from ngram_lm.applications.filtering.criteria import checksum_of
 from ngram_lm.applications.filtering.passes import Choice, Input
 from ngram_lm.applications.indexing.index_file import IndexFile
@@ -23,7 +28,7 @@ from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import Text, given_paths, paths_in, read_rows
 from ngram_lm.text.reading.shards import map_files, remote_files
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
-from ngram_lm.text.writing.folders import by_flag
+from ngram_lm.text.writing.folders import by_flag, refuse_resuming
 from ngram_lm.text.writing.output import page_named, refuse_overwriting, writing
 
 
@@ -97,13 +102,10 @@ class MatchSelection:
 
     def __iter__(self) -> Iterator[Any]:
         """Python's objects come as they were given, and lines as `str`, without their ends."""
-        if self._resume:
-            raise OptionError("--resume keeps the files that are finished, so it needs `-o DIR/`")
+        refuse_resuming(self._resume)
         paths = paths_in(self._text, self._options)
         with self._chosen(self._text if paths is None else paths) as chosen:
-            for passage, kept in chosen:
-                for row in compress(passage.rows, kept.tolist()):
-                    yield row.decode().rstrip("\r\n") if isinstance(row, bytes) else row
+            yield from (row for _, row in kept_rows(chosen))
 
     def write(self, output: str | os.PathLike[str]) -> MatchReport:
         """To one file; or to a folder, with one file for each input."""
@@ -112,7 +114,7 @@ class MatchSelection:
         destination = Destination(self._text, output, self._options, 0, self._resume, [index.path])
         if (folder := destination.folder) is None:
             with self._chosen(destination.sources) as chosen:
-                destination.copy(chosen)
+                copy_to_file(chosen, destination)
             return self.report
         settings = by_flag(max_match=max_match) | {"an index": index.checksum}
         with folder.journal(settings, self._resume, filter(None, [self._page])) as journal:

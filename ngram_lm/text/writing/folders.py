@@ -25,9 +25,14 @@ _JOURNAL = ".unfinished-"
 def is_folder_meant(given: list[Path], output: str | os.PathLike[str], resume: bool) -> bool:
     refuse_inside([path := Path(output)], given)
     is_meant = path != STANDARD_STREAM and (path.is_dir() or str(output).endswith(("/", os.sep)))
-    if resume and not is_meant:
-        raise OptionError("--resume keeps the files that are finished, so it needs `-o DIR/`")
+    refuse_resuming(resume and not is_meant)
     return is_meant
+
+
+def refuse_resuming(resume: bool) -> None:
+    """For any output but a folder."""
+    if resume:
+        raise OptionError("--resume keeps the files that are finished, so it needs `-o DIR/`")
 
 
 def stamp_of(path: Path) -> list[int]:
