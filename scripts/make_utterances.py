@@ -21,7 +21,7 @@ from transformers import AutoModelForCTC, AutoProcessor
 CORPORA = Path(__file__).resolve().parent.parent / "corpora"
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 NETWORK = "facebook/wav2vec2-base-960h"
-NOISE = 0.3  # Of the speech's amplitude.
+NOISE = 0.6  # Of the speech's amplitude.
 
 
 def main(folder: Path, count: int) -> None:

@@ -5,6 +5,7 @@ import json
 import math
 import warnings
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
@@ -120,6 +121,22 @@ def assert_steps_agree(model, line, has_states):
         context += ["<s>"] * (word == "</s>")
 
 
+def assert_searches_agree(model):
+    """With one way to read a text, a search's score is the model's."""
+    words = ["she", "was", "very"]
+    tokens = [x.token for x in model.token_scores(" ".join(words), eos=False)]
+    if any(x.oov or x.log10_prob < -50 for x in model.token_scores(tokens)):
+        return
+    expected = model.score(tokens)
+    assert model.best_path(words).log10_prob == approx(expected, abs=1e-4)
+    said = tokens if model.tokenizer.file else list(" ".join(words))
+    labels = ["", *(model.vocabulary[3:] if model.tokenizer.file else " " + ascii_lowercase)]
+    logits = np.full((2 * len(said), len(labels)), -99.0)
+    logits[1::2, 0] = logits[range(0, len(logits), 2), list(map(labels.index, said))] = 0
+    found = ngram_lm.Decoder(model, labels, alpha=1, beta=0).decode(logits)
+    assert (found.text.split(), found.score) == (words, approx(expected * math.log(10), abs=1e-3))
+
+
 def assert_ids_agree(model, line):
     pieces = model.tokenizer.subwords
     ids = list(map(pieces.id_of, pieces.encode([line])[0]))
@@ -144,6 +161,8 @@ def test_every_call_agrees(options, kind, form, texts):
         warnings.simplefilter("ignore", NgramWarning)  # Odd options on odd text earn most of them.
         model = built(kind, form, dict(options))
         info = model.info()
+        if not info.get("cache"):
+            assert_searches_agree(model)
         for words in texts:
             line = " ".join(words)
             assert_sums_agree(model, line, form)

@@ -75,7 +75,7 @@ class Decoder:
             bool(closed_vocabulary),
             *[0.0] * 3,
         )
-        self._start = lm.start(self.model.storage.description.has_bos)
+        self._start = lm.start()
         self._search(1)
 
     @classmethod

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
     from ngram_lm.api.counts import Counts
     from ngram_lm.applications.filtering.selection import Selection
-    from ngram_lm.applications.lattices.given import Slot
+    from ngram_lm.applications.lattices.given import PathFinder, Slot
     from ngram_lm.applications.lattices.maps import Map
     from ngram_lm.applications.lattices.segmenting import WordSegmenter
     from ngram_lm.evaluation.explaining.explanation import Explanation
@@ -278,6 +278,12 @@ class Model:
         drawn = self._predictor.generate(prompt, sampling, count, max_tokens, seed)
         return drawn[0] if sentences is None else drawn
 
+    @cached_property
+    def _path_finder(self) -> "PathFinder":
+        from ngram_lm.applications.lattices.given import PathFinder
+
+        return PathFinder(self.lm)
+
     def best_path(
         self,
         candidates: "Iterable[Slot] | None" = None,
@@ -292,9 +298,7 @@ class Model:
         Each position has a list of candidates, or a dict of them with log10 scores. Or else give
         `edges` of (start, end, word, log10 score).
         """
-        from ngram_lm.applications.lattices.given import best_path
-
-        found = best_path(self.lm, candidates, edges, nbest, bos, eos)
+        found = self._path_finder(candidates, edges, nbest, bos, eos)
         return found[0] if nbest is None else found
 
     def disambiguate(

@@ -1,23 +1,37 @@
 """The commands that choose among the readings of a text: disambiguate and segment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from ngram_lm.cli import options as shared
 
+if TYPE_CHECKING:
+    from ngram_lm.api.model import Model
+
 _PASSAGE_BYTES = 1 << 16
 
 
-def _blocks(text: tuple[Path, ...], encoding: str) -> Iterator[str]:
-    """Whole lines. An id at the start of one is a word like any other, and passes through."""
-    from ngram_lm.text.reading.options import TextOptions
-    from ngram_lm.text.reading.reader import read
+class _Block(NamedTuple):
+    lines: str  # With LF after each.
+    ids: list[str]  # Each is "" without --ids.
 
-    options = TextOptions(encoding=encoding, ids=False, keep_empty_lines=True)
-    return (passage.text.decode() for passage in read(text, options, _PASSAGE_BYTES, eager=True))
+
+def _blocks(text: tuple[Path, ...], model: "Model", options: dict[str, Any]) -> Iterator[_Block]:
+    from ngram_lm.text.reading.options import TextKeywords, TextOptions
+    from ngram_lm.text.reading.reader import read_rows
+
+    given = {name: options[name] for name in options if name in TextKeywords.__annotations__}
+    reading = TextOptions(**given | {"keep_empty_lines": True})
+    for passage in read_rows(text, reading, _PASSAGE_BYTES, eager=True):
+        lines = passage.written(model.tokenizer).decode().replace("\r", " ")
+        yield _Block(lines, passage.ids or [""] * lines.count("\n"))
+
+
+def _joined(ids: list[str], lines: Iterable[str]) -> bytes:
+    return "".join([f"{x} {y}\n" if x else f"{y}\n" for x, y in zip(ids, lines)]).encode()
 
 
 @click.command()
@@ -33,8 +47,7 @@ def _blocks(text: tuple[Path, ...], encoding: str) -> Iterator[str]:
 @click.option("--restore", metavar="case,accents", help="Restore these from the model's words.")
 @click.option("--nbest", type=click.IntRange(1), metavar="N", help="Print rows with the N best.")
 @shared.table_output
-@shared.tokenizing
-@shared.encoding
+@shared.reading_lines
 @shared.running
 def disambiguate(
     model: Path,
@@ -59,18 +72,23 @@ def disambiguate(
     require_one(map_file, restore)
     refuse_overwriting([output], [text, model, map_file])
     style, encoding = style_for(output, options["style"]), options["encoding"]
-    choose = disambiguator(shared.open_model(model, options).lm, map_file, restore, encoding)
-    blocks = (block.split("\n")[:-1] for block in _blocks(text, encoding))
+    loaded = shared.open_model(model, options)
+    choose, blocks = (
+        disambiguator(loaded.lm, map_file, restore, encoding),
+        _blocks(text, loaded, options),
+    )
     if nbest is None and style == "table":
         with writing(output) as file:
-            for lines in blocks:
-                file.write("".join(f"{choose(line, 1)[0].text}\n" for line in lines).encode())
+            for lines, ids in blocks:
+                file.write(_joined(ids, (choose(line, 1)[0].text for line in lines.split("\n"))))
                 file.flush()
         return
-    with open_table(output, style, ["line", "rank", "text", "log10_prob"]) as table:
-        for number, line in enumerate((line for lines in blocks for line in lines), 1):
+    rows = (row for lines, ids in blocks for row in zip(ids, lines.split("\n")))
+    names = ["id" if options["ids"] else "line", "rank", "text", "log10_prob"]
+    with open_table(output, style, names) as table:
+        for number, (id_, line) in enumerate(rows, 1):
             found = enumerate(choose(line, nbest or 1), 1)
-            write_rows(table, [(number, rank, *reading) for rank, reading in found])
+            write_rows(table, [(id_ if options["ids"] else number, i, *x) for i, x in found])
 
 
 @click.command()
@@ -79,8 +97,7 @@ def disambiguate(
 @click.option(
     "-o", "--output", type=shared.OUTPUT, default="-", metavar="FILE", help="Write the text here."
 )
-@shared.tokenizing
-@shared.encoding
+@shared.reading_lines
 @shared.running
 def segment(model: Path, text: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Put spaces between the words of Chinese or Thai. Without TEXT, reads standard input.
@@ -95,14 +112,15 @@ def segment(model: Path, text: tuple[Path, ...], output: Path, **options: Any) -
 
     refuse_overwriting([output], [text, model])
     refuse_misnamed(output, "plain text")
-    segmenter = WordSegmenter(shared.open_model(model, options).lm)
+    loaded = shared.open_model(model, options)
+    segmenter = WordSegmenter(loaded.lm)
 
-    def spaced(block: str) -> bytes:
-        lines = segmenter(block).split("\n")[:-1]
-        return "".join([" ".join(line.split()) + "\n" for line in lines]).encode()
+    def spaced(block: _Block) -> bytes:
+        lines = segmenter(block.lines).split("\n") if block.lines else []
+        return _joined(block.ids, (" ".join(line.split()) for line in lines))
 
     workspace = Workspace.local(options["threads"], options["progress"])
     with writing(output) as file:
-        for result in workspace.stream(spaced, _blocks(text, options["encoding"]), "segmenting"):
+        for result in workspace.stream(spaced, _blocks(text, loaded, options), "segmenting"):
             file.write(result)
             file.flush()

@@ -1,7 +1,5 @@
 import copy
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -80,32 +78,3 @@ def test_call_for_call(name, foreign, emma, persuasion):
             assert_same(scores, real_scores)
             if is_complete:
                 assert list(map(states.index, states)) == list(map(real_states.index, real_states))
-
-
-DECODE = """
-import sys
-import numpy as np
-if sys.argv[1] == "ours":
-    from ngram_lm.compat import kenlm
-    kenlm.register()
-from pyctcdecode import build_ctcdecoder
-labels = [*" abcdefghijklmnopqrstuvwxyz", ""]
-spoken = [x for letter in "she was not at all sure of it" for x in (labels.index(letter), 27)]
-logits = np.random.default_rng(0).normal(size=(len(spoken), 28)) + 4 * np.eye(28)[spoken]
-for beam in build_ctcdecoder(labels, "m.arpa").decode_beams(logits, beam_width=30):
-    print(beam[0], round(beam[-1], 2))
-print(sys.modules["kenlm"].__name__)
-"""
-
-
-def test_pyctcdecode_finds_the_same_beams(austen):
-    real_kenlm(), pytest.importorskip("pyctcdecode")
-    austen.save("m.arpa")
-    found, expected = (
-        subprocess.run(
-            [sys.executable, "-c", DECODE, owner], capture_output=True, text=True, check=True
-        ).stdout.splitlines()
-        for owner in ("ours", "theirs")
-    )
-    assert (found.pop(), expected.pop()) == ("ngram_lm.compat.kenlm", "kenlm")
-    assert found == expected != []

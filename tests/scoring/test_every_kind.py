@@ -1,7 +1,9 @@
 """One suite for every kind of model: each call must agree with `token_scores`."""
 
 import pickle
+from itertools import product
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 import pytest
@@ -147,3 +149,15 @@ def test_tables(model, models):
     line = " ".join(TEST[-1])
     [bits] = ngram_lm.classify({"own": model, "other": models["back-off"]}, [line])["own"]
     assert bits == approx(model.evaluate([line], spell_oov=True).bits_per_byte)
+
+
+def test_searches(model):
+    if has_states(model, lambda: model.best_path([])):
+        slots = [["she", "he"], ["was", "qqq"], ["not", "very", "of"], ["well", "."]]
+        expected = sorted(model.score_batch(list(map(list, product(*slots)))), reverse=True)
+        assert [x.log10_prob for x in model.best_path(slots, nbest=5)] == approx(expected[:5])
+        assert model.segment("shewasverywell") == ["she", "was", "very", "well"]
+    if has_states(model, lambda: ngram_lm.Decoder(model, ["", *" " + ascii_lowercase])):
+        decoder = ngram_lm.Decoder(model, ["", *" " + ascii_lowercase], alpha=1, beta=0)
+        logits = 99 * np.eye(28)[list(map(decoder.labels.index, "she was very"))]
+        assert decoder.decode(logits).score == approx(model.score("she was very") * np.log(10))

@@ -19,14 +19,18 @@ from ngram_lm.applications.decoding.prefixes import (
     Objective,
     Prefix,
 )
-from ngram_lm.applications.lattices.back_pointers import PARENT, mixed
+from ngram_lm.applications.lattices.back_pointers import PARENT, copy_cells, mixed
 from ngram_lm.runtime.kernels import F32, F64, I64, Out, kernel, routine
 
 FULL = -1
 # The counters: frames done; hypotheses; rows in use; the first stamp that is not yet in the table;
 # the last frame's label if it had only one, or else -1; and frames since the last recombination.
 FRAME, SIZE, USED, STAMP, ONLY_LABEL, UNCOMBINED = range(6)
+# The levels: ln of what the masses have been divided by; and the least that a new prefix must have,
+# beside the best. It rises while the beam is full, as with the adaptive beam of Kaldi's decoders.
+LOG_SCALE, BAR = range(2)
 
+_SLACK = 0.25  # The bar, beside the lowest mass of a full beam.
 _LOG_MOST = 600.0  # Of a gain, which must fit in a float.
 _TINY = 1e-300
 _WORK = 200_000  # Pairs of a hypothesis and a label, after which Python may hear Ctrl-C.
@@ -61,7 +65,7 @@ class Hypotheses(NamedTuple):
 
 class Memory(NamedTuple):
     counters: Out[I64]
-    log_scale: Out[F64]  # One number: what the masses have been divided by.
+    levels: Out[F64]
     rows: Out[I64]
     width: int
     beam: Hypotheses
@@ -109,7 +113,7 @@ def advance(objective: Objective, limits: Limits, memory: Memory, probs: F32) ->
         count, total = _choose_labels(limits, objective.is_closed, frame, memory)
         only_label = memory.labels[0] if count == 1 else -1
         if only_label < 0 or only_label != counters[ONLY_LABEL]:
-            grown = _grow(objective, limits, memory, frame, count)
+            grown = _grow(objective, limits.blank, memory.levels[BAR], memory, frame, count)
             if grown == FULL:
                 return done, True
             work += count * counters[SIZE]
@@ -117,7 +121,7 @@ def advance(objective: Objective, limits: Limits, memory: Memory, probs: F32) ->
         elif only_label != limits.blank:
             for i in range(counters[SIZE]):
                 memory.beam.ends[i] += 1
-        memory.log_scale[0] -= math.log(total)
+        memory.levels[LOG_SCALE] -= math.log(total)
         counters[FRAME], counters[ONLY_LABEL], done = counters[FRAME] + 1, only_label, done + width
     return done, False
 
@@ -126,7 +130,7 @@ def advance(objective: Objective, limits: Limits, memory: Memory, probs: F32) ->
 def end_texts(objective: Objective, limits: Limits, memory: Memory, ones: F32) -> int:
     """Fill `grown` with the whole texts, and return their number. The beam stays as it is."""
     memory.labels[0] = len(memory.labels)
-    return _grow(objective, limits, memory, ones, 1)
+    return _grow(objective, limits.blank, 0.0, memory, ones, 1)
 
 
 @routine
@@ -160,7 +164,9 @@ def _choose_labels(
 
 
 @routine
-def _grow(objective: Objective, limits: Limits, memory: Memory, frame: F32, count: int) -> int:
+def _grow(
+    objective: Objective, blank: int, bar: float, memory: Memory, frame: F32, count: int
+) -> int:
     """Fill `grown`, and return its size, or FULL."""
     counters, first_arcs, labels = memory.counters, objective.arcs.first_arcs, memory.labels[:count]
     if 2 * counters[SIZE] > len(memory.keys):
@@ -170,8 +176,8 @@ def _grow(objective: Objective, limits: Limits, memory: Memory, frame: F32, coun
         ways += first_arcs[label + 1] - first_arcs[label]
     mask = memory.mask_for(ways * counters[SIZE])
     counters[STAMP] += len(memory.keys)
-    size, best = _stay(limits.blank, memory, frame, labels, mask)
-    return _extend(objective, limits, memory, frame, labels, mask, size, best)
+    size, best = _stay(blank, memory, frame, labels, mask)
+    return _extend(objective, blank, bar, memory, frame, labels, mask, size, best)
 
 
 @routine
@@ -199,7 +205,8 @@ def _stay(blank: int, memory: Memory, frame: F32, labels: I64, mask: int) -> tup
 @routine
 def _extend(
     objective: Objective,
-    limits: Limits,
+    blank: int,
+    bar: float,
     memory: Memory,
     frame: F32,
     labels: I64,
@@ -211,9 +218,9 @@ def _extend(
     beam, grown, counters, arcs = memory.beam, memory.grown, memory.counters, objective.arcs
     now, used = counters[FRAME], counters[USED]
     for label in labels:
-        for i in range(np.uint64(counters[SIZE] if label != limits.blank else 0)):
+        for i in range(np.uint64(counters[SIZE] if label != blank else 0)):
             before = beam.masses[i] * frame[label]
-            if label == beam.labels[i] or before <= best * limits.least_mass:
+            if label == beam.labels[i] or before <= best * bar:
                 continue
             parent = memory.row(beam.prefixes[i])
             for arc in range(arcs.first_arcs[label], arcs.first_arcs[label + 1]):
@@ -231,10 +238,10 @@ def _extend(
                     best = max(best, total)
                     if 2 * mass <= total:
                         continue
-                    _copy(known.cells, row.cells)
+                    copy_cells(known.cells, 0, row.cells, 0, memory.width)
                 else:
-                    _copy(parent.cells, row.cells)
-                    least = best * limits.least_mass
+                    copy_cells(parent.cells, 0, row.cells, 0, memory.width)
+                    least = best * bar
                     gain = objective.follow(row, arc, least / before, memory.spare)
                     total = before * _factor(gain)
                     if gain == -np.inf or total < least:
@@ -253,12 +260,6 @@ def _extend(
 def _key(text: int, label: int) -> int:
     """The label keeps clear of the phase's bits, since texts may differ in those alone."""
     return mixed(text, label << 2)
-
-
-@routine
-def _copy(source: I64, target: I64) -> None:
-    for cell in range(np.uint64(len(source))):
-        target[cell] = source[cell]
 
 
 @routine
@@ -294,7 +295,7 @@ def _prune(objective: Objective, limits: Limits, memory: Memory, size: int) -> f
             place, mass = 0 if i == top else count, max(masses[i] * scale, _TINY)
             memory.beam.put(place, grown.prefixes[i], grown.labels[i], grown.ends[i], mass)
             count += i != top
-    counters[SIZE] = count
+    counters[SIZE], memory.levels[BAR] = count, max(_SLACK * lowest * scale, limits.least_mass)
     return best
 
 

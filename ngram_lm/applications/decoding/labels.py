@@ -16,7 +16,7 @@ from ngram_lm.text.tokenizing.subwords.pieces import SPACE_MARK, piece_bytes
 GivenLabels: TypeAlias = str | os.PathLike[str] | Mapping[str, int] | Iterable[str]
 
 # The first group that occurs decides: ESPnet has <blank> beside a <pad> that is no blank.
-_BLANKS = [("", "<blank>", "<blk>", "[blank]", "<ctc_blank>"), ("<pad>", "[pad]"), ("<eps>", "ϵ")]
+_BLANKS = [("<blank>", "<blk>", "[blank]", "<ctc_blank>"), ("<pad>", "[pad]"), ("<eps>", "ϵ")]
 _SEPARATORS = " ", "<space>", "|"
 _SPECIAL = re.compile(r"(?!<0x..>)<.+>|\[.+\]|▁?⁇▁?|#\d+")
 # GPT-2 writes each byte that is not printable as a character from U+0100 on.
@@ -58,6 +58,8 @@ def _blank(names: list[str], given: int | str | None, separator: str | None) -> 
     if given is not None:
         index = whole_number(given, "--blank", -len(names), len(names))
         return index + len(names) * (index < 0)
+    if "" in names:  # pyctcdecode may have written it for several labels.
+        return names.index("")
     for group in [*_BLANKS, ("_",) if separator not in (None, "_") else ()]:
         if len(found := [i for i, name in enumerate(names) if name.lower() in group]) == 1:
             return found[0]

@@ -33,6 +33,8 @@ TEXT = 4  # A hash of it, with the phase in its lowest two bits.
 WEIGHT, AHEAD, SPELLED = 5, 6, 7
 NODE, HOTWORD, STATE = 8, 9, 10
 EMPTY, IN_WORD, AFTER_CUT, AFTER_SPACE = range(4)  # The phases.
+# Looking ahead at an unknown word: its remaining letters cost more than those of a known one.
+_LOG10_DOUBT = -1.0
 
 
 class Prefix(NamedTuple):
@@ -142,21 +144,21 @@ class Objective(NamedTuple):
     def _spell(self, row: Prefix, byte: int, so_far: float, least: float, spare: I64) -> bool:
         """Add a byte to the token. Most would leave the trie, and fail before any look-up."""
         trie, values, node = self.trie, row.values, row.cells[NODE]
+        unknown = trie.log10_unknown + _LOG10_DOUBT
         if node != OUTSIDE:
             row.cells[NODE] = child = trie.child(node, byte)
             if child != OUTSIDE:
                 values[AHEAD] = trie.log10_below[child]
                 if not self.is_closed:
-                    unknown = trie.log10_unknown + trie.log10_spelled[child]
-                    values[AHEAD] = max(values[AHEAD], unknown)
+                    values[AHEAD] = max(values[AHEAD], unknown + trie.log10_spelled[child])
                 return True
-            best = self.log10_weight * (trie.log10_unknown + trie.log10_spelled[node])
+            best = self.log10_weight * (unknown + trie.log10_spelled[node])
             if self.is_closed or math.exp(so_far + best) < least:
                 return False
             self._leave_trie(row, node)
         state = row.cells[STATE + self.model.width :]
         values[SPELLED] += _advance(trie.speller, state, FIRST_BYTE + byte, spare)
-        values[AHEAD] = trie.log10_unknown + values[SPELLED]
+        values[AHEAD] = unknown + values[SPELLED]
         return True
 
     @routine

@@ -79,7 +79,8 @@ class Stream:
         self._rows[0] = 0
         self._rows[0, STATE : STATE + len(search.start)] = search.start
         self._rows[0, HOTWORD] = objective.hotwords.moves[objective.hotwords.columns[SPACE]]
-        self._memory = self._allocate(_FIRST_ROOM, np.array([0, 1, 1, 0, -1, 0]), np.zeros(1))
+        counters, levels = np.array([0, 1, 1, 0, -1, 0]), np.array([0, search.limits.least_mass])
+        self._memory = self._allocate(_FIRST_ROOM, counters, levels)
         self._memory.beam.put(0, 0, search.limits.blank, 0, 1.0)
         self._is_finished, self._full_at = False, -1
 
@@ -107,8 +108,8 @@ class Stream:
     def nbest(self) -> list[Transcript]:
         """Different texts, the best first: as many as the stream was made for, at most."""
         objective, limits = self._search[:2]
-        unpruned, ones = limits._replace(least_mass=0.0), np.ones(self._labels + 1, np.float32)
-        while (size := beam.end_texts(objective, unpruned, self._memory, ones)) == beam.FULL:
+        ones = np.ones(self._labels + 1, np.float32)
+        while (size := beam.end_texts(objective, limits, self._memory, ones)) == beam.FULL:
             self._make_room()
         grown, found = self._memory.grown, dict[str, Transcript]()
         for index in (-grown.masses[:size]).argsort(kind="stable").tolist():
@@ -116,18 +117,20 @@ class Stream:
             texts = list(map(self._search.texts.__getitem__, path[:, ARC].tolist()))
             words = b"".join(texts).replace(b"%c" % CUT, b"").split()
             text = b" ".join(words).decode(errors="replace")
-            score = math.log(max(grown.masses[index], math.ulp(0))) + self._memory.log_scale.item()
+            score = math.log(max(grown.masses[index], math.ulp(0))) + self._memory.levels.item(
+                beam.LOG_SCALE
+            )
             frames = path[:, START].tolist(), path[:, PARENT_END].tolist()
             found.setdefault(text, Transcript(text, score, texts, *frames))
             if len(found) == limits.nbest:
                 break
         return list(found.values())
 
-    def _allocate(self, room: int, counters: I64, log_scale: F64) -> beam.Memory:
+    def _allocate(self, room: int, counters: I64, levels: F64) -> beam.Memory:
         cells, width = np.empty((7, room), np.int64), self._rows.shape[1]
         return beam.Memory(
             counters,
-            log_scale,
+            levels,
             self._rows.ravel(),
             width,
             beam=beam.Hypotheses(cells[0], cells[1], cells[2], np.empty(room)),
@@ -148,6 +151,6 @@ class Stream:
         self._rows, counters[USED], live[:] = with_room(self._rows, counters[USED], live, free)
         self._memory = old._replace(rows=self._rows.ravel())
         if is_stuck:
-            self._memory = self._allocate(2 * len(old.keys), counters, old.log_scale)
+            self._memory = self._allocate(2 * len(old.keys), counters, old.levels)
             for source, target in zip(old.beam, self._memory.beam):
                 target[: len(live)] = source[: len(live)]

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from ngram_lm.applications.lattices.viterbi import Candidates, Edges, best_paths
 from ngram_lm.scoring.language_model import LanguageModel
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.reading.phrases import phrase_tokens
+
+_ROOM = 1 << 10
 
 
 class Candidate(NamedTuple):
@@ -29,36 +32,55 @@ class Reading(NamedTuple):
     log10_prob: float
 
 
+class Group(NamedTuple):
+    """Candidates in columns, which a lattice takes without a loop."""
+
+    texts: list[str]
+    log10_probs: "array[float]"
+    lengths: list[int]
+    tokens: "array[int]"
+    spellings: "array[int]"
+
+    @classmethod
+    def of(cls, candidates: Iterable[Candidate], units: Units, are_joined: bool = True) -> "Group":
+        """If the texts are to be joined, cutting one of them elsewhere must make no new text."""
+        group, ids = cls([], array("d"), [], array("I"), array("q")), units.vocabulary.id_of
+        for text, tokens, log10_prob in candidates:
+            is_spelled = are_joined and "".join(tokens).replace("▁", "") == text.replace(" ", "")
+            group.texts.append(text)
+            group.log10_probs.append(log10_prob)
+            group.lengths.append(len(tokens))
+            group.tokens.extend([ids.get(token, UNK) for token in tokens])
+            group.spellings.extend(map(hash, tokens if is_spelled else [text] * len(tokens)))
+        return group
+
+
 class Alternatives:
     """Numbers groups of candidates. Each is made once, however many edges offer it."""
 
     def __init__(self, lm: LanguageModel, bos: bool = True, eos: bool = True) -> None:
-        description = lm.storage.description
-        self._stepper, self._start = lm.stepper, lm.start(bos and description.has_bos)
-        self._ids = lm.storage.vocabulary.id_of
-        self._groups: dict[Hashable, int] = {}
-        self._texts = [""]
-        ending = [EOS, BOS] if eos and description.has_eos else [BOS]  # This is group 0.
-        self._first_candidates, self._log10_probs = array("q", [0, 1]), array("d", [0])
-        self._first_tokens, self._tokens = array("q", [0, len(ending)]), array("I", ending)
-        self._spellings = array("q", ending)
+        self._stepper, self._start = lm.stepper, lm.start(bos)
+        self._numbers: dict[Hashable, int] = {}
+        ending = [EOS, BOS] if eos and lm.storage.description.has_eos else [BOS]  # Group 0.
+        self._texts, self._log10_probs = [""], array("d", [0])
+        self._first_candidates, self._first_tokens = (
+            array("q", [0, 1]),
+            array("q", [0, len(ending)]),
+        )
+        self._tokens, self._spellings = array("I", ending), array("q", ending)
 
-    def group(self, key: Hashable, candidates: Callable[[], Iterable[Candidate]]) -> int:
-        if key not in self._groups:
-            for text, tokens, log10_prob in candidates():
-                self._texts.append(text)
-                self._log10_probs.append(log10_prob)
-                self._tokens.extend([self._ids.get(token, UNK) for token in tokens])
-                self._first_tokens.append(len(self._tokens))
-                self._spellings.extend(self.spellings(text, tokens))
-            self._groups[key] = len(self._first_candidates) - 1
+    def number(self, make: Callable[..., Group], *arguments: Hashable) -> int:
+        """Of the group that a function makes from these arguments."""
+        if arguments not in self._numbers:
+            group = make(*arguments)
+            self._numbers[arguments] = len(self._first_candidates) - 1
+            self._texts += group.texts
+            self._log10_probs += group.log10_probs
+            self._first_tokens.extend(accumulate(group.lengths, initial=self._first_tokens.pop()))
+            self._tokens += group.tokens
+            self._spellings += group.spellings
             self._first_candidates.append(len(self._texts))
-        return self._groups[key]
-
-    def spellings(self, text: str, tokens: Sequence[str]) -> Iterable[int]:
-        """Tokens that write a text stand for it, so that cutting it elsewhere makes no new text."""
-        is_written = "".join(tokens).replace("▁", "") == text.replace(" ", "")
-        return map(hash, tokens if is_written else [text] * len(tokens))
+        return self._numbers[arguments]
 
     def best(self, edges: Sequence[tuple[int, int, int]], nbest: int) -> list[Choice]:
         """The edges are (start, end, group), in the order of their ends."""
@@ -74,7 +96,7 @@ class Alternatives:
         lattice = Edges(starts, ends, groups, np.zeros(len(starts)))
         return [
             Choice([self._texts[i] for i in path.candidates[:-1].tolist()], path.log10_prob)
-            for path in best_paths(self._stepper, self._start, candidates, lattice, nbest)
+            for path in best_paths(self._stepper, self._start, candidates, lattice, nbest, _ROOM)
         ]
 
 

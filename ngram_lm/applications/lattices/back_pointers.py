@@ -17,6 +17,12 @@ def mixed(key: Any, value: Any) -> Any:
     return np.int64(product ^ (product >> np.uint64(29)))
 
 
+@routine
+def copy_cells(source: I64, start: int, target: I64, place: int, size: int) -> None:
+    for cell in range(size):
+        target[np.uint64(place + cell)] = source[np.uint64(start + cell)]
+
+
 def with_room(rows: I64, used: int, live: I64, free: int) -> tuple[I64, int, I64]:
     """Drop the rows that lead to no `live` one, and see that half, and `free` more, are free.
 

@@ -2,18 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ngram_lm.applications.lattices.alternatives import Alternatives, Candidate, tokens_of
+from ngram_lm.applications.lattices.alternatives import Alternatives, Candidate, Group, tokens_of
 from ngram_lm.applications.lattices.units import Units, is_unspaced
 from ngram_lm.errors import InputError, OptionError, real_number, whole_number
 from ngram_lm.scoring.language_model import LanguageModel
 
 Slot: TypeAlias = str | Iterable[str] | Mapping[str, float]
 _Offer: TypeAlias = tuple[Any, ...]  # Of words, or of pairs of a word and its score.
+_REMEMBERED = 1 << 12
 
 
 class BestPath(NamedTuple):
@@ -21,45 +23,41 @@ class BestPath(NamedTuple):
     log10_prob: float  # The model's, plus the scores of the path's candidates.
 
 
-class _Words(Alternatives):
-    def spellings(self, text: str, tokens: Sequence[str]) -> Iterable[int]:
-        """Paths differ if their lists of words do."""
-        return [hash(text)] * len(tokens)
+class PathFinder:
+    """Remembers the latest lists of candidates, since a converter offers the same ones again."""
+
+    def __init__(self, lm: LanguageModel) -> None:
+        self._lm, self._units = lm, Units.of(lm)
+        self._group = lru_cache(_REMEMBERED)(partial(_group, self._units))
+        self._has_words = lru_cache(_REMEMBERED)(partial(_has_words, self._units))
+
+    def __call__(
+        self, slots: Iterable[Slot] | None, edges: Any, nbest: int | None, bos: bool, eos: bool
+    ) -> list[BestPath]:
+        if (slots is None) == (edges is None):
+            raise OptionError("give either a list with each position's candidates, or edges=")
+        count = 1 if nbest is None else whole_number(nbest, "--nbest", 1, 2**40)
+        offers = _of_edges(edges) if slots is None else _of_slots(slots)
+        alternatives = Alternatives(self._lm, bos, eos)
+        has_spaces = not self._units.are_characters or any(map(self._has_words, offers.values()))
+        listed = [
+            (start, end, alternatives.number(self._group, offer, has_spaces and start > 0))
+            for (start, end), offer in offers.items()
+        ]
+        if not (found := alternatives.best(listed, count)):
+            raise InputError("no path of edges leads from the first position to the last")
+        return [BestPath(list(filter(None, words)), log10_prob) for words, log10_prob in found]
 
 
-def best_path(
-    lm: LanguageModel,
-    slots: Iterable[Slot] | None,
-    edges: Any,
-    nbest: int | None,
-    bos: bool,
-    eos: bool,
-) -> list[BestPath]:
-    if (slots is None) == (edges is None):
-        raise OptionError("give either a list with each position's candidates, or edges=")
-    count = 1 if nbest is None else whole_number(nbest, "--nbest", 1, 2**40)
-    offers = _of_edges(edges) if slots is None else _of_slots(slots)
-    units, alternatives = Units.of(lm), _Words(lm, bos, eos)
-    distinct = {offer: _scored(offer) for offer in offers.values()}
-    # For a model of characters, candidates are either its tokens, or words with spaces between.
-    are_words = not units.are_characters or any(
-        len(word) > 1 and not is_unspaced(word[0]) and word not in units.vocabulary
-        for scored in distinct.values()
-        for word, _ in scored
-    )
+def _group(units: Units, offer: _Offer, follows_space: bool) -> Group:
+    candidates = (Candidate(x, tokens_of(x, units, follows_space), y) for x, y in _scored(offer))
+    return Group.of(candidates, units, are_joined=False)
 
-    def group(offer: _Offer, follows_space: bool) -> int:
-        return alternatives.group(
-            (offer, follows_space),
-            lambda: (
-                Candidate(x, tokens_of(x, units, follows_space), y) for x, y in distinct[offer]
-            ),
-        )
 
-    listed = [(start, end, group(x, are_words and start > 0)) for (start, end), x in offers.items()]
-    if not (found := alternatives.best(listed, count)):
-        raise InputError("no path of edges leads from the first position to the last")
-    return [BestPath([word for word in words if word], log10_prob) for words, log10_prob in found]
+def _has_words(units: Units, offer: _Offer) -> bool:
+    """For a model of characters, candidates are either its tokens, or words with spaces between."""
+    longer = (word for word, _ in _scored(offer) if len(word) > 1)
+    return any(not is_unspaced(word[0]) and word not in units.vocabulary for word in longer)
 
 
 def _of_slots(slots: Iterable[Slot]) -> dict[tuple[int, int], _Offer]:

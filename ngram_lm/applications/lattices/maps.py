@@ -10,12 +10,18 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TypeAlias
 
-from ngram_lm.applications.lattices.alternatives import Alternatives, Candidate, Reading, tokens_of
+from ngram_lm.applications.lattices.alternatives import (
+    Alternatives,
+    Candidate,
+    Group,
+    Reading,
+    tokens_of,
+)
 from ngram_lm.applications.lattices.units import Units, is_unspaced
 from ngram_lm.applications.lattices.word_trie import LOG10_ZERO
 from ngram_lm.errors import InputError, OptionError, real_number, warn
 from ngram_lm.scoring.language_model import LanguageModel
-from ngram_lm.text.reading.files import name_of, read_chunks, require_utf8, transcode, whole_lines
+from ngram_lm.text.reading.inputs import read_lines
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.tokenizing.unicode import normalize
 
@@ -40,25 +46,23 @@ class Mapper:
                 if length <= end and (source := words[end - length : end]) in self._map:
                     edges.append((end - length, end, source))
         covered = {at for start, end, _ in edges for at in range(start, end)}
-        lattice = [(a, b, self._group(source, a > 0, False)) for a, b, source in edges]
+        number = partial(self._alternatives.number, self._group)
+        lattice = [(a, b, number(source, a > 0, False)) for a, b, source in edges]
         lattice += [
-            (at, at + 1, self._group((word,), at > 0, at in covered))
+            (at, at + 1, number((word,), at > 0, at in covered))
             for at, word in enumerate(words)
             if (word,) not in self._map
         ]
         found = self._alternatives.best(sorted(lattice, key=lambda edge: edge[1]), nbest)
         return [Reading(self._join(x.texts), x.log10_prob) for x in found]
 
-    def _group(self, source: tuple[str, ...], follows_space: bool, is_covered: bool) -> int:
-        key = source, follows_space, is_covered
-        return self._alternatives.group(key, partial(self._candidates, *key))
-
-    def _candidates(
-        self, source: tuple[str, ...], follows_space: bool, is_covered: bool
-    ) -> Iterator[Candidate]:
+    def _group(self, source: tuple[str, ...], follows_space: bool, is_covered: bool) -> Group:
         """A word that some longer source covers stays as it is only if no other path exists."""
-        for text, log10_prob in self._map.get(source, {source[0]: LOG10_ZERO * is_covered}).items():
-            yield Candidate(text, tokens_of(text, self._units, follows_space), log10_prob)
+        units, offered = self._units, self._map.get(source, {source[0]: LOG10_ZERO * is_covered})
+        candidates = (
+            Candidate(x, tokens_of(x, units, follows_space), y) for x, y in offered.items()
+        )
+        return Group.of(candidates, units)
 
     def _split(self, text: str) -> tuple[str, ...]:
         """At spaces; and for a model of characters, also round those of unspaced scripts."""
@@ -93,11 +97,7 @@ def _listed(given: Map) -> Iterator[_Entry]:
 
 def lines_of(path: Path, encoding: str) -> list[str]:
     """Those of a small file, which may well look like a table."""
-    chunks = read_chunks(path, 1 << 20)
-    is_utf8, name = TextOptions(encoding=encoding).is_utf8, name_of(path)
-    blocks = list(whole_lines(chunks if is_utf8 else transcode(chunks, encoding, name), name))
-    for block in blocks:
-        require_utf8(block, name)
+    blocks = read_lines(path, TextOptions(encoding=encoding))
     return b"".join(block.text for block in blocks).decode().split("\n")[:-1]
 
 

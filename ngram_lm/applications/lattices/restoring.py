@@ -3,11 +3,18 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable
 from itertools import accumulate, pairwise, starmap
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
-from ngram_lm.applications.lattices.alternatives import Alternatives, Candidate, Reading, tokens_of
+from ngram_lm.applications.lattices.alternatives import (
+    Alternatives,
+    Candidate,
+    Group,
+    Reading,
+    tokens_of,
+)
 from ngram_lm.applications.lattices.units import Units
 from ngram_lm.errors import InputError, OptionError
 from ngram_lm.scoring.language_model import LanguageModel
@@ -17,6 +24,7 @@ from ngram_lm.text.tokenizing.unicode import lower, refuse_piled_marks
 
 _STROKES = str.maketrans("đłøħıĐŁØĦ’‘", "dlohiDLOH''")  # Unicode does not decompose these.
 _SENTENCE_END = re.compile(r"[.!?]\W*$")
+_known: "WeakKeyDictionary[Units, _Forms]" = WeakKeyDictionary()
 
 
 class _Bare(dict[int, str]):
@@ -31,6 +39,19 @@ class _Bare(dict[int, str]):
         return self.setdefault(code, lower(bare)[0] if self._is_lower else bare)
 
 
+class _Forms(NamedTuple):
+    by_bare: dict[str, list[str]]
+    has_capitals: bool
+    has_accents: bool
+
+    @classmethod
+    def of(cls, words: list[str], bare: _Bare) -> "_Forms":
+        text, forms = "\n".join(words), defaultdict(list)
+        for key, word in zip(text.translate(bare).split("\n"), words):
+            forms[key].append(word)
+        return cls(forms, text != text.lower(), not text.isascii())
+
+
 class Restorer:
     def __init__(self, lm: LanguageModel, restore: str | Iterable[str]) -> None:
         names = set(re.split(r"\s*,\s*", restore) if isinstance(restore, str) else restore)
@@ -43,17 +64,15 @@ class Restorer:
                 "--restore needs a model of words or characters, not of subword pieces"
             )
         self._bare, self._key = _Bare(is_lower=False), _Bare(is_lower=True)
-        words = lm.storage.vocabulary.words[EOS + 1 :]
-        text = "\n".join(words)
-        if self._case and text == text.lower():
+        if self._units not in _known:
+            _known[self._units] = _Forms.of(lm.storage.vocabulary.words[EOS + 1 :], self._key)
+        self._forms, has_capitals, has_accents = _known[self._units]
+        if self._case and not has_capitals:
             raise InputError(
                 "--restore case needs a model with capitals; train it without --lowercase"
             )
-        if names == {"accents"} and text.isascii():
+        if names == {"accents"} and not has_accents:
             raise InputError("--restore accents needs a model whose words have accents")
-        self._forms = defaultdict(list)
-        for key, word in zip(text.translate(self._key).split("\n"), words):
-            self._forms[key].append(word)
         self._groups: dict[str, list[int]] = {}
 
     def __call__(self, line: str, nbest: int) -> list[Reading]:
@@ -63,12 +82,11 @@ class Restorer:
             if i % 2:
                 is_inside = bool(runs[i - 1] and runs[i + 1])
                 may_end = is_inside and bool(_SENTENCE_END.search(runs[i - 1][-8:]))
-                key = run, is_inside, may_end
-                groups.append(self._alternatives.group(key, partial(self._gaps, *key)))
+                groups.append(self._alternatives.number(self._gaps, run, is_inside, may_end))
             elif run:
                 if run not in self._groups:
                     self._groups[run] = [
-                        self._alternatives.group(part, partial(self._candidates, part))
+                        self._alternatives.number(self._candidates, part)
                         for part in self._parts(run)
                     ]
                 groups += self._groups[run]
@@ -76,11 +94,12 @@ class Restorer:
         texts = {"".join(x.texts): x.log10_prob for x in reversed(found)}
         return sorted(starmap(Reading, texts.items()), key=lambda x: -x.log10_prob)
 
-    def _gaps(self, spaces: str, is_inside: bool, may_end: bool) -> Iterator[Candidate]:
+    def _gaps(self, spaces: str, is_inside: bool, may_end: bool) -> Group:
         """Without capitals nothing shows where a sentence ends, so the model decides that too."""
-        yield Candidate(spaces, [self._units.space] if self._units.space and is_inside else [])
+        gaps = [Candidate(spaces, [self._units.space] if self._units.space and is_inside else [])]
         if may_end and self._units.tokenizer.split_sentences:
-            yield Candidate(spaces, ["</s>", "<s>"])
+            gaps.append(Candidate(spaces, ["</s>", "<s>"]))
+        return Group.of(gaps, self._units)
 
     def _parts(self, run: str) -> list[str]:
         """Text between spaces, cut into the model's tokens; or else at punctuation."""
@@ -93,10 +112,11 @@ class Restorer:
             return [run[a:b] for a, b in pairwise(accumulate(lengths, initial=0))]
         return re.findall(r"\w+(?:['’]\w+)*|\W", run)
 
-    def _candidates(self, typed: str) -> list[Candidate]:
+    def _candidates(self, typed: str) -> Group:
         forms = self._forms.get(typed.translate(self._key), [])
         found = [Candidate(text, [x]) for x in forms if (text := self._written(typed, x))]
-        return found or [Candidate(typed, tokens_of(typed, self._units, follows_space=False))]
+        found = found or [Candidate(typed, tokens_of(typed, self._units, follows_space=False))]
+        return Group.of(found, self._units)
 
     def _written(self, typed: str, word: str) -> str | None:
         """The text with what is to be restored taken from a word, unless their accents clash."""

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ngram_lm.applications.lattices.substrings import Spelled, spell_all
 from ngram_lm.applications.lattices.units import Units
 from ngram_lm.applications.lattices.viterbi import Candidates, Edges, best_paths
 from ngram_lm.applications.lattices.word_trie import (
-    FIRST_BYTE,
+    LOG10_ZERO,
     OUTSIDE,
     ROOT,
     WordTrie,
@@ -24,13 +25,15 @@ from ngram_lm.text.spans import LF, SPACE, is_separator
 from ngram_lm.text.tokenizing import unicode
 
 _LONGEST = 40  # Characters in a word.
-_RING = 64  # Holds that many.
+_RING, _LAST = 64, 63  # Holds that many.
 _BLOCK = 1 << 13  # Characters at a time.
+_MARGIN = 1.5  # In log10: how much context might do for an unknown word.
+_ROOM = 32  # States at one place.
 _SPELLED_SHARE = 0.995  # An unknown word is no longer than this share of the known ones are.
 _MARKS = r"[\p{M}\p{Emoji_Modifier}\u200d\u0e33\u0eb3]"
 _ALPHANUMERIC = r"[\p{Latin}\p{Cyrillic}\p{Greek}\d]"
 _LETTER, _MARK = 1, 2
-_NOTHING = BOS  # The group of an edge that only adds its score.
+_NOTHING = BOS  # The group of a space.
 
 
 class _NewEdges(NamedTuple):
@@ -47,6 +50,13 @@ class _NewEdges(NamedTuple):
         return count + 1
 
 
+class _Dictionary(NamedTuple):
+    trie: WordTrie
+    log10_probs: F64  # With no context.
+    longest_unknown: int
+    margin: float
+
+
 class WordSegmenter:
     """A character is taken with its marks. A number, or a Latin word in Chinese, counts as one."""
 
@@ -57,12 +67,14 @@ class WordSegmenter:
                 "segmenting needs a model of words; train one on text that has spaces between them,"
                 " without --tokenizer"
             )
-        self._stepper, self._start = lm.stepper, lm.start(description.has_bos)
-        self._trie, self._tokenizer = word_trie(lm), description.tokenizer
+        self._stepper, self._start = lm.stepper, lm.start()
+        trie, self._tokenizer = word_trie(lm), description.tokenizer
         is_letter = unicode.table_of(_ALPHANUMERIC if units.are_unspaced else r"\d")
         self._kinds = np.where(unicode.table_of(_MARKS), _MARK, is_letter).astype(np.uint8)
         lengths = sorted(map(len, lm.storage.vocabulary.words[EOS + 1 :])) or [1]
-        self._longest_unknown = min(lengths[int(_SPELLED_SHARE * len(lengths))], _LONGEST)
+        longest = min(lengths[int(_SPELLED_SHARE * len(lengths))], _LONGEST)
+        log10_probs = np.log10(np.maximum(lm.unigrams, 10**LOG10_ZERO))
+        self._words = _Dictionary(trie, log10_probs, longest, _MARGIN)
         # Each word's id is its group. That of `</s>` starts the next line.
         size, ending = len(lm.storage.vocabulary), [EOS, BOS] if description.has_eos else [BOS]
         tokens = np.concatenate([[UNK], ending, np.arange(EOS + 1, size)]).astype(np.uint32)
@@ -78,18 +90,20 @@ class WordSegmenter:
     def __call__(self, lines: str) -> str:
         """Lines that each end in LF, with a space after each word, beside any that were there."""
         text = encode_lines([lines[:-1]])
-        codes = np.frombuffer(lines.encode("utf-32-le"), np.uint32)
-        starts, offsets = np.empty((2, len(codes) + 1), np.int64)
+        codes = np.frombuffer(lines.encode("utf-32"), np.uint32, offset=4)  # After its BOM.
+        starts, offsets = np.empty(len(codes) + 1, np.int64), np.empty(len(codes) + 1, np.int64)
         count = _find_characters(codes, self._kinds, starts, offsets)
         starts, offsets = starts[: count + 1], offsets[: count + 1]
         if self._fold(lines) != lines:
             folded = [self._fold(lines[a:b]).encode() for a, b in pairwise(starts.tolist())]
             text, offsets = b"".join(folded), np.cumsum([0, *map(len, folded)])
-        blocks = [self._edges(text, offsets, first) for first in range(0, count, _BLOCK)]
-        edges = Edges(*map(np.concatenate, zip(*blocks))) if blocks[1:] else blocks[0]
-        del blocks
-        [path] = best_paths(self._stepper, self._start, self._candidates, edges)
-        cuts = starts[path.nodes[path.nodes & 1 == 0] >> 1].tolist()
+        edges = self._edges(text, offsets, 0)
+        if count > _BLOCK:
+            rest = (self._edges(text, offsets, first) for first in range(_BLOCK, count, _BLOCK))
+            blocks = [edges, *([column.copy() for column in block] for block in rest)]
+            edges = Edges._make(map(np.concatenate, zip(*blocks)))
+        [path] = best_paths(self._stepper, self._start, self._candidates, edges, 1, _ROOM)
+        cuts = starts[path.nodes].tolist()
         return " ".join([lines[a:b] for a, b in zip([0, *cuts], cuts)])
 
     def _fold(self, text: str) -> str:
@@ -100,13 +114,12 @@ class WordSegmenter:
         """Those that end in a block. They may start before it."""
         origin = max(first - _LONGEST, 0)
         offsets = offsets[origin : first + _BLOCK + 1]
-        size = len(offsets) * (min(_LONGEST, len(offsets)) + 2)
-        starts, ends, groups = np.empty((3, size), np.uint32)
+        spelled = spell_all(self._words.trie, text, offsets)
+        size = len(offsets) * _LONGEST
+        starts, ends, groups = (np.empty(size, np.uint32) for _ in range(3))
         edges = _NewEdges(starts, ends, groups, np.empty(size))
-        states, after = np.empty((2, len(offsets) * self._trie.speller.width), np.int64)
-        longest = self._longest_unknown
-        count = _list_edges(self._trie, text, offsets, origin, first, longest, states, after, edges)
-        return Edges._make(column[:count].copy() for column in edges)
+        count = _list_edges(self._words, spelled, text, offsets, origin, first, edges)
+        return Edges(starts[:count], ends[:count], groups[:count], edges.log10_probs[:count])
 
 
 @kernel
@@ -126,72 +139,48 @@ def _find_characters(codes: U32, kinds: U8, starts: Out[I64], offsets: Out[I64])
 
 @kernel
 def _list_edges(
-    trie: WordTrie,
+    words: _Dictionary,
+    spelled: Spelled,
     text: bytes,
     offsets: I64,
     origin: int,
     first: int,
-    longest: int,
-    states: Out[I64],
-    after: Out[I64],
     edges: _NewEdges,
 ) -> int:
-    """Node 2i is before character i. Node 2i + 1 is after the `<unk>` of a word that starts there.
-
-    A word is begun at each character. Once two have the same state of the spelling model, which
-    soon happens, only the later one is advanced.
-    """
-    nodes, spelled = on_stack(_RING), on_stack(_RING).view(np.float64)
-    tokens, log10_probs = on_stack(_RING).view(np.uint32), on_stack(_RING).view(np.float64)
-    speller, width = trie.speller, trie.speller.width
-    count = known = unknown = distinct = 0  # The earliest starts of each kind that are still open.
+    """Every known word, and the unknown ones that would be near the best with no context."""
+    trie, count, known, unknown = words.trie, 0, 0, 0  # The earliest starts that are still open.
+    nodes, best, scores = (
+        on_stack(_RING),
+        on_stack(_RING).view(np.float64),
+        on_stack(_RING).view(np.float64),
+    )
+    best[0] = 0
     for i in range(len(offsets) - 1):
-        node, count = 2 * (origin + i), count if origin + i > first else 0
+        end, highest = i + 1, -np.inf
+        count = count if origin + i > first else 0
         if is_separator(text[offsets[i]]):
-            count = edges.add(
-                count, node, node + 2, EOS if text[offsets[i]] == LF else _NOTHING, 0.0
-            )
-            known = unknown = distinct = i + 1
+            group = EOS if text[offsets[i]] == LF else _NOTHING
+            count = edges.add(count, origin + i, origin + end, group, 0.0)
+            known, unknown, best[end & _LAST] = end, end, 0.0
             continue
-        nodes[i % _RING], spelled[i % _RING] = ROOT, 0.0
-        for cell in range(width):
-            states[i * width + cell] = trie.spelling_states[cell]
-        known, unknown = max(known, i + 1 - _LONGEST), max(unknown, i + 1 - longest)
-        distinct = max(distinct, unknown)
-        for at in range(offsets[i], offsets[i + 1] + 1):
-            is_end, size = at == offsets[i + 1], i + 1 - distinct
-            for j in range(size):
-                tokens[j] = EOS if is_end else FIRST_BYTE + text[at]
-            speller.advance(states[distinct * width :], tokens[:size], after, log10_probs)
-            if is_end:
-                break
-            for start in range(known, i + 1):
-                if nodes[start % _RING] != OUTSIDE:
-                    nodes[start % _RING] = trie.child(nodes[start % _RING], text[at])
-            for start in range(unknown, i + 1):
-                spelled[start % _RING] += log10_probs[max(start - distinct, 0)]
-            for cell in range(size * width):
-                states[distinct * width + cell] = after[cell]
-            while distinct < i and _are_equal(states, distinct * width, width):
-                distinct += 1
-        while known <= i and nodes[known % _RING] == OUTSIDE:
-            known += 1
-        count = edges.add(count, node, node + 1, UNK, trie.log10_raise)
-        for start in range(min(known, unknown), i + 1):
-            is_inside = start >= known and nodes[start % _RING] != OUTSIDE
-            word = np.int64(trie.words[nodes[start % _RING]]) if is_inside else UNK
+        nodes[i & _LAST] = ROOT
+        known, unknown = max(known, end - _LONGEST), max(unknown, end - words.longest_unknown)
+        for start in range(min(known, unknown), end):
+            node, score = trie.walk(nodes[start & _LAST], text, offsets[i], offsets[end]), -np.inf
+            nodes[start & _LAST], known = node, known + (start == known and node == OUTSIDE)
+            word = np.int64(trie.words[node]) if node != OUTSIDE else UNK
             if word != UNK:
-                count = edges.add(count, 2 * (origin + start), node + 2, word, 0.0)
+                count = edges.add(count, origin + start, origin + end, word, 0.0)
+                highest = max(highest, best[start & _LAST] + words.log10_probs[word])
             elif start >= unknown:
-                log10_prob = spelled[start % _RING] + log10_probs[max(start - distinct, 0)]
-                count = edges.add(count, 2 * (origin + start) + 1, node + 2, _NOTHING, log10_prob)
+                score = spelled.log10_prob(start, offsets[start], offsets[end])
+                highest = max(highest, best[start & _LAST] + trie.log10_unknown + score)
+            scores[start & _LAST] = score
+        best[end & _LAST], least = highest, highest - words.margin - trie.log10_unknown
+        for start in range(unknown, end):
+            score = scores[start & _LAST]
+            if best[start & _LAST] + score > least:
+                count = edges.add(
+                    count, origin + start, origin + end, UNK, trie.log10_raise + score
+                )
     return count
-
-
-@routine
-def _are_equal(states: I64, first: int, width: int) -> bool:
-    """Whether a state equals the next."""
-    differences = 0
-    for cell in range(first, first + width):
-        differences |= states[cell] ^ states[cell + width]
-    return differences == 0

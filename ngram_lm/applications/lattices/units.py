@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
+from ngram_lm.runtime.arrays.largest import largest
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.scoring.language_model import LanguageModel
 from ngram_lm.storage.base import Storage
@@ -32,7 +31,7 @@ class Units:
     def __init__(self, lm: LanguageModel) -> None:
         vocabulary, probs = lm.storage.vocabulary, lm.unigrams[EOS + 1 :]
         self.vocabulary, self.tokenizer = vocabulary, lm.storage.description.tokenizer
-        ids = np.argsort(-probs, kind="stable")[:_SAMPLE] + EOS + 1
+        ids = largest(probs, _SAMPLE) + EOS + 1
         bounds = zip(vocabulary.bounds[ids].tolist(), vocabulary.bounds[ids + 1].tolist())
         self.tokens = [str(vocabulary.spelling.data[a : b - 1], "utf-8") for a, b in bounds]
         self._probs = lm.unigrams[ids]

@@ -1,10 +1,16 @@
 """The exact best paths through a lattice: Viterbi's search over the model's states."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.applications.lattices.back_pointers import PARENT, mixed, path_to, with_room
+from ngram_lm.applications.lattices.back_pointers import (
+    PARENT,
+    copy_cells,
+    mixed,
+    path_to,
+    with_room,
+)
 from ngram_lm.applications.lattices.word_trie import LOG10_ZERO
 from ngram_lm.runtime.kernels import F64, I64, U32, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import on_stack
@@ -16,7 +22,6 @@ from ngram_lm.text.lexicon import BOS
 _CANDIDATE, _NODE, _SCORE, _TEXT, _STATE = range(1, 6)
 _TILE = 256  # Steps at a time.
 _WORK = 1 << 20  # Steps after which Python may hear Ctrl-C.
-_FIRST_ROOM = 1 << 10  # Rows at one node.
 
 
 class Candidates(NamedTuple):
@@ -55,14 +60,26 @@ class _Trellis(NamedTuple):
     nbest: int
 
 
+class _Tile(NamedTuple):
+    """Rows, each with a candidate. Their first words go in one batch, so cache misses overlap."""
+
+    rows: I64
+    candidates: I64
+    scores: F64  # The edge's and the candidate's own.
+    words: U32
+    log10_probs: F64
+
+
 def best_paths(
-    stepper: Stepper, start: I64, candidates: Candidates, edges: Edges, nbest: int = 1
+    stepper: Stepper, start: I64, candidates: Candidates, edges: Edges, nbest: int, room: int
 ) -> list[LatticePath]:
-    """The last edge must end in `<s>`, which brings all paths to one state."""
-    last, width, room = edges.ends.item(-1), _STATE + stepper.width, _FIRST_ROOM
-    rows, first_rows = np.empty((8 * room, width), np.int64), np.empty(last + 2, np.int64)
-    rows[0, :_STATE], rows[0, _STATE:], first_rows[:2] = 0, start, (0, 1)
-    before, after = np.empty((2, _TILE * stepper.width), np.int64)
+    """The last edge must end in `<s>`, which brings all paths to one state.
+
+    `room` is a power of 2, and a first guess at the number of paths that one node keeps.
+    """
+    last, width = edges.ends.item(-1), _STATE + stepper.width
+    rows, first_rows = np.empty((32 * room, width), np.int64), np.empty(last + 2, np.int64)
+    before, after = np.empty(_TILE * width, np.int64), np.empty(_TILE * width, np.int64)
     node, edge, full_at, earliest = 1, 0, 0, None
     while node <= last:
         table = np.zeros(2 * room, np.int64)
@@ -76,9 +93,11 @@ def best_paths(
             live = np.arange(open_nodes[0], open_nodes[-1])
             rows, used, _ = with_room(rows, open_nodes[-1], live, 4 * room)
             open_nodes -= open_nodes[-1] - used
-    scores = rows[first_rows[last] : first_rows[last + 1], _SCORE].view(np.float64)
-    paths = ((path_to(rows, first_rows[last] + i), i) for i in (-scores).argsort(kind="stable"))
-    return [LatticePath(path[:, _CANDIDATE], path[:, _NODE], scores.item(i)) for path, i in paths]
+    paths = [path_to(rows, row) for row in range(first_rows.item(-2), first_rows.item(-1))]
+    found = [
+        LatticePath(x[:, _CANDIDATE], x[:, _NODE], x.view(float).item(-1, _SCORE)) for x in paths
+    ]
+    return sorted(found, key=lambda path: -path.log10_prob)
 
 
 @kernel
@@ -86,95 +105,102 @@ def _fill(
     stepper: Stepper, candidates: Candidates, edges: Edges, trellis: _Trellis, node: int, edge: int
 ) -> tuple[int, int, bool]:
     """Make the rows of some nodes. Returns the next node and edge, and whether memory is full."""
-    first_rows, work = trellis.first_rows, 0
+    first_rows, size, work = trellis.first_rows, stepper.width, 0
+    if node == 1:
+        trellis.rows[:_STATE], first_rows[0], first_rows[1] = 0, 0, 1
+        copy_cells(trellis.start, 0, trellis.rows, _STATE, size)
+    tile = _Tile(
+        on_stack(_TILE),
+        on_stack(_TILE),
+        on_stack(_TILE).view(np.float64),
+        on_stack(_TILE).view(np.uint32),
+        on_stack(_TILE).view(np.float64),
+    )
     while node + 1 < len(first_rows) and work < _WORK:
-        used, at = first_rows[node], edge
+        used, at, count, steps = first_rows[node], edge, 0, 0
         while at < len(edges.ends) and edges.ends[at] == node:
             start, group = np.int64(edges.starts[at]), np.int64(edges.groups[at])
-            rows = first_rows[start], first_rows[start + 1]
-            offered = candidates.first_candidates[group], candidates.first_candidates[group + 1]
-            log10_prob = edges.log10_probs[at]
-            used = _cross(stepper, candidates, trellis, rows, offered, log10_prob, node, used)
-            if used < 0:
-                return node, edge, True
-            at, work = (
-                at + 1,
-                work + (rows[1] - rows[0]) * (offered[1] - offered[0]) * trellis.nbest,
-            )
+            for own in range(
+                candidates.first_candidates[group], candidates.first_candidates[group + 1]
+            ):
+                score = edges.log10_probs[at] + candidates.log10_probs[own]
+                word = _first_word(candidates, own)
+                for row in range(first_rows[start], first_rows[start + 1]):
+                    i, state = np.uint64(count), row * trellis.width + _STATE
+                    tile.rows[i], tile.candidates[i], tile.scores[i] = row, own, score
+                    if word != BOS:
+                        copy_cells(trellis.rows, state, trellis.before, steps * size, size)
+                        tile.words[np.uint64(steps)], steps = word, steps + 1
+                    count, work = count + 1, work + trellis.nbest
+                    if count == _TILE:
+                        used = _extend(stepper, candidates, trellis, tile, count, steps, node, used)
+                        count = steps = 0
+                        if used < 0:
+                            return node, edge, True
+            at += 1
+        used = _extend(stepper, candidates, trellis, tile, count, steps, node, used)
+        if used < 0:
+            return node, edge, True
         first_rows[node + 1], node, edge = used, node + 1, at
     return node, edge, False
 
 
 @routine
-def _cross(
+def _extend(
     stepper: Stepper,
     candidates: Candidates,
     trellis: _Trellis,
-    rows: tuple[int, int],
-    offered: tuple[int, int],
-    edge_log10_prob: float,
+    tile: _Tile,
+    count: int,
+    steps: int,
     node: int,
     used: int,
 ) -> int:
-    """Extend some rows by some candidates. Returns how many rows are then used, or -1."""
+    """Give a tile's paths their rows. Returns how many rows are then used, or -1 if too many."""
     cells, values, size = trellis.rows, trellis.rows.view(np.float64), stepper.width
-    words, log10_probs = on_stack(_TILE).view(np.uint32), on_stack(_TILE).view(np.float64)
-    parents, chosen = on_stack(_TILE), on_stack(_TILE)
-    row, candidate = rows[0], offered[0]
-    while rows[0] < rows[1] and candidate < offered[1]:
-        count = steps = 0  # The first tokens go in one batch, so that their cache misses overlap.
-        while count < _TILE and candidate < offered[1]:
-            parents[count], chosen[count], count = row, candidate, count + 1
-            if _has_first_word(candidates, candidate):
-                _copy(cells, row * trellis.width + _STATE, trellis.before, steps * size, size)
-                words[steps] = candidates.tokens[candidates.first_tokens[candidate]]
-                steps += 1
-            row += 1
-            if row == rows[1]:
-                row, candidate = rows[0], candidate + 1
-        stepper.advance(trellis.before, words[:steps], trellis.after, log10_probs)
-
-        steps = 0
-        for i in range(count):
-            if (used + 1) * trellis.width > len(cells):
-                return -1
-            old, new, own = parents[i] * trellis.width, used * trellis.width, chosen[i]
-            score = values[old + _SCORE] + edge_log10_prob + candidates.log10_probs[own]
-            first, last = candidates.first_tokens[own], candidates.first_tokens[own + 1]
-            text = cells[old + _TEXT]
-            for at in range(first, last if trellis.nbest > 1 else 0):
-                text = mixed(text, candidates.spellings[at])
-            if _has_first_word(candidates, own):
-                _copy(trellis.after, steps * size, cells, new + _STATE, size)
-                score, first, steps = (
-                    score + max(log10_probs[steps], LOG10_ZERO),
-                    first + 1,
-                    steps + 1,
-                )
-            else:
-                _copy(cells, old + _STATE, cells, new + _STATE, size)
-            for at in range(first, last):
-                if candidates.tokens[at] == BOS:
-                    _copy(trellis.start, 0, cells, new + _STATE, size)
-                    continue
-                match = stepper.step(cells[new + _STATE :], candidates.tokens[at], trellis.before)
-                _copy(trellis.before, 0, cells, new + _STATE, size)
-                score += max(match.log10_prob, LOG10_ZERO)
-            place = _place(trellis, trellis.first_rows[node], used, score, text)
-            if place >= 0:
-                new, used = place * trellis.width, used + (place == used)
-                cells[new + PARENT], cells[new + _CANDIDATE] = parents[i], own
-                cells[new + _NODE], values[new + _SCORE], cells[new + _TEXT] = node, score, text
-                if 2 * (used - trellis.first_rows[node]) > len(trellis.table):
-                    return -1
+    stepper.advance(trellis.before, tile.words[:steps], trellis.after, tile.log10_probs)
+    step, first_row = 0, trellis.first_rows[node]
+    for i in range(np.uint64(count)):
+        if (used + 1) * trellis.width > len(cells) or 2 * (used - first_row) > len(trellis.table):
+            return -1
+        old, new, own = tile.rows[i] * trellis.width, used * trellis.width, tile.candidates[i]
+        score, text = (
+            values[np.uint64(old + _SCORE)] + tile.scores[i],
+            cells[np.uint64(old + _TEXT)],
+        )
+        first, last = (
+            candidates.first_tokens[np.uint64(own)],
+            candidates.first_tokens[np.uint64(own + 1)],
+        )
+        for at in range(first, last if trellis.nbest > 1 else 0):
+            text = mixed(text, candidates.spellings[at])
+        if _first_word(candidates, own) != BOS:
+            copy_cells(trellis.after, step * size, cells, new + _STATE, size)
+            score += max(tile.log10_probs[np.uint64(step)], LOG10_ZERO)
+            first, step = first + 1, step + 1
+        else:
+            copy_cells(cells, old + _STATE, cells, new + _STATE, size)
+        for at in range(first, last):
+            if candidates.tokens[at] == BOS:
+                copy_cells(trellis.start, 0, cells, new + _STATE, size)
+                continue
+            match = stepper.step(cells[new + _STATE :], candidates.tokens[at], trellis.before)
+            copy_cells(trellis.before, 0, cells, new + _STATE, size)
+            score += max(match.log10_prob, LOG10_ZERO)
+        place = _place(trellis, first_row, used, score, text)
+        if place >= 0:
+            new, used = place * trellis.width, used + (place == used)
+            cells[new + PARENT], cells[new + _CANDIDATE] = tile.rows[i], own
+            cells[new + _NODE], values[new + _SCORE], cells[new + _TEXT] = node, score, text
     return used
 
 
 @routine
-def _has_first_word(candidates: Candidates, candidate: int) -> bool:
+def _first_word(candidates: Candidates, candidate: int) -> Any:
+    """BOS if it has none."""
     first = candidates.first_tokens[np.uint64(candidate)]
     is_empty = first == candidates.first_tokens[np.uint64(candidate + 1)]
-    return not is_empty and candidates.tokens[np.uint64(first)] != BOS
+    return BOS if is_empty else np.int64(candidates.tokens[np.uint64(first)])
 
 
 @routine
@@ -204,9 +230,3 @@ def _place(trellis: _Trellis, first: int, new: int, score: float, text: int) -> 
             rivals += 1
         slot = (slot + 1) & mask
     return worst if score > values[np.uint64(worst * width + _SCORE)] else -1
-
-
-@routine
-def _copy(source: I64, start: int, target: I64, place: int, size: int) -> None:
-    for cell in range(size):
-        target[np.uint64(place + cell)] = source[np.uint64(start + cell)]

@@ -24,7 +24,7 @@ LOG10_ZERO = -99.0  # As in ARPA files. Paths that all hold such a word can stil
 ROOT, OUTSIDE = 0, -1
 FIRST_BYTE = EOS + 1  # The spelling model's id for the byte 0.
 ADDED = 2**32 - 1  # In place of an id, for a word that is given beside the model's own.
-_MOST_UNKNOWN = 0.02
+_HIGHEST_RATE = 0.1  # Of unknown words. A tiny corpus would suggest more.
 
 
 class WordTrie(NamedTuple):
@@ -51,11 +51,20 @@ class WordTrie(NamedTuple):
                 return child if child < last else OUTSIDE
         return OUTSIDE
 
+    @routine
+    def walk(self, node: int, text: bytes, start: int, end: int) -> int:
+        for at in range(start, end):
+            if node == OUTSIDE:
+                break
+            node = self.child(node, text[at])
+        return node
+
 
 def word_trie(lm: LanguageModel, added: Sequence[str] = ()) -> WordTrie:
     """`added` are further words, which need not pay for their spelling."""
     vocabulary, probs = lm.storage.vocabulary, lm.unigrams[EOS + 1 :]
-    median, rate = _median_and_unknown_rate(probs, lm.unigrams[UNK])
+    median, rate = _median_and_unknown_rate(probs)
+    rate = max(min(rate, _HIGHEST_RATE), lm.unigrams[UNK])
     text, bounds = vocabulary.lines, vocabulary.bounds[EOS + 1 :]
     starts, ends, ids = bounds[:-1], bounds[1:] - 1, np.arange(EOS + 1, len(vocabulary))
     if new := sorted({word for word in added if word not in vocabulary}):
@@ -100,11 +109,11 @@ def word_trie(lm: LanguageModel, added: Sequence[str] = ()) -> WordTrie:
     )
 
 
-def _median_and_unknown_rate(probs: F64, unk: float) -> tuple[float, float]:
+def _median_and_unknown_rate(probs: F64) -> tuple[float, float]:
     """About half of a corpus's words occur once, and Good-Turing gives their mass to new words."""
-    positive = np.sort(probs[probs > 0]) if probs.any() else np.array([_MOST_UNKNOWN])
+    positive = np.sort(probs[probs > 0]) if probs.any() else np.ones(1)
     rarer = positive[: len(positive) // 2 + 1]
-    return rarer[-1], max(min(rarer.sum(), _MOST_UNKNOWN), unk)
+    return rarer[-1], rarer.sum()
 
 
 @kernel

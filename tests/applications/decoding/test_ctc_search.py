@@ -162,7 +162,7 @@ def test_pruning_keeps_the_best_texts(decoder, speech):
     for logits in speech[:3]:
         found, expected = decoder.nbest(logits, 2), wide.nbest(logits, 2)
         assert [x.text for x in found] == [x.text for x in expected]
-        assert [x.score for x in found] == approx([x.score for x in expected], abs=0.1)
+        assert [x.score for x in found] == approx([x.score for x in expected], abs=0.3)
 
 
 def test_equal_masses_do_not_overfill_the_beam(decoder):

@@ -11,7 +11,7 @@ from pytest import approx
 
 import ngram_lm
 from ngram_lm import NgramError, NgramWarning
-from ngram_lm.applications.lattices import segmenting, viterbi
+from ngram_lm.applications.lattices import alternatives, segmenting, viterbi
 
 pytestmark = expects(FEW_COUNTS, "out of vocabulary", "ARPA cannot store")
 
@@ -41,7 +41,7 @@ def paths(edges, node, last):
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("tokenizer", ["whitespace", "chars"])
 def test_edges_equal_brute_force(emma, tokenizer, seed, monkeypatch):
-    monkeypatch.setattr(viterbi, "_FIRST_ROOM", 1 if seed % 2 else 1024)
+    monkeypatch.setattr(alternatives, "_ROOM", 2 if seed % 2 else 1024)
     model, draw = ngram_lm.train(emma[:300], 3, tokenizer=tokenizer), random.Random(seed)
     spans = [(i, i + 1) for i in range(5)] * 2 + [
         sorted(draw.sample(range(6), 2)) for _ in range(6)
@@ -185,9 +185,13 @@ def test_bad_requests(austen, given, message):
 @pytest.mark.parametrize("seed", range(6))
 def test_segmenting_equals_brute_force(seed, monkeypatch):
     monkeypatch.setattr(segmenting, "_BLOCK", 3 if seed % 2 else 1000)
+    monkeypatch.setattr(segmenting, "_MARGIN", math.inf)
     model = ngram_lm.train(CHINESE, 3)
-    text = "".join(random.Random(seed).choices(["中国", "人", "研究", "生", "命", "龘", "民"], k=6))
-    raised = model._segmenter._trie.log10_raise
+    text = "".join(
+        random.Random(seed).choices(["中国", "人", "研究", "生", "命", "龘", "é", "-"], k=6)
+    )
+    text = text.replace("éé", "é-")  # Latin letters side by side are never cut.
+    raised = model._segmenter._words.trie.log10_raise
 
     def score(words):
         unknown = [word for word in words if word not in model.vocabulary]
@@ -245,7 +249,7 @@ def test_the_commands(poems):
     found = cli("segment", "w.arpa", stdin="研究生命的起源\r\n\n  他是 研究生").stdout
     assert found == "研究 生命 的 起源\n\n他 是 研究生\n"
     command = "disambiguate", "p.nglm", "--map", "m.tsv"
-    assert cli(*command, stdin="ming yue\n\nx").stdout == "明月\n\nx\n"
+    assert cli(*command, "--ids", stdin="yue ming yue\n\nb x").stdout == "yue 明月\n\nb x\n"
     rows = cli(*command, "--nbest", 2, "--format", "jsonl", stdin="ming yue\n").stdout.splitlines()
     expected = {"line": 1, "rank": 1, "text": "明月", "log10_prob": approx(poems.score("明月"))}
     assert len(rows) == 2 and json.loads(rows[0]) == expected

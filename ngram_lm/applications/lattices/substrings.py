@@ -1,0 +1,107 @@
+"""The spelling model's probability of every part of a text, from a few steps for each character.
+
+The model sees only its last few bytes. So a word's first bytes have probabilities of their own, its
+head, and the rest have those that they would have in any word.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ngram_lm.applications.lattices.back_pointers import copy_cells
+from ngram_lm.applications.lattices.word_trie import FIRST_BYTE, OUTSIDE, ROOT, WordTrie
+from ngram_lm.runtime.kernels import F64, I64, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import on_stack
+from ngram_lm.text.lexicon import EOS, UNK
+
+_TILE = 128  # Starts at a time.
+
+
+class Spelled(NamedTuple):
+    """In log10. The tables by byte count from `origin`."""
+
+    reach: int  # How many bytes a head has.
+    origin: int
+    heads: Out[F64]  # For each character, the whole words of 1 to `reach` - 1 bytes; then the head.
+    sums: Out[F64]  # By byte: the sum over those before it, when they are past a head.
+    endings: Out[F64]  # By byte: that a word with a whole head ends before it.
+
+    @routine
+    def log10_prob(self, character: int, start: int, end: int) -> float:
+        """Of the word from a character, whose first byte is `start`, up to the byte `end`."""
+        head = self.heads[np.uint64(character * self.reach + min(end - start, self.reach) - 1)]
+        if end - start < self.reach:
+            return head
+        first, last = np.uint64(start + self.reach - self.origin), np.uint64(end - self.origin)
+        return head + self.sums[last] - self.sums[first] + self.endings[last]
+
+
+def spell_all(trie: WordTrie, text: bytes, offsets: I64) -> Spelled:
+    """`offsets` says where each character starts, and where the last ends.
+
+    A known word of one character is left out.
+    """
+    origin, reach = offsets.item(0), trie.speller.width
+    size = offsets.item(-1) - origin + 1
+    spelled = Spelled(reach, origin, np.empty(len(offsets) * reach), np.zeros(size), np.empty(size))
+    _spell(trie, text, offsets, spelled, np.empty(3 * _TILE * reach, np.int64))
+    return spelled
+
+
+@kernel
+def _spell(trie: WordTrie, text: bytes, offsets: I64, spelled: Spelled, room: Out[I64]) -> None:
+    """A word starts at each character, and runs until the next one's head is past.
+
+    Many take each step together, so that their cache misses overlap.
+    """
+    reach, size, last = spelled.reach, _TILE * spelled.reach, offsets[-1]
+    states, after, ended = room[:size], room[size : 2 * size], room[2 * size :]
+    running, chosen, tokens = on_stack(_TILE), on_stack(_TILE), on_stack(_TILE).view(np.uint32)
+    log10_probs, totals = on_stack(_TILE).view(np.float64), on_stack(_TILE).view(np.float64)
+    ends, next_characters = on_stack(_TILE), on_stack(_TILE)
+    for first in range(0, len(offsets) - 1, _TILE):
+        starts, count = offsets[first:], 0
+        for own in range(min(len(starts) - 1, _TILE)):
+            node = _known_word(trie, text, starts[own], starts[own + 1], reach)
+            ends[own], next_characters[own] = starts[own + (node != ROOT)], own + 1 + (node != ROOT)
+            copy_cells(trie.spelling_states, node * reach, states, count * reach, reach)
+            running[count], totals[own] = own, trie.log10_spelled[node]
+            count += ends[own] < last
+        while count:
+            for i in range(count):
+                tokens[i] = FIRST_BYTE + text[ends[running[i]]]
+            trie.speller.advance(states, tokens[:count], after, log10_probs)
+            kept = endings = 0
+            for i in range(count):
+                own = running[i]
+                end = ends[own] = ends[own] + 1
+                totals[own] += log10_probs[i]
+                if end - starts[own] > reach:
+                    spelled.sums[end - spelled.origin] = log10_probs[i]
+                elif end - starts[own] == reach:
+                    spelled.heads[(first + own) * reach + reach - 1] = totals[own]
+                is_needed = end < starts[own + 1] + reach
+                if is_needed and end == starts[next_characters[own]]:
+                    copy_cells(after, i * reach, ended, endings * reach, reach)
+                    chosen[endings], tokens[endings], endings = own, EOS, endings + 1
+                    next_characters[own] += 1
+                if is_needed and end < last:
+                    copy_cells(after, i * reach, states, kept * reach, reach)
+                    running[kept], kept = own, kept + 1
+            count = kept
+            trie.speller.advance(ended, tokens[:endings], after, log10_probs)
+            for i, own in enumerate(chosen[:endings]):
+                if ends[own] - starts[own] < reach:
+                    place = (first + own) * reach + ends[own] - starts[own] - 1
+                    spelled.heads[place] = totals[own] + log10_probs[i]
+                else:
+                    spelled.endings[ends[own] - spelled.origin] = log10_probs[i]
+    for at in range(1, len(spelled.sums)):
+        spelled.sums[at] += spelled.sums[at - 1]
+
+
+@routine
+def _known_word(trie: WordTrie, text: bytes, start: int, end: int, reach: int) -> int:
+    """Its node, which has the spelling so far, if it is shorter than a head. Or else ROOT."""
+    node = trie.walk(ROOT, text, start, end) if end - start < reach else OUTSIDE
+    return node if node != OUTSIDE and trie.words[node] != UNK else ROOT
