@@ -1,6 +1,6 @@
 """The `.nglm` container: a header, sections and a checksum. A layout says what the sections hold.
 
-A model in memory is the same bytes as its file. `docs/formats.md` describes them.
+A model in memory is the same bytes as its file. `docs/internals/nglm.md` describes them.
 """
 
 import json
@@ -21,7 +21,7 @@ from ngram_lm.runtime.tasks.columns import Column, FileColumn, aligned_zeros, sp
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.reading.signatures import NGLM_MAGIC
 
-VERSIONS = 2, 3
+VERSIONS = 2, 3, 4
 CELL = 4  # Bytes. Sections are made of uint32 cells,
 LINE_CELLS = 16  # and start on a cache line.
 
@@ -85,7 +85,9 @@ def _encode(magic: bytes, header: dict[str, Any]) -> U32:
 
 
 def _version_of(header: dict[str, Any]) -> int:
-    """Version 2 stays in use for the models that its readers score rightly."""
+    """The oldest version whose readers score the model rightly."""
+    if "deflated_bytes" in header:
+        return 4
     is_new = {"layout", "has_bos", "has_eos"} & set(header) or len(header["tokenizer"]) > 3
     return 3 if is_new else 2
 

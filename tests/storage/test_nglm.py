@@ -46,7 +46,7 @@ def test_every_altered_byte_and_every_cut_is_noticed(tiny):
         with pytest.raises(NgramError, match="cut short" if i else "empty"):
             load(whole[:i])
     for content, message in (
-        (whole[:8] + b"\4" + whole[9:], "newer"),
+        (whole[:8] + b"\5" + whole[9:], "newer"),
         (whole[:8] + b"\1" + whole[9:], "older"),
         (whole + b"\0", "damaged"),
     ):

@@ -19,8 +19,9 @@ from ngram_lm.storage.compact.shapes import (
 
 class Codes(NamedTuple):
     starts: U32
-    forms: U8  # For each context, like the next two.
+    forms: U8  # For each context, like the next three.
     backoffs: U32
+    corrections: U32
     scales: U32
     keys: U32  # For each n-gram.
     ratios: U32
@@ -55,8 +56,8 @@ def _find_shapes(codes: Codes, shapes: Out[I64]) -> None:
             followers, flagged = followers + 1, flagged + (codes.ratios[i] != 0)
             key, ratio = codes.keys[i], max(ratio, codes.ratios[i] - 1)
         widths = bit_length(codes.scales[context]), bit_length(codes.backoffs[context])
-        form: Any = np.int64(codes.forms[context])
-        needed = Shape(followers, flagged, bit_length(key), bit_length(ratio), *widths, form)
+        kind: Any = np.int64(codes.forms[context]), np.int64(codes.corrections[context] != 0)
+        needed = Shape(followers, flagged, bit_length(key), bit_length(ratio), *widths, *kind)
         shapes[context] = packed_shape(needed)
 
 
@@ -103,6 +104,7 @@ def _write_record(codes: Codes, context: int, shape: Shape, cells: U64, start: A
     backoff = codes.backoffs[context] & mask(shape.scale_at())
     scale = codes.scales[context] & mask(stored_bits(shape.scale_bits, shape.has_exact_widths()))
     write(cells, start, backoff | scale << shape.scale_at())
+    write(cells, start + shape.correction_at(), codes.corrections[context])
     _write_keys(codes.keys[first : first + shape.followers], shape, cells, start)
     if shape.room:
         _write_ratios(codes.ratios[first : first + shape.followers], shape, cells, start)

@@ -10,7 +10,7 @@ from ngram_lm.runtime.kernels import F32, U32, Out, kernel, routine
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.compact.bits import mask
 from ngram_lm.storage.compact.lookups import CompactLookups
-from ngram_lm.storage.compact.records import Place, Records, log10_prob_of
+from ngram_lm.storage.compact.records import Place, Records
 from ngram_lm.storage.compact.shapes import BY_WORD
 from ngram_lm.storage.trie.index import search
 from ngram_lm.storage.trie.level import ABSENT
@@ -105,6 +105,5 @@ def _list_followers(
             return False
         ngram, backed_off = place.first + rank, records.log10_backoff(place) + lower
         level.words[ngram], level.suffixes[ngram] = word, suffix
-        log10_value = records.log10_value(place, rank)
-        level.log10_probs[ngram] = log10_prob_of(record.shape.form, log10_value, backed_off)
+        level.log10_probs[ngram] = records.log10_prob(place, record.ratio_at(rank), backed_off)
     return True

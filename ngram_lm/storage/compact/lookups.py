@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngram_lm.runtime.arrays.limits import MAX_ORDER
-from ngram_lm.runtime.kernels import F32, F64, I64, U8, U32, U64, routine
-from ngram_lm.runtime.kernels.instructions import choose, on_stack, prefetch
-from ngram_lm.storage.compact.bits import prefetch_bit
-from ngram_lm.storage.compact.records import Books, Extent, Place, Records, Span, log10_prob_of
+from ngram_lm.runtime.kernels import F32, F64, I64, U8, U32, U64, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import as_float, choose, on_stack, prefetch
+from ngram_lm.storage.compact.bits import mask, prefetch_bit
+from ngram_lm.storage.compact.records import Books, Extent, Place, Records, Span
 from ngram_lm.storage.compact.shapes import BY_WORD
 from ngram_lm.storage.compact.words import WordTable
 from ngram_lm.storage.lookups import Query
 
 _INDEX = (1 << 32) - 1
 _EXTENT_CELLS = 14
+_SHAPE_BITS = 25  # Enough for any Golomb code of a sound file.
 _PLACE_CELLS = 3 * MAX_ORDER
 
 
@@ -33,13 +34,22 @@ def _index(node: Any) -> Any:
 
 
 class CompactOrder(NamedTuple):
-    """A query has a record's place, and then the key (later the rank) above two bits of stage."""
+    """A query has a record's place, and then the key (later the rank) above two bits of stage.
+
+    The last stage puts the node in place of the first follower, and then the ratio's position.
+    """
 
     own: Records  # Those that list the n-grams of this order,
     above: Records  # and those that list their followers.
+    word_places: I64  # Only the unigrams have them.
 
     @routine
     def as_context(self, node: Any) -> tuple[float, Place]:
+        if len(self.word_places):
+            cell = np.uint64(min(2 * _index(node), len(self.word_places) - 2))
+            low, high = self.word_places[cell], self.word_places[cell + np.uint64(1)]
+            place = Place(low >> _SHAPE_BITS, low & mask(_SHAPE_BITS), high & _INDEX)
+            return np.float64(as_float(high >> 32)), place
         place = self.above.place(_index(node))
         return self.above.log10_backoff(place), place
 
@@ -70,17 +80,17 @@ class CompactOrder(NamedTuple):
             prefetch(self.own.books.log10_followers, shape)
             prefetch_bit(self.above.data, self.above.entry_at(first + key))
         else:
-            prefetch_bit(record.data, record.flag(key)[1])
-            block = self.above.block_of(first + key)
-            prefetch_bit(record.data, block.code + 64)
-            prefetch_bit(record.data, block.end - 448)
+            ratio_at = record.ratio_at(key)
+            prefetch_bit(record.data, ratio_at)
+            prefetch_bit(record.data, start)
+            self.above.prefetch_block(first + key)
+            return is_listed, (start, shape, _node(first + key, key), ratio_at)
         return is_listed, (start, shape, first, (key << 2) + stage + 1)
 
     @routine
     def find(self, query: Query, word: Any, backed_off: float) -> tuple[Any, Any]:
-        place, rank = Place(query[0], query[1], query[2]), query[3] >> 2
-        form, log10_value = self.own.record(place).shape.form, self.own.log10_value(place, rank)
-        return _node(place.first + rank, rank), log10_prob_of(form, log10_value, backed_off)
+        start, shape, node, ratio_at = query
+        return node, self.own.log10_prob(Place(start, shape, 0), ratio_at, backed_off)
 
     @routine
     def log10_backoff(self, node: Any) -> Any:
@@ -88,7 +98,7 @@ class CompactOrder(NamedTuple):
 
     @routine
     def has_followers(self, node: Any) -> Any:
-        return self.above.record(self.above.place(_index(node))).shape.followers != 0
+        return self.above.record(self.as_context(node)[1]).shape.followers != 0
 
 
 class CompactLookups(NamedTuple):
@@ -97,6 +107,7 @@ class CompactLookups(NamedTuple):
     extents: I64  # From order 1 to one past the top, the numbers of an `Extent`.
     unigrams: F32
     words: WordTable
+    word_places: I64  # For each word, two cells with its `Place` and its back-off weight.
     order: int
     has_gaps: bool
 
@@ -111,7 +122,7 @@ class CompactLookups(NamedTuple):
     @routine
     def unigram(self, word: Any) -> Any:
         prefetch(self.unigrams, word)
-        prefetch_bit(self.data, self.records(2).entry_at(np.int64(word)))
+        prefetch(self.word_places, 2 * np.int64(word))
         return _node(np.int64(word), np.int64(word))
 
     @routine
@@ -129,7 +140,8 @@ class CompactLookups(NamedTuple):
 
     @routine
     def of_order(self, order: int) -> CompactOrder:
-        return CompactOrder(self.records(order), self.records(order + 1))
+        places = self.word_places[: choose(order == 1, len(self.word_places), 0)]
+        return CompactOrder(self.records(order), self.records(order + 1), places)
 
     @routine
     def followers(self, state: I64, order: int, words: U32, log10_probs: F64) -> Any:
@@ -154,11 +166,9 @@ class CompactLookups(NamedTuple):
             log10_prob: float = np.float64(self.unigrams[words[follower]])
             for own in range(lowest, order + 1):
                 records, place = self.records(own), _place(places, own)
-                log10_prob = log10_prob_of(
-                    records.record(place).shape.form,
-                    records.log10_value(place, ranks[own - 1]),
-                    records.log10_backoff(place) + log10_prob,
-                )
+                backed_off = records.log10_backoff(place) + log10_prob
+                ratio_at = records.record(place).ratio_at(ranks[own - 1])
+                log10_prob = records.log10_prob(place, ratio_at, backed_off)
             log10_probs[follower] = log10_prob
         return size
 
@@ -166,3 +176,16 @@ class CompactLookups(NamedTuple):
 @routine
 def _place(places: I64, order: int) -> Place:
     return Place(places[3 * order - 3], places[3 * order - 2], places[3 * order - 1])
+
+
+@kernel
+def find_word_places(lookups: CompactLookups, places: Out[I64], weights: Out[F32]) -> None:
+    """Every token is a context, and to find its record would take four cache misses in a row."""
+    records = lookups.records(2)
+    cursor = records.block_of(0)
+    for word in range(len(places) // 2):
+        if not word & mask(records.extent.block_bits):
+            cursor = records.block_of(word)
+        place, cursor = records.advance(cursor, 1)
+        places[2 * word] = place.start << _SHAPE_BITS | place.shape & mask(_SHAPE_BITS)
+        places[2 * word + 1], weights[4 * word + 3] = place.first, records.log10_backoff(place)

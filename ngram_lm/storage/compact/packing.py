@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import U32
+from ngram_lm.runtime.kernels import U8, U32
 from ngram_lm.runtime.tasks.columns import Allocator, Column, dense, item, spans
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.compact.bits import LARGEST_SHIFT
@@ -28,10 +28,15 @@ from ngram_lm.storage.compact.encoding import (
     encode,
     shapes_of,
 )
-from ngram_lm.storage.compact.factoring import Factors, LinkedLevel
-from ngram_lm.storage.compact.sections import OrderHeader
-from ngram_lm.storage.compact.shapes import measured
-from ngram_lm.storage.compact.words import word_slots
+from ngram_lm.storage.compact.factoring import Factoring, Factors, LinkedLevel
+from ngram_lm.storage.compact.sections import MOST_BLOCK_BITS, OrderHeader, deflated
+from ngram_lm.storage.compact.shapes import (
+    ADDED,
+    CORRECTION_BITS,
+    CORRECTION_STEP,
+    DIRECT,
+    measured,
+)
 from ngram_lm.storage.nglm import CELL, Packed, Section, as_section, whole_lines
 from ngram_lm.storage.trie.level import Level, Run
 from ngram_lm.storage.trie.tables import TableLevel, Tables
@@ -60,22 +65,23 @@ def pack(tables: Tables, workspace: Workspace) -> Packed:
     else:
         links = [workspace.allocator.keep(np.zeros(len(tables.vocabulary), np.uint32))]
         links += tables.suffixes[1:]
-    levels, unigrams = tables.levels, dense(tables.levels[0].log10_probs)
-    arrays = tables.vocabulary.spelling, word_slots(tables.vocabulary, unigrams), unigrams
-    sections = deque[Section](workspace.allocator.keep(as_section(array)) for array in arrays)
-    headers, most_contexts = [], max(map(len, levels[:-1]), default=0)
+    levels, spelling = tables.levels, tables.vocabulary.spelling
+    streams = [deflated(spelling), deflated(dense(levels[0].log10_probs).view(np.uint8))]
+    sections = deque[Section](workspace.allocator.keep(as_section(x)) for x in streams)
+    headers = []
     for order, (below, level) in enumerate(pairwise(levels), 2):
         linked = LinkedLevel.of(below, level, links[order - 2 : order], workspace)
-        block_bits = _block_bits(len(below), most_contexts)
-        header, own = _pack_order(linked, order, block_bits, error, workspace)
+        block_bits = _block_bits(level) if order > 2 else MOST_BLOCK_BITS  # See `word_places`.
+        header, books, records = _pack_order(linked, order, block_bits, error, workspace)
         headers.append(header._asdict())
-        sections += own
+        streams += books
+        sections += [*map(as_section, books), *records]
     fields = {
         "layout": "compact",
         "ngrams": list(map(len, levels)),
         **tables.description.as_dict(),
-        "spelling_bytes": arrays[0].nbytes,
-        "table_bytes": arrays[1].nbytes,
+        "spelling_bytes": spelling.nbytes,
+        "deflated_bytes": list(map(len, streams)),
         "orders": headers,
     }
     return Packed(fields, sections)
@@ -87,9 +93,10 @@ def _share_above_unigrams(tables: Tables) -> float:
     return 1 - 10.0 ** min(sum(float(np.median(each)) for each in weights if len(each)), 0)
 
 
-def _block_bits(contexts: int, most_contexts: int) -> int:
-    """Long blocks save space and cost time, so only the largest orders have 32 or 64 in one."""
-    return (34 * contexts // most_contexts).bit_length()
+def _block_bits(level: Level) -> int:
+    """Long blocks save space and cost time. Each gets 20 to 40 n-grams, whatever is pruned."""
+    contexts = len(level.starts) - 1
+    return min((20 * contexts // max(len(level), 1)).bit_length(), MOST_BLOCK_BITS)
 
 
 def _runs(level: Level, block_bits: int) -> list[Run]:
@@ -105,7 +112,8 @@ def _run(level: Level, start: int, stop: int) -> Run:
 
 def _pack_order(
     linked: LinkedLevel, order: int, block_bits: int, error: float, workspace: Workspace
-) -> tuple[OrderHeader, list[Section]]:
+) -> tuple[OrderHeader, list[U8], list[Section]]:
+    """Also returns the deflated shapes and values, and then the directory and the blocks."""
     level, runs, label = linked.level, _runs(linked.level, block_bits), f"packing order {order}"
     error *= min(max(len(level) / _MANY_NGRAMS, _NARROWEST), 1)
     # The error of p(w|h) is that of u, or that of b(h) and p(w|h') together, whichever is larger.
@@ -114,8 +122,8 @@ def _pack_order(
     tallies = workspace.stream(partial(_tally_backoffs, level, backoff_bins), runs)
     backoffs = Codebook.of(backoff_bins, Tally.total(tallies))
 
-    adds = _adding_saves_bits(linked, backoffs, bins)
-    factor = partial(_factor, linked, backoffs, adds, bins, workspace.allocator)
+    factoring = _best_factoring(linked, backoffs, bins)
+    factor = partial(_factor, linked, backoffs, factoring, bins, workspace.allocator)
     kept, tallied = _collected(workspace.stream(factor, runs, label), 2)
     scales, ratios = (Codebook.of(bins, tally) for tally in tallied)
 
@@ -129,7 +137,7 @@ def _pack_order(
     header = OrderHeader(*sizes, block_bits, coding.shift, bits // 8 + len(runs) + 8)
     write = partial(_encode, Numbering.of(coding.shapes), coding)
     written = _joined(workspace.stream(write, _taken(kept)), header, level, workspace.allocator)
-    return header, [as_section(coding.shapes), as_section(np.concatenate(books)), *written]
+    return header, [deflated(coding.shapes), deflated(np.concatenate(books))], written
 
 
 class _Result(NamedTuple):
@@ -159,21 +167,29 @@ def _tally_backoffs(level: TableLevel, bins: Bins, run: Run) -> Tally:
     return bins.tally(dense(level.log10_backoffs, run.contexts))
 
 
-def _adding_saves_bits(linked: LinkedLevel, backoffs: Codebook, bins: Bins) -> bool:
-    """Judged on a few short runs. It does for a method that interpolates."""
-    contexts, bits = len(linked.level.starts) - 1, {True: 0.0, False: 0.0}
+def _best_factoring(linked: LinkedLevel, backoffs: Codebook, bins: Bins) -> Factoring:
+    """Judged on a few short runs. A correction must be no coarser than the weight it corrects."""
+    corrects = backoffs.bins.width >= CORRECTION_STEP
+    bits = dict.fromkeys([Factoring(DIRECT), Factoring(ADDED), Factoring(ADDED, corrects)], 0.0)
+    contexts = len(linked.level.starts) - 1
     for span in spans(contexts, max(-(-contexts // _SAMPLES), _SAMPLE_CONTEXTS)):
         run = _run(linked.level, max(span.stop - _SAMPLE_CONTEXTS, span.start), span.stop)
-        for adds in bits:
-            factors = linked.factors(run, backoffs, adds)
-            bits[adds] += bins.tally(factors.scales).bits + bins.tally(factors.ratios).bits
-    return round(bits[True]) < round(bits[False])
+        for factoring in bits:
+            factors = linked.factors(run, backoffs, factoring)
+            bits[factoring] += bins.tally(factors.scales).bits + bins.tally(factors.ratios).bits
+            bits[factoring] += CORRECTION_BITS * np.count_nonzero(factors.corrections)
+    return min(bits, key=lambda factoring: round(bits[factoring]))
 
 
 def _factor(
-    linked: LinkedLevel, backoffs: Codebook, adds: bool, bins: Bins, allocator: Allocator, run: Run
+    linked: LinkedLevel,
+    backoffs: Codebook,
+    factoring: Factoring,
+    bins: Bins,
+    allocator: Allocator,
+    run: Run,
 ) -> _Result:
-    factors = linked.factors(run, backoffs, adds)
+    factors = linked.factors(run, backoffs, factoring)
     tallies = [bins.tally(factors.scales), bins.tally(factors.ratios)]
     return _Result(_kept(factors, allocator), tallies)
 
@@ -191,6 +207,7 @@ def _code(
         level.starts_in(run.contexts),
         factors.forms,
         factors.backoff_codes,
+        factors.corrections,
         scales.codes(factors.scales),
         factors.keys,
         ratios.codes(factors.ratios),

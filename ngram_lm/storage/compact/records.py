@@ -16,6 +16,8 @@ from ngram_lm.runtime.kernels.instructions import bit_count, choose
 from ngram_lm.storage.compact.bits import WIDEST, golomb_number, mask, peek, prefetch_bit, read
 from ngram_lm.storage.compact.shapes import (
     ADDED,
+    CORRECTION_BITS,
+    CORRECTION_STEP,
     FLAG_GROUP,
     FOLLOWERS,
     Shape,
@@ -37,15 +39,17 @@ def log10_complement(log10_backoffs: F32) -> F32:
 
 
 @routine
-def log10_prob_of(form: Any, log10_value: float, backed_off: float) -> float:
-    """p(w|h), from scale * ratio and from b(h) p(w|h')."""
-    if form != ADDED:
-        return min(log10_value, 0.0)
+def _log10_sum(log10_value: float, backed_off: float) -> float:
     gap = abs(log10_value - backed_off)
     steps = _STEPS * (gap if gap < _WIDEST_GAP else _WIDEST_GAP)
     step = np.int64(steps)
     low, high = _LOG10_SUMS[np.uint64(step)], _LOG10_SUMS[np.uint64(step + 1)]
-    return min(max(log10_value, backed_off) + low + (steps - step) * (high - low), 0.0)
+    return max(log10_value, backed_off) + low + (steps - step) * (high - low)
+
+
+@routine
+def _group_of(rank: Any) -> Any:
+    return np.int64(np.uint64(rank) // np.uint64(FLAG_GROUP))
 
 
 class Place(NamedTuple):
@@ -65,6 +69,11 @@ class Record(NamedTuple):
     def code(self, offset: Any, width: Any) -> Any:
         stored = stored_bits(width, self.shape.has_exact_widths())
         return read(self.data, self.start + offset, stored) | (width - stored) << stored
+
+    @routine
+    def log10_correction(self) -> float:
+        width = self.shape.has_correction * CORRECTION_BITS
+        return read(self.data, self.start + self.shape.correction_at(), width) * -CORRECTION_STEP
 
     @routine
     def bucket(self, number: Any) -> tuple[Any, Any]:
@@ -118,17 +127,18 @@ class Record(NamedTuple):
 
     @routine
     def prefetch_flag(self, rank: Any) -> None:
-        prefetch_bit(self.data, self.start + self.shape.flags_at(rank // FLAG_GROUP))
+        prefetch_bit(self.data, self.start + self.shape.flags_at(_group_of(rank)))
 
     @routine
-    def flag(self, rank: Any) -> tuple[Any, Any]:
-        """Whether a follower's ratio has a code other than 0, and where that would be."""
-        shape, group, own = self.shape, rank // FLAG_GROUP, rank % FLAG_GROUP
+    def ratio_at(self, rank: Any) -> Any:
+        """The position of a follower's ratio's code, or 0 if that code is 0."""
+        shape, group = self.shape, _group_of(rank)
+        own = rank - group * FLAG_GROUP
         at, width = self.start + shape.flags_at(group), shape.count_bits()
         flags = peek(self.data, at)
         earlier = choose(group != 0, read(self.data, at - width, width), 0)
         offset = shape.ratios_at() + (earlier + bit_count(flags & mask(own))) * shape.ratio_bits
-        return (flags >> own & 1) & (shape.room != 0), self.start + offset
+        return choose((flags >> own & 1) & (shape.room != 0), self.start + offset, 0)
 
 
 class Span(NamedTuple):
@@ -191,6 +201,14 @@ class Records(NamedTuple):
         return Cursor(position, position, read(self.data, entry, own.first_bits))
 
     @routine
+    def prefetch_block(self, context: Any) -> None:
+        """A common context's record fills most of its block, and so starts near the one before."""
+        position = self.block_of(context).code
+        prefetch_bit(self.data, position + 64)
+        prefetch_bit(self.data, position - 448)
+        prefetch_bit(self.data, self.block_of(context - (1 << self.extent.block_bits)).code + 448)
+
+    @routine
     def advance(self, cursor: Cursor, contexts: Any) -> tuple[Place, Cursor]:
         """Past some contexts of one block, and at least one. The place is that of the last.
 
@@ -228,13 +246,14 @@ class Records(NamedTuple):
         return np.float64(self.books.values[self.backoff_entry(self.record(place))])
 
     @routine
-    def log10_value(self, place: Place, rank: Any) -> float:
-        """scale * ratio, for one follower."""
+    def log10_prob(self, place: Place, ratio_at: Any, backed_off: float) -> float:
+        """p(w|h) for one follower, given b(h) p(w|h')."""
         books, record = self.books, self.record(place)
         scale = self.extent.scales.at(record.code(record.shape.scale_at(), record.shape.scale_bits))
         total = np.float64(books.values[scale]) - books.log10_followers[np.uint64(place.shape)]
-        if record.shape.form == ADDED:
-            total += books.log10_rests[self.backoff_entry(record)]
-        is_set, at = record.flag(rank)
-        ratio = choose(is_set, 1 + read(self.data, at, record.shape.ratio_bits), 0)
-        return total + books.values[self.extent.ratios.at(ratio)]
+        code = choose(ratio_at != 0, 1 + read(self.data, ratio_at, record.shape.ratio_bits), 0)
+        ratio = books.values[self.extent.ratios.at(code)]
+        if record.shape.form != ADDED:
+            return min(total + ratio, 0.0)
+        added = total + books.log10_rests[self.backoff_entry(record)] + ratio
+        return min(_log10_sum(added, backed_off + record.log10_correction()), 0.0)

@@ -2,7 +2,7 @@
 
 A record has these fields, in this order. Most records have just one of them, or none.
 
-- The codes of the back-off weight and of the scale.
+- The codes of the back-off weight and of the scale, and the correction.
 - The followers' keys, which rise. Many keys go into buckets by their high bits, so first comes
   where each bucket but the first starts, and then the low bits of each key.
 - The codes of their ratios. Most are 0, so first comes a flag for each follower, and then just the
@@ -18,10 +18,11 @@ from ngram_lm.runtime.kernels.instructions import bit_length, choose
 from ngram_lm.storage.compact.bits import WIDEST, mask
 
 # How a record gives probabilities. The last is for a context whose suffixes are not all listed.
-ADDED = 0  # p(w|h) = scale * ratio + b(h) p(w|h'), and a key is the rank of w after h'.
+ADDED = 0  # p(w|h) = scale * ratio + correction * b(h) p(w|h'). A key is a rank after h'.
 DIRECT = 1  # p(w|h) = scale * ratio, with the same keys.
 BY_WORD = 2  # The same, but a key is the id of w.
 
+CORRECTION_BITS, CORRECTION_STEP = 16, 2.0**-14  # Its log10 is so many steps below 0.
 FLAG_GROUP = WIDEST
 FOLLOWERS = (1 << 31) - 1  # The bits of a packed shape that count them.
 
@@ -38,6 +39,7 @@ class Shape(NamedTuple):
     scale_bits: int
     backoff_bits: int
     form: int
+    has_correction: int
 
     @routine
     def has_exact_widths(self) -> Any:
@@ -50,8 +52,12 @@ class Shape(NamedTuple):
         return stored_bits(self.backoff_bits, self.has_exact_widths())
 
     @routine
-    def buckets_at(self) -> Any:
+    def correction_at(self) -> Any:
         return self.scale_at() + stored_bits(self.scale_bits, self.has_exact_widths())
+
+    @routine
+    def buckets_at(self) -> Any:
+        return self.correction_at() + self.has_correction * CORRECTION_BITS
 
     @routine
     def count_bits(self) -> Any:
@@ -102,7 +108,8 @@ def packed_shape(needed: Shape) -> Any:
     spare = choose(needed.has_exact_widths(), 0, 3)
     scale_bits, backoff_bits = needed.scale_bits | spare, needed.backoff_bits | spare
     widths = needed.key_bits | needed.ratio_bits << 5 | scale_bits << 10 | backoff_bits << 15
-    return needed.followers | room << 31 | widths << 38 | needed.form << 58
+    kind = needed.form | needed.has_correction << 2
+    return needed.followers | room << 31 | widths << 38 | kind << 58
 
 
 @routine
@@ -117,6 +124,7 @@ def unpacked_shape(packed: Any) -> Shape:
         widths >> 10 & 31,
         widths >> 15 & 31,
         packed >> 58 & 3,
+        packed >> 60 & 1,
     )
 
 

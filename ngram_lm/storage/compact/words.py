@@ -1,7 +1,7 @@
 """A small hash table from words to ids. A slot has the offset of a word's spelling, and its id.
 
 No slot has a key, so each probe reads the spelling. The likeliest words are put in first, and so
-most tokens need only one probe.
+most tokens need only one probe. The table is built when a model is first used.
 """
 
 from typing import Any, NamedTuple
@@ -13,23 +13,23 @@ from ngram_lm.runtime.kernels.instructions import multiply_high
 from ngram_lm.storage.compact.bits import prefetch_bit, read, write, zeroed
 from ngram_lm.text.lexicon import ROW_END, SENTENCE_END, UNK, is_spelled
 from ngram_lm.text.spans import CR, LF, MIXER, PADDING, Spans
-from ngram_lm.text.vocabulary import Vocabulary
 
 
 class WordTable(NamedTuple):
     spelling: U8
     slots: U8  # An offset is stored plus 1, so that an empty slot is 0.
-    words: int
     size: int  # The number of slots.
     offset_bits: int
     id_bits: int
 
     @classmethod
-    def of(cls, spelling: U8, words: int, slots: U8 | None = None) -> "WordTable":
-        """Without `slots`, an empty table."""
-        size, widths = words * 10 // 7 + 1, (len(spelling).bit_length(), words.bit_length())
-        slots = zeroed(size * sum(widths)).view(np.uint8) if slots is None else slots
-        return cls(spelling, slots, words, size, *widths)
+    def of(cls, spelling: bytes, log10_probs: F32) -> "WordTable":
+        words = Spans.of_lines(lines := spelling[: -len(PADDING)])
+        size, widths = len(words) * 10 // 7 + 1, (len(lines).bit_length(), len(words).bit_length())
+        slots = zeroed(size * sum(widths))
+        table = cls(np.frombuffer(spelling, np.uint8), slots.view(np.uint8), size, *widths)
+        _fill(table, np.argsort(-log10_probs), words.starts, words.keys, slots)
+        return table
 
     @routine
     def home(self, key: Any) -> Any:
@@ -55,8 +55,7 @@ class WordTable(NamedTuple):
             if offset < 0:
                 break
             if offset < last_offset and is_spelled(self.spelling, offset, text, start, length):
-                word = read(self.slots, self.position(slot) + self.offset_bits, self.id_bits)
-                return min(word, self.words - 1)
+                return read(self.slots, self.position(slot) + self.offset_bits, self.id_bits)
             slot = self.after(slot)
         return UNK
 
@@ -71,16 +70,6 @@ class WordTable(NamedTuple):
                 ids[i] = ROW_END if key == np.uint64(LF) else SENTENCE_END
             else:
                 ids[i] = self.find(text, start, np.int64(ends[i]) - start, key)
-
-
-def word_slots(vocabulary: Vocabulary, log10_probs: F32) -> U8:
-    table, spans = (
-        WordTable.of(vocabulary.spelling, len(vocabulary)),
-        Spans.of_lines(vocabulary.lines),
-    )
-    likeliest = np.argsort(-log10_probs, kind="stable")
-    _fill(table, likeliest, spans.starts, spans.keys, table.slots.view(np.uint64))
-    return table.slots
 
 
 @kernel

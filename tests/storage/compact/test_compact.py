@@ -15,7 +15,7 @@ import ngram_lm
 from ngram_lm.compat import kenlm
 from ngram_lm.runtime.tasks.columns import Allocator
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.compact import packing
+from ngram_lm.storage.compact import factoring, packing
 from ngram_lm.storage.saving import saving
 from ngram_lm.training.gathering import (
     count_statistics,
@@ -195,6 +195,13 @@ def test_pruning_keeps_the_layout(austen):
 
 def test_it_is_a_fraction_of_the_size(austen):
     assert compacted(austen).info()["bytes"] < austen.info()["bytes"] / 7
+
+
+def test_corrections_shrink_a_model_that_was_pruned_by_entropy(austen, persuasion, monkeypatch):
+    pruned = austen.prune(max_ngrams=60_000)
+    assert_within_bounds(pruned, persuasion[:60], small := compacted(pruned))
+    monkeypatch.setattr(factoring, "_corrections", lambda *arrays: np.zeros_like(arrays[-1]))
+    assert small.info()["bytes"] < 0.92 * compacted(pruned).info()["bytes"]
 
 
 @pytest.mark.parametrize("prune", [0, "0,1"])

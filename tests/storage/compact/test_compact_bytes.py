@@ -1,7 +1,9 @@
 """The bytes of the compact layout: its codes, a saved file, and files that were tampered with."""
 
 import json
+import random
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,8 @@ from ngram_lm.runtime.kernels import I64, Out, kernel
 from ngram_lm.storage.compact.bits import LARGEST_SHIFT, golomb_code, golomb_number
 from ngram_lm.storage.compact.shapes import Shape, measured, packed_shape, unpacked_shape
 
-SAVED = Path(__file__).with_name("saved.nglm")  # Of the first 60 lines of `emma`, at order 4.
+# Of the first 60 lines of `emma`, at order 4. It is of version 3, so its tables are not deflated.
+SAVED = Path(__file__).with_name("saved.nglm")
 
 
 @kernel
@@ -30,9 +33,8 @@ def _through_golomb(numbers: I64, shift: int, lengths: Out[I64]) -> bool:
 
 @kernel
 def _through_packing(needed: Shape, fields: Out[I64]) -> int:
-    fields[0], fields[1], fields[2], fields[3], fields[4], fields[5], fields[6] = unpacked_shape(
-        packed_shape(needed)
-    )
+    for i, field in enumerate(unpacked_shape(packed_shape(needed))):
+        fields[i] = field
     return packed_shape(needed)
 
 
@@ -46,25 +48,25 @@ def test_golomb_codes_are_read_back_whatever_follows_them():
     ("needed", "stored", "bits"),
     [
         # A lone key of 5 bits and a code of 3 bits each lose their top bit.
-        (Shape(1, 0, 5, 0, 3, 0, 0), Shape(1, 0, 5, 0, 3, 0, 0), 4 + 2),
-        # Two codes, 15 buckets' starts, 100 low keys, 100 flags and one count, and 40 ratios.
+        (Shape(1, 0, 5, 0, 3, 0, 0, 0), Shape(1, 0, 5, 0, 3, 0, 0, 0), 4 + 2),
+        # Two codes, a correction, 15 buckets, 100 low keys, 100 flags, a count and 40 ratios.
         (
-            Shape(100, 33, 12, 6, 5, 9, 1),
-            Shape(100, 40, 12, 6, 7, 11, 1),
-            7 + 11 + 15 * 7 + 100 * 8 + 100 + 7 + 40 * 6,
+            Shape(100, 33, 12, 6, 5, 9, 0, 1),
+            Shape(100, 40, 12, 6, 7, 11, 0, 1),
+            7 + 11 + 16 + 15 * 7 + 100 * 8 + 100 + 7 + 40 * 6,
         ),
     ],
 )
 def test_the_size_of_a_record(needed, stored, bits):
-    fields = np.empty(7, np.int64)
+    fields = np.empty(8, np.int64)
     assert measured(np.array([_through_packing(needed, fields)])).tolist() == [bits]
     assert Shape(*fields) == stored
 
 
 def test_the_largest_shape_fits_its_number():
-    fields, most = np.empty(7, np.int64), 2**31 - 1
-    _through_packing(Shape(most, most, 31, 31, 31, 31, 2), fields)
-    assert Shape(*fields) == Shape(most, most + 1, 31, 31, 31, 31, 2)
+    fields, most = np.empty(8, np.int64), 2**31 - 1
+    _through_packing(Shape(most, most, 31, 31, 31, 31, 2, 1), fields)
+    assert Shape(*fields) == Shape(most, most + 1, 31, 31, 31, 31, 2, 1)
 
 
 def test_a_saved_file_still_opens(emma):
@@ -84,8 +86,8 @@ def test_a_record_in_the_last_bytes_of_a_file(emma):
         assert small.score(words) == approx(exact.score(words), abs=0.001)
 
 
-def with_header(change):
-    whole = SAVED.read_bytes()
+def with_header(change, path=SAVED):
+    whole = Path(path).read_bytes()
     length = int.from_bytes(whole[12:16], "little")
     change(header := json.loads(whole[24 : 24 + length]))
     text = json.dumps(header).encode()
@@ -111,6 +113,43 @@ def test_a_forged_compact_header_is_refused(change):
     assert ngram_lm.load(with_header(lambda header: None), verify=False).score("emma") < 0
     with pytest.raises(NgramError, match=r"damaged|cut short"):
         ngram_lm.load(with_header(change), verify=False)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda header: header.pop("deflated_bytes"),
+        lambda header: header["deflated_bytes"].pop(),
+        lambda header: header["deflated_bytes"].reverse(),
+        lambda header: header["deflated_bytes"].__setitem__(0, "1"),
+        lambda header: header["ngrams"].__setitem__(0, header["ngrams"][0] - 1),
+        lambda header: header["orders"][0].update(shapes=1),
+        lambda header: header["orders"][0].update(scales=2**70),
+        lambda header: header.update(spelling_bytes=-1),
+        lambda header: header.update(spelling_bytes=-5),
+        lambda header: header.update(spelling_bytes=1e3),
+    ],
+)
+def test_forged_sizes_of_deflated_tables_are_refused(change, emma):
+    ngram_lm.train(emma[:60], 4, output="m.nglm", compact=True)
+    assert ngram_lm.load(with_header(lambda header: None, "m.nglm")).score("emma") < 0
+    with pytest.raises(NgramError, match=r"damaged|cut short"):
+        ngram_lm.load(with_header(change, "m.nglm")).score("emma")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_damaged_tables_give_an_error_or_figures_but_no_crash(emma, examples):
+    """Inflating notices damage to a table, so only a file like this takes it to the look-ups."""
+    scored = 0
+    for rng in map(random.Random, range(examples)):
+        content = bytearray(SAVED.read_bytes())
+        for _ in range(rng.choice([1, 3, 30])):
+            content[rng.randrange(1024, len(content))] = rng.randrange(256)
+        with suppress(NgramError):
+            model = ngram_lm.load(write("damaged", bytes(content)), verify=False)
+            scored += len(model.score_batch(emma[:60])) == 60
+            model.advance(model.start(), "the"), model.predict("of the"), model.save("m.arpa")
+    assert scored >= examples / 5
 
 
 def test_the_check_allows_for_rounding(emma):
