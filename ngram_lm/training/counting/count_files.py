@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ngram_lm.errors import InputError, notice, warn
+from ngram_lm.runtime.arrays.indexing import take
 from ngram_lm.runtime.arrays.limits import MAX_COUNT, MAX_ORDER, require_within
 from ngram_lm.runtime.kernels import I64, U32
 from ngram_lm.runtime.tasks.workspace import Workspace
@@ -17,7 +18,7 @@ from ngram_lm.text.lexicon import BOS, EOS, Lexicon
 from ngram_lm.text.reading.files import name_of
 from ngram_lm.text.reading.inputs import read_lines
 from ngram_lm.text.reading.options import TextOptions
-from ngram_lm.text.reading.reader import PASSAGE_BYTES, paths_in
+from ngram_lm.text.reading.reader import paths_in
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.tokenizing.checks import refuse_unreachable
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
@@ -34,6 +35,7 @@ from ngram_lm.training.counting.word_choice import WordChoice
 _UPPER_SPECIAL = re.compile(rb"\n<(?:/?S|UNK)>(?=\n)")
 _TOKENS_A_WORD = 8  # A distinct word takes about the memory that summing eight tokens does.
 _TOKENS_A_BYTE = 16  # The same for a byte that is being parsed, with room to spare.
+_BLOCK_BYTES = 1 << 21  # Each block numbers its words anew, and count files have many.
 
 
 @dataclass
@@ -101,7 +103,7 @@ def read_counts(
         vocabulary, kept_ids = vocabulary.subset(choice.kept(vocabulary, occurrences, listed))
         ids = kept_ids[ids]
     for index, piece in enumerate(pieces):
-        final_ids = np.append(ids[piece.ids[:]], np.uint32(len(vocabulary)))
+        final_ids = np.append(take(ids, piece.ids[:]), np.uint32(len(vocabulary)))
         pieces[index] = Piece(piece.rows, workspace.allocator.keep(final_ids))
 
     levels = sum_rows(
@@ -134,7 +136,7 @@ def _paths(files: Any) -> list[Path]:
 
 
 def _read(paths: list[Path], options: TextOptions, workspace: Workspace) -> _Reading:
-    size = min(workspace.capacity // (_TOKENS_A_BYTE * workspace.threads) + 1, PASSAGE_BYTES)
+    size = min(workspace.capacity // (_TOKENS_A_BYTE * workspace.threads) + 1, _BLOCK_BYTES)
     blocks = (x for path in paths for x in laid_out(path, read_lines(path, options, size)))
 
     def parse(block: CountLines) -> tuple[str, Parsed]:

@@ -1,23 +1,25 @@
 """Sums the rows of count files into a trie: at once if it fits in memory, else in slices."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, pairwise, zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
-from ngram_lm.runtime.arrays.indexing import take
+from ngram_lm.runtime.arrays.indexing import count_into, take
 from ngram_lm.runtime.arrays.windows import Windows, sort_windows
 from ngram_lm.runtime.kernels import AHEAD, I64, U8, U32, Out, kernel
 from ngram_lm.runtime.kernels.instructions import prefetch
 from ngram_lm.runtime.tasks.columns import Allocator, Column, spans
 from ngram_lm.runtime.tasks.machine import return_freed_memory
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.storage.arpa.rows import ranking_of
 from ngram_lm.storage.trie.completion import translate
 from ngram_lm.storage.trie.growth import GrownLevel, grow_levels, window_lengths
 from ngram_lm.storage.trie.level import ABSENT
+from ngram_lm.storage.trie.search import Index, locate
 from ngram_lm.training.counting.count_lines import Rows
 from ngram_lm.training.counting.counter import CountLevel, list_every_word, merge_counts
 
@@ -45,16 +47,13 @@ def sum_rows(
     size = min(workspace.capacity // cost_a_token, tokens) // workspace.threads + 1
     size = min(size, _LARGEST_SLICE)
     if workspace.allocator.folder is None:
-        rows = _joined(pieces, summer.order, workspace)
-        pieces.clear()
-        return_freed_memory()
-        if levels := summer.sum_if_closed(rows, workspace):
-            return list_every_word(levels, words, workspace.allocator)
+        if levels := summer.sum_if_closed(pieces, workspace):
+            pieces.clear()
+            return_freed_memory()
+            return levels
         workspace.reserve(cost_a_token * tokens)
-        if workspace.allocator.folder is None:
-            return list_every_word(summer.sum(rows, workspace), words, workspace.allocator)
-        pieces += _split(rows, size, words, workspace.allocator)
-        del rows
+    if workspace.allocator.folder is None:
+        return list_every_word(summer.sum(pieces, workspace), words, workspace.allocator)
     task = partial(summer.sum_slice, workspace.allocator, workspace.block)
     slices = workspace.run(task, _slices(pieces, size), "summing")
     pieces.clear()
@@ -65,16 +64,6 @@ def _slices(pieces: list[Piece], size: int) -> list[list[Piece]]:
     numbers = np.cumsum([len(piece.rows.tokens) for piece in pieces]) // size
     groups = groupby(zip(numbers.tolist(), pieces), lambda pair: pair[0])
     return [[piece for _, piece in group] for _, group in groups]
-
-
-def _split(rows: Rows, size: int, words: int, allocator: Allocator) -> Iterator[Piece]:
-    """The reverse of `_joined`, in pieces of about `size` tokens."""
-    ids = allocator.keep(np.arange(words + 1, dtype=np.uint32))
-    for order in range(1, len(rows.sizes) + 1):
-        table, counts = rows.table(order), rows.counts[rows.of_order(order)[1]]
-        for span in spans(len(counts), size // (order + 1) + 1):
-            columns = allocator.keep(table[span].ravel()), allocator.keep(counts[span])
-            yield Piece(Rows(*columns, [0] * (order - 1) + [span.stop - span.start]), ids)
 
 
 def _joined(pieces: list[Piece], order: int, workspace: Workspace) -> Rows:
@@ -99,38 +88,35 @@ def _joined(pieces: list[Piece], order: int, workspace: Workspace) -> Rows:
 
 @dataclass(frozen=True)
 class _Summer:
-    """Sorts windows of the rows, as the counter does those of a text."""
-
     order: int
     stop: int
     count_type: DTypeLike
 
-    def sum_if_closed(self, rows: Rows, workspace: Workspace) -> list[CountLevel] | None:
-        """With a window for each row. None unless that lists every suffix, as a whole file does."""
-        regions = [(rows.of_order(n)[0], n + 1) for n in range(1, self.order + 1)]
-        ramps = (np.arange(x.start, x.stop, step, dtype=np.uint32) for x, step in regions)
-        levels = self._grow(rows, self._sort(rows, np.concatenate([*ramps]), workspace), workspace)
-        return levels if self._link(levels, workspace) else None
-
-    def sum(self, rows: Rows, workspace: Workspace) -> list[CountLevel]:
-        """With a window for each word, which is several times the work."""
-        starts = np.flatnonzero(rows.tokens[:] != self.stop).astype(np.uint32)
-        levels = self._grow(rows, self._sort(rows, starts, workspace), workspace)
-        self._link(levels, workspace)
+    def sum_if_closed(self, pieces: list[Piece], workspace: Workspace) -> list[CountLevel] | None:
+        """An order at a time, if each row's prefix and suffix are listed, as in a whole file."""
+        levels, indexes = list[CountLevel](), list[Index]()
+        for order in range(1, self.order + 1):
+            indexes += [Index(levels[-1], workspace)] if order > 2 else []
+            bounds = np.cumsum([0, *(sum(x.rows.sizes[order - 1 : order]) for x in pieces)])
+            types = np.uint32, np.uint32, self.count_type, np.uint32
+            ngrams = _Located._make(np.empty(bounds[-1], each) for each in types)
+            jobs = [job for job in zip(pieces, bounds, bounds[1:]) if job[1] < job[2]]
+            workspace.run(partial(_locate_rows, levels, indexes, ngrams), jobs, "summing")
+            if ngrams.suffixes.max(initial=0) == ABSENT:
+                return None
+            levels.append(ngrams.summed(len(levels[-1]) if levels else 1))
+            if order == 1:
+                levels = list_every_word(levels, self.stop, workspace.allocator)
         return levels
 
-    def sum_slice(self, allocator: Allocator, block: int, pieces: list[Piece]) -> list[CountLevel]:
-        workspace = Workspace(block=block)
-        return [
-            CountLevel(*(allocator.keep(column[:]) for column in vars(level).values()))
-            for level in self.sum(_joined(pieces, self.order, workspace), workspace)
-        ]
-
-    def _sort(self, rows: Rows, starts: U32, workspace: Workspace) -> Windows:
-        return sort_windows(rows.tokens[:], starts, self.order, self.stop, self.stop, workspace)
-
-    def _grow(self, rows: Rows, windows: Windows, workspace: Workspace) -> list[CountLevel]:
-        """Each n-gram's suffix is left as 0."""
+    def sum(self, pieces: list[Piece], workspace: Workspace) -> list[CountLevel]:
+        """Sorts a window for each word, as the counter does in a text. It is far more work."""
+        rows = _joined(pieces, self.order, workspace)
+        pieces.clear()
+        return_freed_memory()
+        starts = np.flatnonzero(rows.tokens[:] != self.stop).astype(np.uint32)
+        windows = sort_windows(rows.tokens[:], starts, self.order, self.stop, self.stop, workspace)
+        del starts
         lengths, levels = window_lengths(windows, workspace), []
         for order, grown in enumerate(grow_levels(windows, lengths, workspace), 1):
             size = len(grown.counts)
@@ -138,16 +124,59 @@ class _Summer:
             fill = partial(_fill, rows, windows, lengths, order, grown, words, counts)
             workspace.run(fill, spans(size, 2 * workspace.block))
             levels.append(CountLevel(grown.starts, words, counts, np.zeros(size, np.uint32)))
-        return levels
-
-    def _link(self, levels: list[CountLevel], workspace: Workspace) -> bool:
-        """Find each n-gram's suffix. Returns False as soon as one is not listed."""
+        del windows, lengths
         same_words = np.arange(self.stop, dtype=np.uint32)
         for below, level in pairwise(levels):
             level.suffixes = translate(level, below.suffixes[:], same_words, below, workspace)
-            if level.suffixes.max(initial=0) == ABSENT:
-                return False
-        return True
+        return levels
+
+    def sum_slice(self, allocator: Allocator, block: int, pieces: list[Piece]) -> list[CountLevel]:
+        workspace = Workspace(block=block)
+        return [
+            CountLevel(*(allocator.keep(column[:]) for column in vars(level).values()))
+            for level in self.sum(list(pieces), workspace)
+        ]
+
+
+class _Located(NamedTuple):
+    """The rows of one order, with their prefixes and suffixes as n-grams of the order below."""
+
+    contexts: U32
+    words: U32
+    counts: NDArray[Any]
+    suffixes: U32
+
+    def summed(self, context_count: int) -> CountLevel:
+        contexts, words, counts, suffixes = self
+        same_context = contexts[1:] == contexts[:-1]
+        if not ((contexts[1:] > contexts[:-1]) | same_context & (words[1:] > words[:-1])).all():
+            ranking = ranking_of(contexts, words)
+            contexts, words, counts, suffixes = (take(column, ranking) for column in self)
+            is_first = np.append(True, (contexts[1:] != contexts[:-1]) | (words[1:] != words[:-1]))
+            if not is_first.all():
+                counts = np.add.reduceat(counts, np.flatnonzero(is_first), dtype=counts.dtype)
+                contexts, words, suffixes = contexts[is_first], words[is_first], suffixes[is_first]
+        starts = np.zeros(context_count + 1, np.uint32)
+        count_into(contexts, 0, starts[1:])
+        return CountLevel(starts.cumsum(out=starts), words, counts, suffixes)
+
+
+def _locate_rows(
+    levels: list[CountLevel], indexes: list[Index], ngrams: _Located, job: tuple[Piece, int, int]
+) -> None:
+    """Those of the next order. A suffix is ABSENT if it is not listed, or the prefix is not."""
+    (piece, start, stop), order = job, len(levels) + 1
+    contexts, words, counts, suffixes = (column[start:stop] for column in ngrams)
+    places = piece.rows.table(order).T[:-1].astype(np.uint32, order="C")
+    take(piece.ids[:], places.ravel(), places.ravel())
+    contexts[:], words[:] = locate(indexes, places[:-1]), places[-1]
+    counts[:] = piece.rows.counts[piece.rows.of_order(order)[1]]
+    if order <= 2:
+        suffixes[:] = words if order == 2 else 0
+    elif contexts.max() == ABSENT:
+        suffixes[:] = ABSENT
+    else:
+        suffixes[:] = indexes[-1].find(take(levels[-1].suffixes[:], contexts), words)
 
 
 def _fill(
