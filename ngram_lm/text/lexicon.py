@@ -51,7 +51,7 @@ class Lexicon:
         """The table with short words, the frequent ones, put in first and so found first."""
         slots = self.table.reshape(-1, 2)
         slots = slots.compress(slots[:, 0] != 0, axis=0)
-        lengths = np.count_nonzero(slots.view(np.uint8)[:, :8], axis=1).astype(np.uint8)
+        lengths = np.bitwise_count((slots.view(np.uint8) != 0).view(np.uint64)[:, 0])
         return _resized(slots.take(lengths.argsort(kind="stable"), axis=0).ravel(), len(self) + 8)
 
     def add(self, spans: Spans) -> U32:
@@ -67,7 +67,7 @@ class Lexicon:
             require_within(MAX_VOCABULARY_BYTES, size, "the vocabulary's size in bytes", _FIX)
             if done == len(spans):
                 return ids
-            self.table = _resized(self.table, min(3 * len(self), MAX_WORDS))
+            self.table = _resized(self.table, min(2 * len(self), MAX_WORDS))
 
     def _reserve_spelling(self, more: int) -> None:
         size = int(self._used[1])

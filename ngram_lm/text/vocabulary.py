@@ -19,10 +19,11 @@ from ngram_lm.text.spans import LF, PADDING, Spans, concatenate, line_ends
 class Vocabulary(Sequence[str]):
     """A sequence of `str` with a fast `in` and `index`."""
 
-    def __init__(self, spelling: U8, table: U64, size: int) -> None:
+    def __init__(self, spelling: U8, table: U64 | None, size: int) -> None:
         self.spelling = spelling  # Each word followed by LF, then PADDING.
-        self.table = table
         self._size = size
+        if table is not None:
+            self.table = table
 
     @classmethod
     def spelled(cls, spelling: bytes) -> "Vocabulary":
@@ -44,11 +45,15 @@ class Vocabulary(Sequence[str]):
         ordinary = bounds[EOS + 1 : -1].astype(np.uint32)
         starts = sort_windows(letters, ordinary, len(letters), 255, LF, workspace).positions
         letters[ordinary] = np.arange(EOS + 1, len(bounds) - 1)
-        old_ids = np.concatenate([np.arange(EOS + 1), letters[starts]])
+        old_ids = np.concatenate([np.arange(EOS + 1), letters.take(starts)])
         new_ids = np.empty(len(old_ids), np.uint32)
         new_ids[old_ids] = np.arange(len(old_ids))
-        in_order = concatenate(spelling + PADDING, bounds[old_ids], bounds[old_ids + 1])
-        return cls.spelled(in_order), new_ids
+        return cls._picked(spelling + PADDING, bounds, old_ids), new_ids
+
+    @classmethod
+    def _picked(cls, spelling: bytes | U8, bounds: I64, ids: Any) -> "Vocabulary":
+        lines = concatenate(spelling, bounds.take(ids), bounds[1:].take(ids))
+        return cls(np.frombuffer(lines + PADDING, np.uint8), None, len(ids))
 
     @classmethod
     def union(cls, vocabularies: "Sequence[Vocabulary]", workspace: Workspace) -> "Vocabulary":
@@ -61,13 +66,18 @@ class Vocabulary(Sequence[str]):
         """The kept words, which include the special ones, and new ids; `<unk>` for the others."""
         if kept.all():
             return self, np.arange(len(self), dtype=np.uint32)
-        spelling = concatenate(self.spelling, self.bounds[:-1][kept], self.bounds[1:][kept])
-        return self.spelled(spelling), ((np.cumsum(kept) - 1) * kept).astype(np.uint32)
+        picked = self._picked(self.spelling, self.bounds, np.flatnonzero(kept))
+        return picked, ((np.cumsum(kept) - 1) * kept).astype(np.uint32)
 
     def ids(self, spans: Spans) -> U32:
         ids = np.empty(len(spans), np.uint32)
         _find_ids(self.table, self.spelling, spans.text, spans.starts, spans.ends, spans.keys, ids)
         return ids
+
+    @cached_property
+    def table(self) -> U64:
+        """As in a `Lexicon`. Training needs none unless it writes an `.nglm` file."""
+        return self.spelled(self.lines).table
 
     @cached_property
     def bounds(self) -> I64:

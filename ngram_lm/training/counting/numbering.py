@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ngram_lm.runtime.arrays.indexing import count_into, take
+from ngram_lm.runtime.arrays.indexing import add_into, count_into, take
 from ngram_lm.runtime.arrays.limits import MAX_TOKEN_BYTES, require_within
 from ngram_lm.runtime.kernels import I64, U32
 from ngram_lm.runtime.tasks.columns import Column
@@ -92,7 +92,7 @@ def _number_passage(
     longest = int((spans.ends - spans.starts).max(initial=0))
     fix = "for text without spaces use --tokenizer chars"
     require_within(MAX_TOKEN_BYTES, longest, f"{passage.source}: a token's length in bytes", fix)
-    lexicon = Lexicon.for_corpus(min(len(spans), 1 << 15))
+    lexicon = Lexicon.for_corpus(min(len(spans) // 4, 1 << 16))
     ids = lexicon.add(spans)
     framed = Framed.of(ids, options.keep_empty_lines and not as_documents)
     tokens, sources = split_documents(passage, framed) if as_documents else (framed.tokens, None)
@@ -114,7 +114,7 @@ def _absorb(shard: Shard, lexicon: Lexicon, piece: Shard) -> U32:
     ids = lexicon.add(Spans.of_lines(piece.spelling))
     if len(lexicon) > len(shard.occurrences):
         shard.occurrences = np.pad(shard.occurrences, (0, len(lexicon)))
-    shard.occurrences[ids] += piece.occurrences
+    add_into(ids, piece.occurrences, shard.occurrences)
     shard.scripts += piece.scripts
     shard.is_changed |= piece.is_changed
     return ids
