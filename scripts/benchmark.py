@@ -49,6 +49,10 @@ GROUPS = {
         ("`score_batch`", "score_batch", "kenlm score loop"),
         ("loop over `score`", "score loop", "kenlm score loop"),
     ],
+    "vocabulary": [
+        ("`train`, many words", "train varied", "lmplz varied + build_binary varied"),
+        ("the same to `.arpa`", "train varied arpa", "lmplz varied"),
+    ],
     "commands": [
         ("`score`", "score", "query -v sentence"),
         ("`score --tokens`", "score tokens", "query -v word"),
@@ -142,6 +146,10 @@ def commands(order: int, memory: str) -> dict[str, str]:
         "train arpa": f"{train} train.txt -o ours.arpa",
         "train probing": f"{train} train.txt -o scratch.bin",
         "build_binary": "build_binary kenlm.arpa kenlm.bin",
+        "lmplz varied": f"{lmplz.replace('train', 'varied')} -o {order} -S {memory} --arpa v.arpa",
+        "train varied": f"{train} varied.txt -o scratch.nglm",
+        "train varied arpa": f"{train} varied.txt -o scratch.arpa",
+        "build_binary varied": "build_binary v.arpa v.bin",
         "build_binary -q 8": "build_binary -S 2G -T . -q 8 -b 8 -a 22 trie kenlm.arpa trie.bin",
         "train compact": f"{train} train.txt --compact -o compact.nglm",
         "train ensemble": f"{train} train.txt --classes --cache -o ensemble.nglm",
@@ -245,7 +253,7 @@ def bring_into_memory(names: list[str]) -> None:
 
 def run(command: str) -> tuple[float, int]:
     """Seconds, and peak resident bytes."""
-    if output := re.search(r"(?:-o|--arpa|kenlm\.arpa) (\w+\.(?:nglm|arpa|bin|counts))$", command):
+    if output := re.search(r"(?:-o|arpa) (\w+\.(?:nglm|arpa|bin|counts))$", command):
         Path(output[1]).unlink(missing_ok=True)  # Deleting the last run's model is not timed.
     os.sync()
     bring_into_memory(re.findall(r"\w+\.(?:nglm|arpa|bin|txt|jsonl|counts)", command))
@@ -269,9 +277,17 @@ def write_inputs(train: Path, test: Path, groups: list[str]) -> None:
     def record(line: str) -> str:
         return json.dumps({"id": len(line), "text": line.strip()}, ensure_ascii=False) + "\n"
 
+    def varied(line: str) -> str:
+        """Every fourth word takes on the one before: in 10M tokens of books, 755,000 differ."""
+        words = line.split()
+        words[3::4] = map("_".join, zip(words[2::4], words[3::4]))
+        return " ".join(words) + "\n"
+
     rewrite(train, "train.txt")
     rewrite(test, "test.txt")
     rewrite(test, "test.jsonl", record)
+    if "vocabulary" in groups:
+        rewrite(train, "varied.txt", varied)
     if "text" in groups:
         rewrite(train, "train.jsonl", record)
         rewrite(train, "train.txt.gz", opener=partial(gzip.open, compresslevel=4))

@@ -134,7 +134,7 @@ def _list(
 
 
 @routine
-def _home(table: I64, node: int) -> int:
+def _home(table: I64, node: int) -> Any:
     return _SLOT * np.int64(multiply_high(np.uint64(node) * MIXER, len(table) // _SLOT))
 
 
