@@ -75,17 +75,13 @@ class CompactStorage(NgramStorage):
 
     @property
     def word_lines(self) -> bytes:
-        return self._spelling[: -len(PADDING)]
+        with self.unchanged():
+            lines = self._table(0)[: -len(PADDING)].tobytes()
+        if not is_word_list(lines, self._counts[0]):
+            raise self.damaged("its vocabulary cannot be read")
+        return lines
 
     @cached_property
-    def _spelling(self) -> bytes:
-        with self.unchanged():
-            spelling = self._table(0).tobytes()
-        if not is_word_list(spelling[: -len(PADDING)], self._counts[0]):
-            raise self.damaged("its vocabulary cannot be read")
-        return spelling
-
-    @property
     def vocabulary_digest(self) -> str:
         return xxhash.xxh3_64_hexdigest(self.word_lines)
 
@@ -109,7 +105,7 @@ class CompactStorage(NgramStorage):
             Books(pairs, log10_followers, values, log10_complement(values)),
             np.concatenate([np.hstack(extent) for extent in self._extents()], dtype=np.int64),
             unigrams,
-            WordTable.of(self._spelling, unigrams),
+            WordTable.of(self.word_lines, unigrams),
             places,
             self.order,
             not self.description.lists_suffixes,

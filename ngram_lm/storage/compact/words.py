@@ -23,11 +23,11 @@ class WordTable(NamedTuple):
     id_bits: int
 
     @classmethod
-    def of(cls, spelling: bytes, log10_probs: F32) -> "WordTable":
-        words = Spans.of_lines(lines := spelling[: -len(PADDING)])
+    def of(cls, lines: bytes, log10_probs: F32) -> "WordTable":
+        words = Spans.of_lines(lines)
         size, widths = len(words) * 10 // 7 + 1, (len(lines).bit_length(), len(words).bit_length())
         slots = zeroed(size * sum(widths))
-        table = cls(np.frombuffer(spelling, np.uint8), slots.view(np.uint8), size, *widths)
+        table = cls(np.frombuffer(words.text, np.uint8), slots.view(np.uint8), size, *widths)
         _fill(table, np.argsort(-log10_probs), words.starts, words.keys, slots)
         return table
 

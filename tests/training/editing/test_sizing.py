@@ -9,7 +9,7 @@ from ngram_lm import NgramError
 
 @pytest.mark.parametrize("output", ["m.nglm --compact", "m.arpa.gz", "m.bin", "-"])
 def test_the_file_is_just_under_the_size(output, emma):
-    ngram_lm.train(emma[:2500], 4, output="big.nglm")
+    ngram_lm.train(emma[:2500], 6, output="big.nglm")
     done = cli("prune", "big.nglm", "--max-size", "150K", "-o", *output.split())
     size = len(done.stdout.encode()) or Path(output.split()[0]).stat().st_size
     assert 0.99 * 150 * 1024 < size <= 150 * 1024
