@@ -100,8 +100,8 @@ def _grow(
         batch = ends[first : first + _BATCH]
         for pair, end in enumerate(batch):
             low, high = runs.range_at(np.uint64(end - 1))
-            searches.aim(shards, pair, shard, low, high, length, 1, np.int64(text[end]))
-        searches.run(shards, len(batch), 1)
+            searches.aim(pair, shard, low, high, np.int64(text[end]))
+        searches.run(shards, len(batch), length, 1)
         for pair, end in enumerate(batch):
             (low, high), (old_low, old_high) = searches.found(pair), runs.range_at(end)
             before = runs.range_at(np.uint64(end - 1))
@@ -132,8 +132,8 @@ def _take_over(
         if is_alike and runs.lows[last - 1] == low:
             runs.put(end, runs.lengths[last], runs.lows[last], runs.highs[last])
             continue
-        searches.aim(shards, 0, shard, low, high, length, 1, word)
-        searches.run(shards, 1, 1)
+        searches.aim(0, shard, low, high, word)
+        searches.run(shards, 1, length, 1)
         low, high = searches.found(0)
         if low < high:
             runs.put(end, length + 1, low, high)

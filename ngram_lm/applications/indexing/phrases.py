@@ -21,7 +21,7 @@ from ngram_lm.runtime.kernels import (
     kernel,
     routine,
 )
-from ngram_lm.runtime.kernels.instructions import on_stack, python
+from ngram_lm.runtime.kernels.instructions import choose, on_stack, python
 from ngram_lm.runtime.kernels.objects import call, is_instance, release
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.columns import spans_in
@@ -34,8 +34,9 @@ from ngram_lm.text.spans import PADDING, Spans
 _SURROUNDING = 10  # Tokens that are shown on each side of an occurrence.
 _PHRASE_CELLS = 128  # Of two tokens each. A longer phrase is left to Python.
 _NUMBER = re.compile("0|[1-9][0-9]{0,8}")
-_STRIDE = 16
-_AHEAD = 16
+_BATCH = 64  # Ranges that are halved side by side.
+_BATCH_CELLS = 4 * _BATCH
+_STACK_CELLS = 2 * 33 * _BATCH_CELLS  # For two batches at each depth of halving.
 
 
 class Occurrence(NamedTuple):
@@ -112,9 +113,8 @@ class Phrases:
             return []
         counts = np.zeros(self._shards.words, np.uint32)
         seen = np.empty(self._shards.words + 1, np.uint64)
-        seen = seen[
-            : _count_followers(self._shards, self.ranges(words)[0], len(words), counts, seen)
-        ]
+        ranges, stack = self.ranges(words)[0], np.empty(_STACK_CELLS, np.int64)
+        seen = seen[: _count_followers(self._shards, ranges, len(words), stack, counts, seen)]
         seen.sort()
         spelled = self._index.vocabulary.words
         return [(spelled[x & MAX_COUNT], MAX_COUNT - (x >> 32)) for x in seen[:k].tolist()]
@@ -201,57 +201,64 @@ def _count(shards: Shards, tokens: _Tokens, in_python: PyObject, /, phrase: PyOb
     return python("PyLong_FromLongLong", total)
 
 
-@routine
-def _follower(shards: Shards, shard: int, slot: int, length: int) -> Any:
-    return shards.token(shard, shards.number(shards.positions[shard], slot) + length)
-
-
-@routine
-def _prefetch_follower(shards: Shards, shard: int, slot: int, length: int) -> None:
-    position = shards.number(shards.positions[shard], slot) + length
-    prefetch_bit(shards.data, shards.token_bit(shard, position))
-
-
-@routine
-def _tally(word: Any, times: int, counts: U32, seen: U64, distinct: int) -> int:
-    """Returns how many words have now been seen."""
-    seen[np.uint64(distinct)], is_new = word, counts[np.uint64(word)] == 0
-    counts[np.uint64(word)] += times
-    return min(distinct + is_new, len(counts))
-
-
 @kernel
 def _count_followers(
-    shards: Shards, ranges: I64, length: int, counts: Out[U32], seen: Out[U64]
+    shards: Shards, ranges: I64, length: int, stack: Out[I64], counts: Out[U32], seen: Out[U64]
 ) -> int:
-    """Followers are in order, so a stride of slots with the same one at both ends needs no scan.
-
-    Returns how many words it has seen.
-    Each is left in `seen` as a key that sorts the commonest first.
-    """
-    distinct, mixed = 0, on_stack(_AHEAD)
+    """Returns how many words it has seen. Each is left as a key that sorts the commonest first."""
+    distinct = 0
     for shard in range(len(shards.sizes)):
         low, high = ranges[2 * shard], ranges[2 * shard + 1]
-        for block in range(low, high, _STRIDE * _AHEAD):
-            starts = range(block, min(block + _STRIDE * _AHEAD, high), _STRIDE)
-            for start in starts:
-                _prefetch_follower(shards, shard, start + _STRIDE * _AHEAD, length)
-            count = 0
-            for start in starts:
-                word = _follower(shards, shard, start, length)
-                end = start + _STRIDE
-                if end < high and word == _follower(shards, shard, end, length):
-                    distinct = _tally(word, _STRIDE, counts, seen, distinct)
-                else:
-                    mixed[count], count = start, count + 1
-                    for slot in range(start + 1, min(end, high)):
-                        _prefetch_follower(shards, shard, slot, length)
-            for start in mixed[:count]:
-                for slot in range(start, min(start + _STRIDE, high)):
-                    word = _follower(shards, shard, slot, length)
-                    distinct = _tally(word, 1, counts, seen, distinct)
+        if low < high:
+            first = shards.token(shard, shards.number(shards.positions[shard], low) + length)
+            _push(stack, 0, low, high, first, -1)
+            distinct = _tally_ranges(shards, shard, length, stack, counts, seen, distinct)
     for i in range(distinct):
         seen[i] |= np.uint64(MAX_COUNT - counts[seen[i]]) << np.uint64(32)
+    return distinct
+
+
+@routine
+def _push(stack: I64, top: Any, low: Any, high: Any, first: Any, after: Any) -> Any:
+    """A range, its first follower and the one after it. Returns whether it may have several."""
+    own = stack[4 * top :]
+    own[0], own[1], own[2], own[3] = low, high, first, after
+    return (first != after) & (high - low > 1)
+
+
+@routine
+def _tally_ranges(
+    shards: Shards, shard: int, length: int, stack: I64, counts: U32, seen: U64, distinct: int
+) -> int:
+    """Followers are in order, so ranges are halved until each has one. A batch goes at a time."""
+    column, batch, positions = shards.positions[shard], on_stack(_BATCH_CELLS), on_stack(_BATCH)
+    top = 1
+    while top:
+        size = min(top, _BATCH)
+        top -= size
+        for i in range(4 * size):
+            batch[i] = stack[np.uint64(4 * top + i)]
+        for i in range(size):
+            positions[i] = shards.number(column, batch[4 * i] + batch[4 * i + 1] >> 1) + length
+            prefetch_bit(shards.data, shards.token_bit(shard, positions[i]))
+        for i in range(size):
+            low, high, first, after = (
+                batch[4 * i],
+                batch[4 * i + 1],
+                batch[4 * i + 2],
+                batch[4 * i + 3],
+            )
+            middle, between = low + high >> 1, shards.token(shard, positions[i])
+            for start, end, word, following in (
+                (low, middle, first, between),
+                (middle, high, between, after),
+            ):
+                is_mixed = _push(stack, top, start, end, word, following)
+                prefetch_bit(shards.data, column + (start + end >> 1) * shards.position_bits)
+                top, count = top + is_mixed, choose(is_mixed, 0, end - start)
+                seen[np.uint64(distinct)], before = word, counts[np.uint64(word)]
+                counts[np.uint64(word)] = before + count
+                distinct = min(distinct + ((before == 0) & (count > 0)), len(counts))
     return distinct
 
 

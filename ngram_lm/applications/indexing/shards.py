@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngram_lm.runtime.kernels import I64, U8, U32, routine
-from ngram_lm.runtime.kernels.instructions import choose, load64, on_stack
+from ngram_lm.runtime.kernels.instructions import choose, load64, on_stack, prefetch
 from ngram_lm.storage.compact.bits import mask, prefetch_bit, read
 from ngram_lm.text.lexicon import BOS
 
@@ -23,8 +23,8 @@ LANES = 8  # Shards that are searched side by side for one phrase.
 RANGE_CELLS = 2 * LANES
 
 # A search finds the first slot whose next tokens, read as one number, are not below a key.
-_LOW, _HIGH, _PROBE, _KEY, _POSITIONS, _TOKENS, _BIT = map(np.uint64, range(7))
 _CELLS = 8
+_SHARD, _KEY, _LOW, _HIGH, _PROBE, _COLUMN, _TOKENS, _BIT = map(np.uint64, range(_CELLS))
 PAIR_CELLS = 2 * _CELLS  # Two searches find the two ends of a range.
 _LANE_CELLS = LANES * PAIR_CELLS
 
@@ -62,10 +62,6 @@ class Shards(NamedTuple):
         return min(word, self.words - 1)
 
     @routine
-    def sample(self, shard: Any, index: Any) -> Any:
-        return np.int64(load64(self.data, (self.samples[shard] >> 3) + 8 * index))
-
-    @routine
     def range_of(self, shard: Any, word: Any) -> tuple[int, int]:
         low = self.number(self.first_slots[shard], word)
         return low, min(self.number(self.first_slots[shard], word + 1), self.sizes[shard] - 1)
@@ -78,83 +74,79 @@ class Searches(NamedTuple):
     unfinished: I64  # Room for a number for each search.
 
     @routine
-    def aim(
-        self,
-        shards: Shards,
-        pair: Any,
-        shard: Any,
-        low: Any,
-        high: Any,
-        offset: Any,
-        key_tokens: Any,
-        key: Any,
-    ) -> None:
-        """At those slots of a range, which is not empty, that have a key at an offset.
+    def aim(self, pair: Any, shard: Any, low: Any, high: Any, key: Any) -> None:
+        """At those slots of a range, which is not empty, that go on with a key."""
+        for side in range(2):
+            cells, at = self.cells, np.uint64(pair * PAIR_CELLS + side * _CELLS)
+            cells[at + _SHARD], cells[at + _KEY] = shard, key + side
+            cells[at + _LOW], cells[at + _HIGH] = low, high
 
-        Beyond the samples, the first probes are the range's ends, since copies all go on alike.
+    @routine
+    def run(self, shards: Shards, pairs: Any, offset: Any, key_tokens: Any) -> None:
+        """The keys are of so many tokens, at this offset from the slots' positions.
+
+        Beyond the samples, the first probes are the ranges' ends, since copies all go on alike.
         """
-        last = offset + key_tokens - 1
-        if last > shards.read_tokens:
-            self.start(shards, 2 * pair, shard, low, high, low, last, key)
-            self.start(shards, 2 * pair + 1, shard, low, high, high - 1, last, key + 1)
-            return
-        shift = (shards.read_tokens - last) * shards.token_bits
-        key_mask = mask(key_tokens * shards.token_bits)
-        # The last samples that are below the key, and not above it. They start outside the range.
-        below = within = low - 1 >> STRIDE_BITS
-        size = (high - 1 >> STRIDE_BITS) - below + 1
-        while size > 1:
-            half = size >> 1
-            lower = shards.sample(shard, below + half) >> shift & key_mask
-            upper = shards.sample(shard, within + half) >> shift & key_mask
-            below = choose(lower < key, below + half, below)
-            within = choose(upper <= key, within + half, within)
-            size -= half
-        for side, sample in enumerate((below, within)):
-            start, end = max(sample << STRIDE_BITS, low), min(sample + 1 << STRIDE_BITS, high)
-            probe = start + end >> 1
-            self.start(shards, 2 * pair + side, shard, start, end, probe, last, key + side)
+        cells, last, key_bits = self.cells, offset + key_tokens - 1, key_tokens * shards.token_bits
+        is_sampled = last <= shards.read_tokens
+        if is_sampled:
+            shift = (shards.read_tokens - last) * shards.token_bits
+            self.search_samples(shards, 2 * pairs, shift, mask(key_bits))
+        for i in range(2 * pairs):
+            self.unfinished[i], at = i * _CELLS, np.uint64(i * _CELLS)
+            shard, low, high = np.uint64(cells[at + _SHARD]), cells[at + _LOW], cells[at + _HIGH]
+            probe = choose(is_sampled, low + high >> 1, choose(i & 1, high - 1, low))
+            cells[at + _PROBE], cells[at + _COLUMN] = probe, shards.positions[shard]
+            cells[at + _TOKENS] = shards.token_bit(shard, last)
+            prefetch_bit(shards.data, cells[at + _COLUMN] + probe * shards.position_bits)
+        self.search_text(shards, np.uint64(2 * pairs), key_bits)
 
     @routine
-    def start(
-        self,
-        shards: Shards,
-        search: Any,
-        shard: Any,
-        low: Any,
-        high: Any,
-        probe: Any,
-        last: Any,
-        key: Any,
-    ) -> None:
-        cells, at, positions = self.cells, np.uint64(search * _CELLS), shards.positions[shard]
-        cells[at + _LOW], cells[at + _HIGH], cells[at + _PROBE] = low, high, probe
-        cells[at + _KEY], cells[at + _POSITIONS] = key, positions
-        cells[at + _TOKENS] = shards.token_bit(shard, last)
-        prefetch_bit(shards.data, positions + probe * shards.position_bits)
+    def search_samples(self, shards: Shards, searches: Any, shift: Any, key_mask: Any) -> None:
+        """Until each range lies within one stride. It never becomes empty."""
+        cells, unfinished, count = self.cells, self.unfinished.view(np.uint64), np.uint64(0)
+        for i in range(searches):
+            unfinished[count] = at = np.uint64(i * _CELLS)
+            cells[at + _COLUMN] = shards.samples[np.uint64(cells[at + _SHARD])] >> 3
+            count += self.probe_sample(shards, at, cells[at + _LOW], cells[at + _HIGH])
+        while count:
+            left = np.uint64(0)
+            for i in range(count):
+                unfinished[left] = at = unfinished[i]
+                probe = cells[at + _PROBE]
+                sample = np.int64(load64(shards.data, cells[at + _COLUMN] + 8 * probe))
+                is_below = sample >> shift & key_mask < cells[at + _KEY]
+                cells[at + _LOW] = low = choose(is_below, probe << STRIDE_BITS, cells[at + _LOW])
+                cells[at + _HIGH] = high = choose(is_below, cells[at + _HIGH], probe << STRIDE_BITS)
+                left += self.probe_sample(shards, at, low, high)
+            count = left
 
     @routine
-    def run(self, shards: Shards, pairs: Any, key_tokens: Any) -> None:
+    def probe_sample(self, shards: Shards, at: Any, low: Any, high: Any) -> Any:
+        """Chooses the middle sample after `low`. Returns 0 if the range has none, and else 1."""
+        first, last = low >> STRIDE_BITS, high - 1 >> STRIDE_BITS
+        self.cells[at + _PROBE] = probe = first + last + 1 >> 1
+        prefetch(shards.data, self.cells[at + _COLUMN] + 8 * probe)
+        return np.uint64(first < last)
+
+    @routine
+    def search_text(self, shards: Shards, count: Any, key_bits: Any) -> None:
         cells, unfinished, data = self.cells, self.unfinished.view(np.uint64), shards.data
-        count, key_bits = np.uint64(2 * pairs), key_tokens * shards.token_bits
-        for i in range(count):
-            unfinished[i] = i * np.uint64(_CELLS)
         while count:
             for i in range(count):
                 at = unfinished[i]
-                position = shards.number(cells[at + _POSITIONS], cells[at + _PROBE])
+                position = shards.number(cells[at + _COLUMN], cells[at + _PROBE])
                 cells[at + _BIT] = bit = cells[at + _TOKENS] - position * shards.token_bits
                 prefetch_bit(data, bit)
             left = np.uint64(0)
             for i in range(count):
-                at = unfinished[i]
+                unfinished[left] = at = unfinished[i]
                 is_below = read(data, cells[at + _BIT], key_bits) < cells[at + _KEY]
                 low = choose(is_below, cells[at + _PROBE] + 1, cells[at + _LOW])
                 high = choose(is_below, cells[at + _HIGH], cells[at + _PROBE])
                 probe = low + high >> 1
                 cells[at + _LOW], cells[at + _HIGH], cells[at + _PROBE] = low, high, probe
-                prefetch_bit(data, cells[at + _POSITIONS] + probe * shards.position_bits)
-                unfinished[left] = at
+                prefetch_bit(data, cells[at + _COLUMN] + probe * shards.position_bits)
                 left += np.uint64(low < high)
             count = left
 
@@ -175,17 +167,15 @@ def find_phrase(shards: Shards, phrase: U32, first: Any, count: Any, ranges: I64
         key_tokens, key, pairs = min(len(phrase) - done, shards.read_tokens), 0, 0
         for word in phrase[done : done + key_tokens]:
             key = key << shards.token_bits | int(word)
-        done += key_tokens
         for lane in range(count):
             low, high = ranges[2 * lane], ranges[2 * lane + 1]
             if low < high:
-                searches.aim(
-                    shards, pairs, first + lane, low, high, done - key_tokens, key_tokens, key
-                )
+                searches.aim(pairs, first + lane, low, high, key)
                 pairs += 1
         if not pairs:
             break
-        searches.run(shards, pairs, key_tokens)
+        searches.run(shards, pairs, done, key_tokens)
+        done += key_tokens
         for lane in range(count - 1, -1, -1):
             if ranges[2 * lane] < ranges[2 * lane + 1]:
                 pairs -= 1
