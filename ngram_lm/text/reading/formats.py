@@ -46,19 +46,18 @@ def id_format(path: Path, options: TextOptions) -> str | None:
 
 def text_format(start: bytes, path: Path, options: TextOptions) -> str:
     """Of a file that is read without `--field`, and begins with these lines."""
-    lines, named = known.first_lines(start), FORMAT_OF_SUFFIX.get(files.format_suffix(path))
-    if options.input_format or named == "conllu" or not any(lines):
-        return options.input_format or "conllu" * (named == "conllu") or "text"
-    found = list(known.by_first_lines(lines))
+    named = FORMAT_OF_SUFFIX.get(files.format_suffix(path))
+    if options.input_format or named == "conllu":
+        return options.input_format or "conllu"
+    found = known.by_first_lines(start)
+    if not (found or named) or not any(lines := known.first_lines(start)):
+        return "text"
     if known.CONLLU in found and not named:
         return "conllu"
     settled = {None: (), False: (Kind.IDS,), True: (Kind.IDS, Kind.COLUMNS)}[options.ids]
     found = [_with_fields(each, start) for each in found if each.kind not in settled]
-    if (
-        named
-        and not (named == "tsv" and options.ids)
-        and Kind.RECORDS not in {x.kind for x in found}
-    ):
+    has_ids_before_tabs = named == "tsv" and options.ids
+    if named and not has_ids_before_tabs and all(x.kind is not Kind.RECORDS for x in found):
         found.insert(0, known.JSON if named == "jsonl" else known.TABLE)
     if not found:
         return "text"
@@ -83,31 +82,6 @@ def _first_record(start: bytes) -> dict[str, object]:
         record = json.loads(start.lstrip().partition(b"\n")[0])
         return record if isinstance(record, dict) else {}
     return {}
-
-
-def word_list_format(start: bytes, lines: list[str], name: str) -> Signature | None:
-    """Of a `--vocab` file that has these lines besides its comments. None is running text."""
-    texts = [known.by_first_bytes(start), *known.by_first_lines(known.first_lines(start))]
-    for found in filter(None, texts):
-        if found.kind not in (Kind.COLUMNS, Kind.IDS) or found is known.CONLLU:
-            fix = found.fix if found is known.LFS_POINTER else "give a list of its words"
-            raise InputError(f"{name} is {found.what}; {fix}, or give --vocab-format words")
-    if len(rows := list(filter(None, map(str.split, lines)))) < 2:
-        return None
-    if kind := next(known.by_first_lines(list(map(str.strip, lines)), is_word_list=True), None):
-        return kind
-    odd = [row for row in rows if len(row) != 2 or not re.fullmatch(known.NUMBER, row[1])]
-    if odd and (10 * len(odd) <= len(rows) or rows[0] == ["<eps>", "0"]):
-        raise InputError(
-            f"{name} looks like a table with a word and a number on each line, but it has the line"
-            f" {' '.join(odd[0])[:80]!r}; correct that line, or give --vocab-format"
-        )
-    if len(rows) > 2 and (any(texts) or known.may_be_lexicon(rows)):
-        raise InputError(
-            f"{name} could be a list of phrases, or a lexicon or a table whose words are in its"
-            " first column; give --vocab-format words or --vocab-format first-column"
-        )
-    return None
 
 
 def record_format(path: Path, options: TextOptions) -> str:

@@ -21,8 +21,9 @@ def checked_for_habits(first: Passage) -> Passage:
     if first.is_tokenized:
         _refuse_ngrams(rows[:_SAMPLE_ROWS])
         return first
-    is_flat = all(row.split() == [row] for row in filter(str.strip, rows))
-    return replace(first, is_word_list=is_flat and sum(map(bool, map(str.strip, rows))) >= _MANY)
+    words = list(filter(str.strip, rows))
+    is_flat = all(word.split() == [word] for word in words)
+    return replace(first, is_word_list=is_flat and len(words) >= _MANY and len(set(words)) > 2)
 
 
 def _refuse_ngrams(rows: list[Any]) -> None:

@@ -6,9 +6,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from ngram_lm.errors import notice, warn
-from ngram_lm.text.reading import signatures as known
-from ngram_lm.text.reading.formats import word_list_format
 from ngram_lm.text.reading.passage import Passage, encode_lines
+from ngram_lm.text.reading.word_lists import NUMBER, WordList, is_pronounced, word_list_format
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
 _FIELD = re.compile(r"[^\0\t-\r ]+")
@@ -34,14 +33,15 @@ def words_only(passages: Iterator[Passage], tokenizer: Tokenizer, form: str | No
         return Words(passages, False)
     lines = [x.partition(" # ")[0] for x in _lines(first) if not (_COMMENT.match(x) or x == ";;;")]
     if form is not None:
-        kind = known.LEXICON if any(len(x.split()) > 1 for x in lines) else known.ONE_WORD_A_LINE
+        kind = WordList.LEXICON if any(len(x.split()) > 1 for x in lines) else WordList.WORDS
     elif (found := word_list_format(first.text, lines, first.source)) is not None:
         kind = found
     else:
         return Words(passages, False)
-    if form is None and kind is not known.ONE_WORD_A_LINE:
-        notice(f"reading {first.source} as {kind.what}, with one word on each line")
-    is_lexicon = kind.what == known.LEXICON.what
+    is_lexicon = kind is WordList.LEXICON
+    if form is None and kind is not WordList.WORDS:
+        what = "a pronunciation lexicon" if is_lexicon else "a table"
+        notice(f"reading {first.source} as {what}, with one word on each line")
     symbols = {symbol for line in lines for symbol in line.split()[1:]}
 
     def is_listed(line: str) -> bool:
@@ -50,16 +50,16 @@ def words_only(passages: Iterator[Passage], tokenizer: Tokenizer, form: str | No
             return not _COMMENT.match(line)
         if not _COMMENT.match(line):
             return line.strip() != ";;;"
-        return symbols.issuperset((row := line.split())[1:]) or known.is_pronounced(row)
+        return symbols.issuperset((row := line.split())[1:]) or is_pronounced(row)
 
     entries = filter(is_listed, chain.from_iterable(map(_lines, passages)))
-    if kind is known.COUNTED_PHRASES:
-        words = [re.sub(rf"(?:[\t,]{known.NUMBER})+\s*$", "", line) for line in entries]
+    if kind is WordList.PHRASES_AND_COUNTS:
+        words = [re.sub(rf"(?:[\t,]{NUMBER})+\s*$", "", line) for line in entries]
     else:
-        words = [_FIELD.findall(line)[-(kind is known.COUNTS_FIRST)] for line in entries]
+        words = [_FIELD.findall(line)[-(kind is WordList.COUNTS_AND_WORDS)] for line in entries]
     if is_lexicon:
         words = [_VARIANT.sub("", word) for word in words]
-    is_numbered = kind is not known.ONE_WORD_A_LINE and "#0" in words
+    is_numbered = kind is not WordList.WORDS and "#0" in words
     if is_symbol_table := is_numbered or "<eps>" in words or "<epsilon>" in words:
         words = symbols_only(words, tokenizer)
     return Words([Passage(encode_lines(words), words)], is_lexicon or is_symbol_table)

@@ -12,7 +12,7 @@ from ngram_lm.text.reading.inputs import read_lines
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import encode_lines
 from ngram_lm.text.reading.reader import paths_in
-from ngram_lm.text.reading.signatures import NUMBER
+from ngram_lm.text.reading.word_lists import NUMBER
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
 _HEAVIEST = 1e100

@@ -82,6 +82,47 @@ def test_a_refusal_names_the_fix_and_only_the_format_overrides_it(name, content,
     assert found == ngrams(content.splitlines(), tokenizer=tokenizer)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '" ZUT-SKI " THE PROBLEM / RUPERT THE RESEMBLER / By A -- TH -- Y H-PE / CHAPTER I',
+        " / ".join(f"Chapter {number}" for number in range(1, 30)),
+        "The Poet 40 / Of Flowers 45 / The Regimen 49 / Of Blades 54 / The End 60",
+        "Chapter I /  / Chapter II /  / Chapter III",
+        "Henry VIII / Louis XIV / George V",
+        "THE DOG / A CAT /  / THE END / OF IT",
+        "he is 20 / she is 30 / it is 5",
+        "a 1 / b 2 / c 3",
+        "1 apple / 2 apples / 3 apples",
+        " / ".join(f"{number} + 1 = {number + 1}" for number in range(20)),
+        " 3 and more /  5 . The end",
+        "#\tif A / #\t\tdefine B / #\tendif /  / #\tif C / #\tendif",
+        "    int32 a = b; /     int64 c = d;",
+    ],
+)
+def test_ordinary_lines_are_not_taken_for_columns(text):
+    lines = text.split(" / ")
+    found = ngrams(write("a.txt", "\n".join(lines)), tokenizer="whitespace")
+    assert found == ngrams(lines, tokenizer="whitespace")
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        ("of the 90 / in the 70 / to the 40 / on the 30", "counts=True"),
+        ("the,120 / ferry,24", "counts=True"),
+        ("1 a b / 2 b c / 3 c d / 4 d e / 5 e f", "ids=True"),
+        ("the\tDT / ferry\tNN / leaves\tVBZ", "vertical"),
+        ("EU NNP B-ORG / rejects VBZ O / it PRP O /  / Peter NNP B-PER", "vertical"),
+        ("<s> / the\tdet\tthe / ferries\tnoun\tferry / </s>", "vertical"),
+        ("the / ferry / . /  / it / leaves / .", "vertical"),
+    ],
+)
+def test_a_few_lines_can_show_their_columns(text, fix):
+    with pytest.raises(NgramError, match=fix):
+        ngrams(write("a.txt", text.replace(" / ", "\n")))
+
+
 @pytest.mark.parametrize(("content", "what"), [(LFS, "lfs pull"), ("julius_bingram_v5", "Julius")])
 def test_what_stands_in_for_a_model_is_named(content, what):
     with pytest.raises(NgramError, match=what):
