@@ -1,13 +1,13 @@
 """What the library raises and warns of.
 
-A message spells an option as the command line does: `--tokenizer words`. A Python caller is shown
-the keyword, `tokenizer="words"`. Text in quotes or backticks is shown as it is.
+A message names an option through the placeholder `option`, so that the command line and Python each
+get their own spelling. A command to type, in backticks, is written as it is.
 """
 
 import errno
 import math
 import os
-import re
+import shlex
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,50 +16,33 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import Any
 
-SWITCHES = (  # The options that take no value.
-    *("bos", "eos", "lowercase", "split-sentences", "unwrap", "keep-empty-lines", "ids"),
-    *("skip-bad-records", "spell-oov", "compact", "classes", "cache", "counts", "check"),
-    *("closed-vocabulary", "resume", "keep-text", "tokens", "words", "entropy"),
-)
-_OPTION = r"""(?x)
-    `[^`]*` | (?<!\w)'[^']*' | "[^"]*"
-    | (?<![^\s(])--(?P<no>no-)?(?P<switch>%s)(?![\w-])(?P<gap>[ ](?=--))?
-    | (?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*)
-      (?:[ ](?:
-          (?P<bare>[A-Z]+ | \d+(?:\.\d+)?)(?![\w%%-]|[.,:]\d)
-          | (?P<quoted>\d[\w%%]*(?:[.,:]\w+)* | [a-z]+(?:-\w+)+ | [\w./-]+\.(?:model|json) | '[^']*'
-            | whitespace | exact | words | chars | ccnet | learned | katz | lidstone | mle
-            | (?<=input-format[ ])(?:text|jsonl|csv|tsv|parquet|conllu|vertical|npy|uint\d+))(?!\w)
-      )(?P<space>[ ](?=--))?)?
-"""
-
 shows_flags = False  # The `ngram-lm` process turns this on.
 show_notice: Callable[[str], object] | None = None  # It sets this too, in place of `logging`.
 # A task on a cluster's worker puts its warnings here, to be given where the user is.
 held_warnings: ContextVar[list[str]] = ContextVar("held_warnings")
 
 
-def _as_keyword(option: re.Match[str]) -> str:
-    if not (name := option["switch"] or option["name"]):
-        return option[0]
-    if option["switch"]:
-        value = str(not option["no"])
-    else:
-        value = (
-            f'"{quoted}"'
-            if (quoted := (option["quoted"] or "").strip("'"))
-            else option["bare"] or ""
-        )
-    return f"{name.replace('-', '_')}={value}" + ", " * bool(option["gap"] or option["space"])
+def option(name: str | None = None, /, **values: object) -> str:
+    """An option as the user would type it: one by its name alone, or some with their values.
+
+    `option("min_count")` is `--min-count`, or in Python `min_count=`. `option(bos=False)` is
+    `--no-bos` or `bos=False`. The values "NAME", "FILE" and "WORD" stand for any of their kind.
+    """
+    if name is not None:
+        return f"--{name.replace('_', '-')}" if shows_flags else f"{name}="
+    return (" " if shows_flags else ", ").join(_with_value(*pair) for pair in values.items())
 
 
-class _Message(Exception):
-    def __str__(self) -> str:
-        text = super().__str__()
-        return text if shows_flags else re.sub(_OPTION % "|".join(SWITCHES), _as_keyword, text)
+def _with_value(name: str, value: object) -> str:
+    if not shows_flags:
+        is_text = isinstance(value, str) and value not in ("NAME", "FILE", "WORD")
+        return f'{name}="{value}"' if is_text else f"{name}={value}"
+    if isinstance(value, bool):
+        return option(name if value else f"no_{name}")
+    return f"{option(name)} {shlex.quote(str(value))}"
 
 
-class NgramError(_Message):
+class NgramError(Exception):
     """Something is wrong with the user's text, model, files or options."""
 
 
@@ -79,7 +62,7 @@ class MissingFileError(FileError, FileNotFoundError):
     """A file or folder that does not exist."""
 
 
-class NgramWarning(_Message, UserWarning):
+class NgramWarning(UserWarning):
     """The work went ahead, but its result may not be what the user expects."""
 
 
@@ -122,7 +105,10 @@ def notice(message: str, is_urgent: bool = False) -> None:
 
 
 def real_number(value: Any, name: str, least: float = -math.inf, most: float = math.inf) -> float:
-    """An option as a `float`, from any type of number. `name` is the option, as in `--top-p`."""
+    """An option as a `float`, from any type of number.
+
+    `name` is as `option("top_p")` gives it.
+    """
     try:
         number = math.nan if isinstance(value, str | bytes | bool) else float(value)
     except (TypeError, ValueError, OverflowError):

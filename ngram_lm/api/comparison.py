@@ -9,7 +9,7 @@ from typing import Any
 
 from ngram_lm.api.loader import ModelOrPath, named_models, opened
 from ngram_lm.api.model import Model
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import OptionError, option
 from ngram_lm.evaluation.comparing.methods import Choices, compare_methods
 from ngram_lm.evaluation.comparing.models import compare_models
 from ngram_lm.evaluation.comparing.ranking import PICTURE_SUFFIXES, Comparison
@@ -45,9 +45,11 @@ def compare(
     if "order" in options:
         raise OptionError("compare takes `orders`, which is a list such as [2, 3] or one number")
     if options.get("compact"):
-        raise OptionError("compare ranks models before any rounding, so it cannot take --compact")
+        raise OptionError(
+            f"compare ranks models before any rounding, so it cannot take {option(compact=True)}"
+        )
     if options.get("counts"):
-        raise OptionError("compare needs the text itself, so it cannot take --counts")
+        raise OptionError(f"compare needs the text itself, so it cannot take {option(counts=True)}")
     workspace = Workspace.local(threads, progress)
     report = report and page_named(report, *PICTURE_SUFFIXES)
     paths_in(test)  # A missing file is found before the work.
@@ -58,13 +60,17 @@ def compare(
         rank = partial(compare_methods, corpus, test, choices, counting, workspace)
     elif corpus is None and models is not None:
         if test is None:
-            raise OptionError("--models needs a text to test them on; give one with --test")
+            raise OptionError(
+                f"{option('models')} needs a text to test them on; give one with {option('test')}"
+            )
         text = _text_options(options | {"orders": orders, "smoothing": smoothing, "sizes": sizes})
         named = named_models(models)
         inputs = [Path(model) for _, model in named if not isinstance(model, Model)]
         rank = partial(_load_and_rank, named, test, text, workspace)
     else:
-        raise OptionError("give either a corpus to train on, or trained models with --models")
+        raise OptionError(
+            f"give either a corpus to train on, or trained models with {option('models')}"
+        )
     refuse_overwriting([report], [test, *inputs])
     with ExitStack() as stack:
         page = None if report is None else stack.enter_context(writing(Path(report)))
@@ -79,8 +85,8 @@ def _text_options(options: dict[str, Any]) -> TextOptions:
     text = take_text_options(options)
     for name, value in options.items():
         if value is not None and value is not getattr(TrainOptions, name, None):
-            flag = ("--no-" if value is False else "--") + name.replace("_", "-")
-            raise OptionError(f"{flag} is for training, and so cannot go with --models")
+            flag = option(**{name: value}) if isinstance(value, bool) else option(name)
+            raise OptionError(f"{flag} is for training, and so cannot go with {option('models')}")
     return text
 
 

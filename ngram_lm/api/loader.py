@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ngram_lm.api.model import Model
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import OptionError, option
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.loading import ModelFile
 from ngram_lm.text.reading.options import TextOptions
@@ -62,7 +62,7 @@ def named_models(
     """By their keys, or else after their paths, or else by number."""
     listed = list_of_models(models.values() if isinstance(models, Mapping) else models)
     if not listed:
-        raise OptionError("--models is empty")
+        raise OptionError(f"{option('models')} is empty")
     if isinstance(models, Mapping):
         return list(zip(map(str, models), listed))
     paths = (each.storage.origin.path if isinstance(each, Model) else each for each in listed)

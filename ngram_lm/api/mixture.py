@@ -7,7 +7,7 @@ import numpy as np
 
 from ngram_lm.api.loader import ModelOrPath, list_of_models, opened
 from ngram_lm.api.model import Model
-from ngram_lm.errors import OptionError, real_number
+from ngram_lm.errors import OptionError, option, real_number
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.mixture import Mixture
@@ -57,7 +57,9 @@ def weighted(
     if len(models) < 2:
         raise OptionError("mixing takes at least two models")
     if (weights is None) == (dev is None):
-        raise OptionError("give either --weights, or --dev with a text to fit the weights on")
+        raise OptionError(
+            f"give either {option('weights')}, or {option('dev')} with a text to fit the weights on"
+        )
     shares = None if weights is None else _checked(weights, len(models))
     paths_in(dev)  # A missing file is found before the work.
     parts = [opened(model, workspace) for model in models]  # They keep what they have prepared.
@@ -74,9 +76,10 @@ def weighted(
 
 def _checked(weights: Iterable[float], count: int) -> F64:
     listed = weights if isinstance(weights, Iterable) else [weights]
-    shares = np.array([real_number(each, "each of --weights") for each in listed])
+    shares = np.array([real_number(each, f"each of {option('weights')}") for each in listed])
     if shares.shape != (count,) or not (shares >= 0).all() or not abs(shares.sum() - 1) <= 0.011:
         raise OptionError(
-            f"--weights takes {count} numbers, one for each model, from 0 to 1 and with a sum of 1"
+            f"{option('weights')} takes {count} numbers, one for each model, from 0 to 1 and with"
+            " a sum of 1"
         )
     return shares / shares.sum()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ngram_lm.api.keywords import FOR_TEXT, taking
-from ngram_lm.errors import NgramError, OptionError, notice
+from ngram_lm.errors import NgramError, OptionError, notice, option
 from ngram_lm.runtime.tasks.budget import bounded
 from ngram_lm.runtime.tasks.cluster import Cluster, connect
 from ngram_lm.runtime.tasks.columns import Allocator
@@ -34,8 +34,8 @@ if TYPE_CHECKING:
     from ngram_lm.api.model import Model
 
 _NO_UNKNOWN_WORD = (
-    "the word list has no unknown word, but the model has <unk>; if your decoder cannot use it, add"
-    " --closed-vocabulary"
+    "the word list has no unknown word, but the model has <unk>; if your decoder cannot use it,"
+    f" add {option(closed_vocabulary=True)}"
 )
 
 
@@ -98,7 +98,8 @@ class Resources:
         def refuse() -> Allocator:
             raise NgramError(
                 f"{in_memory_only} works only on a corpus that fits in this machine's memory,"
-                f" without --memory or --scheduler; use plain {methods.DEFAULT}, or less text"
+                f" without {option('memory')} or {option('scheduler')}; use plain"
+                f" {methods.DEFAULT}, or less text"
             )
 
         if in_memory_only and (self.memory is not None or self.scheduler is not None):

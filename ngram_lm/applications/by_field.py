@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import xxhash
 
-from ngram_lm.errors import InputError, MissingFileError, OptionError, warn
+from ngram_lm.errors import InputError, MissingFileError, OptionError, option, warn
 from ngram_lm.runtime.kernels import I64
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.base import Storage
@@ -55,9 +55,14 @@ class ModelsByField(Generic[_Prepared]):
         *companions: Any,
     ) -> None:
         if options.field in (None, field):
-            raise OptionError("--model-field is for records, whose text --field must name apart")
+            raise OptionError(
+                f"{option('model_field')} is for records, whose text {option('field')} must name"
+                " apart"
+            )
         if "{}" not in os.fspath(pattern):
-            raise OptionError("with --model-field, the model's name needs {} for the field's value")
+            raise OptionError(
+                f"with {option('model_field')}, the model's name needs {{}} for the field's value"
+            )
         self.pattern, self.field, self._options = pattern, field, options
         self._paths, self._prepare = _matching(os.fspath(pattern)), prepare
         self.values = list(self._paths)
@@ -114,7 +119,9 @@ class ModelsByField(Generic[_Prepared]):
             return
         problem = f"no model is named {self.pattern} for the {self.field} {value!r:.60}"
         if not self._options.skip_bad_records:
-            raise InputError(f"{problem}. To leave out such records, give --skip-bad-records")
+            raise InputError(
+                f"{problem}. To leave out such records, give {option(skip_bad_records=True)}"
+            )
         warn(f"{problem}, so its records are left out")
 
     def _opened(self, value: str) -> _Prepared:

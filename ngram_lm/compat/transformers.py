@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ngram_lm.api.model import Model
-from ngram_lm.errors import InputError, OptionError, warn
+from ngram_lm.errors import InputError, OptionError, option, warn
 
 _MOST_PADDING = 0.05  # A network's output may have some columns that no piece has.
 
@@ -22,7 +22,8 @@ class LogitsProcessor:
         if model.storage.description.has_eos and model.tokenizer.eos_id is None:
             warn(
                 "no token stands for this model's </s>, so it will keep the text from ending; name"
-                " the network's last token with --eos-token when you train or load the model"
+                f" the network's last token with {option('eos_token')} when you train or load the"
+                " model"
             )
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.kernels import F32, I64, U32
 from ngram_lm.scoring.compiled import TokenRun, marks_of
 from ngram_lm.scoring.language_model import LanguageModel
@@ -78,7 +78,7 @@ def _words_by_id(tokenizer: Tokenizer, vocabulary: Vocabulary) -> U32:
     if not all(word.isdecimal() and int(word) < _MOST_COLUMNS for word in listed):
         raise InputError(
             "logits have a column for each token id, but this model's words have no ids; train it"
-            " with --tokenizer FILE, or on token ids"
+            f" with {option(tokenizer='FILE')}, or on token ids"
         )
     ids = np.arange(max([*map(int, listed), tokenizer.eos_id or 0]) + 1, dtype=np.uint32)
     rows = TokenIds(ids, np.arange(1, len(ids) + 1))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.errors import InputError, whole_number
+from ngram_lm.errors import InputError, option, whole_number
 from ngram_lm.runtime.arrays.largest import largest
 from ngram_lm.runtime.kernels import F64, I64, U32, Binding, Out, kernel
 from ngram_lm.runtime.kernels.instructions import on_stack
@@ -63,8 +63,11 @@ class Predictor:
     def generate(
         self, prompt: Sentence, sampling: Sampling, count: int, max_tokens: int, seed: int | None
     ) -> list[str]:
-        rng = random.Random(None if seed is None else whole_number(seed, "--seed"))
-        limit, words = whole_number(max_tokens, "--max-tokens", 0), self.storage.vocabulary.words
+        rng = random.Random(None if seed is None else whole_number(seed, option("seed")))
+        limit, words = (
+            whole_number(max_tokens, option("max_tokens"), 0),
+            self.storage.vocabulary.words,
+        )
         tokens = phrase_tokens(_opened(prompt), self.tokenizer)
         context, tokens = self.context(tokens), [x for x in tokens if x not in ("<s>", "</s>")]
 
@@ -72,7 +75,7 @@ class Predictor:
             drawn = takewhile(EOS.__ne__, islice(self.model.samples(context, sampling, rng), limit))
             return self.tokenizer.join([*tokens, *map(words.__getitem__, drawn)])
 
-        return [sentence() for _ in range(whole_number(count, "--sentences", 0))]
+        return [sentence() for _ in range(whole_number(count, option("sentences"), 0))]
 
     def start(self, count: int, bos: bool, context: Sentence) -> States:
         count = whole_number(count, "count", 0)

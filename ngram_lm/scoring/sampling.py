@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ngram_lm.errors import OptionError, real_number, whole_number
+from ngram_lm.errors import OptionError, option, real_number, whole_number
 from ngram_lm.runtime.arrays.largest import is_among_largest, largest
 from ngram_lm.runtime.kernels import F64, I64
 from ngram_lm.text.lexicon import EOS, UNK
@@ -19,11 +19,11 @@ class Sampling:
     top_p: float | None = None
 
     def __post_init__(self) -> None:
-        real_number(self.temperature, "--temperature", 0, sys.float_info.max)
+        real_number(self.temperature, option("temperature"), 0, sys.float_info.max)
         if self.top_k is not None:
-            object.__setattr__(self, "top_k", whole_number(self.top_k, "--top-k", 1))
-        if self.top_p is not None and not real_number(self.top_p, "--top-p", 0, 1):
-            raise OptionError("--top-p must be above 0")
+            object.__setattr__(self, "top_k", whole_number(self.top_k, option("top_k"), 1))
+        if self.top_p is not None and not real_number(self.top_p, option("top_p"), 0, 1):
+            raise OptionError(f"{option('top_p')} must be above 0")
 
     def reshape(self, probs: F64) -> tuple[I64, F64]:
         """The words that may be drawn and their weights: temperature, then top-k, then top-p."""

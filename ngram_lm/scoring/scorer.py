@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ngram_lm.errors import warn
+from ngram_lm.errors import option, warn
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.characters import row_reader
@@ -92,7 +92,7 @@ def document_scorers(
     if spell_oov is None and (is_spelled := any(x > _CLEARLY_LIKELIER * y for x, y in prices)):
         warn(
             "this model was trained with <unk>, which would make junk look likely, so unknown"
-            " words also pay for their spelling, as with --spell-oov"
+            f" words also pay for their spelling, as with {option(spell_oov=True)}"
         )
     zeros = [-math.inf if spell_oov is False else math.log10(rarest) for _, rarest in prices]
     return [scorer_for(x, options, bos, eos, bool(is_spelled), y) for x, y in zip(storages, zeros)]

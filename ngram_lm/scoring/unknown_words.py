@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ngram_lm.errors import warn
+from ngram_lm.errors import option, warn
 from ngram_lm.runtime.kernels import U32
 from ngram_lm.text.framing import Framed
 from ngram_lm.text.lexicon import EOS, UNK
@@ -17,8 +17,11 @@ _MANY, _LARGE_SHARE = 5, 0.05
 _AT_EDGES = re.compile(r"""^["'“‘(]+(?=\w)|(?<=\w\w)[.,;:!?"'”’)]+$""")
 # What each option does to a word, near enough.
 _CHANGES: dict[str, tuple[str, Callable[[str], str]]] = {
-    "capitals": ("--lowercase", str.lower),
-    "punctuation": ("--tokenizer words --split-sentences", lambda word: _AT_EDGES.sub("", word)),
+    "capitals": (option(lowercase=True), str.lower),
+    "punctuation": (
+        option(tokenizer="words", split_sentences=True),
+        lambda word: _AT_EDGES.sub("", word),
+    ),
 }
 
 
@@ -51,6 +54,7 @@ def warn_if_mostly_unknown(oov: int, words: int) -> None:
     if 2 * oov > words:
         warn(
             "over 50% of the words are out of vocabulary (OOV), so the figures say little; the"
-            " text may need the model's text options (--lowercase, --tokenizer words, or"
-            " --tokenizer chars for Chinese and Japanese)"
+            f" text may need the model's text options ({option(lowercase=True)},"
+            f" {option(tokenizer='words')}, or {option(tokenizer='chars')} for Chinese and"
+            " Japanese)"
         )

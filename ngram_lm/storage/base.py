@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.kernels import U8
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
@@ -114,7 +114,9 @@ class Storage(ABC):
     def info(self, class_of: str | None = None) -> dict[str, Any]:
         """The fields of `info --json`. `class_of` asks for a word's classes too."""
         if class_of is not None:
-            raise InputError("--class-of needs a model that was trained with --classes")
+            raise InputError(
+                f"{option('class_of')} needs a model that was trained with {option(classes=True)}"
+            )
         description, arpa_bytes = self.description, self.origin.arpa_bytes
         return {
             "order": self.order,

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.errors import InputError, file_errors
+from ngram_lm.errors import InputError, file_errors, option
 from ngram_lm.runtime.kernels import U8
 from ngram_lm.runtime.tasks.columns import aligned_zeros
 from ngram_lm.runtime.tasks.workspace import Workspace
@@ -165,7 +165,10 @@ def mapped_temporary(packed: nglm.Packed, folder: str, workspace: Workspace) -> 
     Windows cannot delete a mapped file, or a folder that holds one. So the file leaves the folder,
     and is deleted while it is open but not yet mapped, which `O_TEMPORARY` allows there.
     """
-    path, purpose = Path(folder, "model.nglm"), "write to the temporary folder (see --temp-dir)"
+    path, purpose = (
+        Path(folder, "model.nglm"),
+        f"write to the temporary folder (see {option('temp_dir')})",
+    )
     nglm.write(packed, path, purpose, workspace)
     with file_errors(purpose):
         path = path.replace(f"{folder}.nglm")

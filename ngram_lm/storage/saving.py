@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 from weakref import WeakSet
 
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import OptionError, option
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage import nglm
 from ngram_lm.storage.base import Storage
@@ -50,7 +50,7 @@ def format_named(path: Path) -> Format:
         return Format.KENLM
     if str(path).isdigit():
         raise OptionError(
-            f"-o names the output file; for the order, use --order {path} or -n {path}"
+            f"-o names the output file; for the order, use {option(order=path)} or -n {path}"
         )
     raise OptionError(
         f"a model's name ends in .nglm, .arpa or .arpa.gz (or .bz2, .xz, .zst), or in .bin, .binary"
@@ -102,7 +102,9 @@ def _writer(
         return model.ngrams
 
     if (form := format_named(path)) is not Format.NGLM and compact:
-        raise OptionError(f"--compact is a layout of .nglm files, and {path} would be {form.value}")
+        raise OptionError(
+            f"{option(compact=True)} is a layout of .nglm files, and {path} would be {form.value}"
+        )
     if form is Format.ARPA:
         with writing(path) as file:
             yield export

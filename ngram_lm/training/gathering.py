@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ngram_lm.errors import InputError, OptionError, warn
+from ngram_lm.errors import InputError, OptionError, option, warn
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.reading.reader import Text
@@ -49,7 +49,7 @@ def as_statistics(
 ) -> Statistics:
     """Counts as the smoothers get them: without the absent words, and with the --dev text."""
     absent = absent_words(options)
-    for word, marker, flag in ((BOS, "<s>", "--no-bos"), (EOS, "</s>", "--no-eos")):
+    for word, marker, flag in ((BOS, "<s>", option(bos=False)), (EOS, "</s>", option(eos=False))):
         if options.counts and word in corpus.absent and word not in absent:
             warn(f"the counts have no {marker}, so the model has none, as with {flag}")
     if not np.delete(corpus.occurrences, [BOS, *absent]).any():
@@ -62,7 +62,7 @@ def as_statistics(
     )
     statistics = Statistics(corpus, levels, options.order, workspace, options.thresholds, dev)
     if (least := options.thresholds[0]) and not statistics.listed_words[EOS + 1 :].any():
-        message = f"--prune drops every word, since none occurs more than {least} time(s)"
+        message = f"{option('prune')} drops every word, since none occurs more than {least} time(s)"
         if least > 9 or not statistics.vocabulary_size:
             raise OptionError(f"{message}; give a threshold for each order, with commas: 0,0,1")
         warn(message)

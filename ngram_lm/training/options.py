@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
 
-from ngram_lm.errors import OptionError, whole_number
+from ngram_lm.errors import OptionError, option, whole_number
 from ngram_lm.runtime.arrays.limits import MAX_ORDER
 from ngram_lm.text.reading.options import VOCAB_FORMATS, TextOptions
 from ngram_lm.training.smoothing import DEFAULT, METHODS
@@ -66,17 +66,23 @@ class TrainOptions:
     text: TextOptions = TextOptions()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "order", whole_number(self.order, "--order", 1, MAX_ORDER))
-        for name, flag in (("min_count", "--min-count"), ("max_vocab", "--max-vocab")):
+        object.__setattr__(self, "order", whole_number(self.order, option("order"), 1, MAX_ORDER))
+        for name, flag in (("min_count", option("min_count")), ("max_vocab", option("max_vocab"))):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, whole_number(value, flag, least=1))
         if sum(x is not None for x in (self.vocab, self.min_count, self.max_vocab)) > 1:
-            raise OptionError("give only one of --vocab, --min-count and --max-vocab")
+            raise OptionError(
+                f"give only one of {option('vocab')}, {option('min_count')} and"
+                f" {option('max_vocab')}"
+            )
         require_vocab_format(self.vocab, self.vocab_format)
         if self.counts and self.dev is None and self.text.input_format not in (None, "text"):
-            raise OptionError("--counts reads count files, so it cannot take this --input-format")
+            raise OptionError(
+                f"{option(counts=True)} reads count files, so it cannot take this"
+                f" {option('input_format')}"
+            )
         if len(self.thresholds) > self.order:
-            raise OptionError(f"--prune has more thresholds than the {self.order} orders")
+            raise OptionError(f"{option('prune')} has more thresholds than the {self.order} orders")
         from ngram_lm.text.reading.reader import paths_in
 
         paths_in(self.dev), paths_in(self.vocab)  # A missing file is found before the work.
@@ -86,18 +92,22 @@ class TrainOptions:
     @property
     def ensemble_flag(self) -> str | None:
         """An option that makes the model an ensemble, if there is one."""
-        return "--classes" if self.classes else "--cache" if self.cache else None
+        return option(classes=True) if self.classes else option(cache=True) if self.cache else None
 
     def _check_ensemble(self) -> None:
         flag = self.ensemble_flag
         if self.counts:
-            raise OptionError(f"{flag} is fitted on the text itself, which --counts does not give")
+            raise OptionError(
+                f"{flag} is fitted on the text itself, which {option(counts=True)} does not give"
+            )
         if self.closed_vocabulary:
-            raise OptionError(f"{flag} cannot go with --closed-vocabulary: each part needs <unk>")
+            raise OptionError(
+                f"{flag} cannot go with {option(closed_vocabulary=True)}: each part needs <unk>"
+            )
         if self.thresholds[0]:
             raise OptionError(
                 f"{flag} needs the same words in all its parts, but a first threshold above 0 in"
-                " --prune would drop some; use --min-count instead"
+                f" {option('prune')} would drop some; use {option('min_count')} instead"
             )
 
     @classmethod
@@ -111,9 +121,13 @@ class TrainOptions:
         given = 0 if self.prune is None else self.prune
         items: Any = _parse_thresholds(given, self.order) if isinstance(given, str) else given
         items = items if isinstance(items, Iterable) else [items]
-        counts = [whole_number(item, "each threshold of --prune", least=0) for item in items]
+        counts = [
+            whole_number(item, f"each threshold of {option('prune')}", least=0) for item in items
+        ]
         if counts != sorted(counts):
-            raise OptionError(f"the thresholds of --prune must not decrease, as they do in {given}")
+            raise OptionError(
+                f"the thresholds of {option('prune')} must not decrease, as they do in {given}"
+            )
         return tuple(counts or [0])
 
     def up_to(self, order: int) -> "TrainOptions":
@@ -133,9 +147,12 @@ OPTIONS = {each.name: each for each in fields(TrainOptions) if each.metadata}
 
 def require_vocab_format(vocab: "Text | None", form: str | None) -> None:
     if form is not None and form not in VOCAB_FORMATS:
-        raise OptionError(f"--vocab-format is {' or '.join(VOCAB_FORMATS)}, not {form!r}")
+        raise OptionError(f"{option('vocab_format')} is {' or '.join(VOCAB_FORMATS)}, not {form!r}")
     if form is not None and vocab is None:
-        raise OptionError("--vocab-format says how a word list is read, so it needs --vocab FILE")
+        raise OptionError(
+            f"{option('vocab_format')} says how a word list is read, so it needs"
+            f" {option(vocab='FILE')}"
+        )
 
 
 def take_text_options(keywords: dict[str, Any]) -> TextOptions:
@@ -150,7 +167,9 @@ def _parse_thresholds(text: str, order: int) -> list[int]:
     )
     if is_run_together or re.fullmatch(r"\d+( +\d+)+", text):
         suggestion = ",".join(text if is_run_together else text.split())
-        raise OptionError(f"--prune needs commas between its thresholds: {suggestion}")
+        raise OptionError(f"{option('prune')} needs commas between its thresholds: {suggestion}")
     if not re.fullmatch(r" *\d+ *(, *\d+ *)*", text):
-        raise OptionError(f"--prune takes counts with commas, such as 0,0,1; not {text!r}")
+        raise OptionError(
+            f"{option('prune')} takes counts with commas, such as 0,0,1; not {text!r}"
+        )
     return [int(item) for item in text.split(",")]

@@ -13,7 +13,7 @@ import numpy as np
 
 from ngram_lm.applications.decoding.labels import Labels
 from ngram_lm.applications.lattices.units import Units, is_unspaced
-from ngram_lm.errors import InputError, OptionError, warn
+from ngram_lm.errors import InputError, OptionError, option, warn
 from ngram_lm.runtime.kernels import I64
 from ngram_lm.scoring.language_model import LanguageModel
 from ngram_lm.text.lexicon import EOS, UNK
@@ -58,8 +58,8 @@ def pair(labels: Labels, lm: LanguageModel, has_no_separator: bool) -> Pairing:
     needs_spaces = units.space if are_characters else True
     if needs_spaces and not (labels.have_spaces or units.are_unspaced or has_no_separator):
         raise OptionError(
-            "the labels do not show which one separates words; name it, as in --separator '_', or"
-            ' give "" if none does'
+            "the labels do not show which one separates words; name it, as in"
+            f' {option(separator="_")}, or give "" if none does'
         )
     fold = _case(labels, units)
     letters = b" ".join(labels.texts)

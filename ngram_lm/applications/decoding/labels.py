@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import orjson
 
-from ngram_lm.errors import InputError, OptionError, whole_number
+from ngram_lm.errors import InputError, OptionError, option, whole_number
 from ngram_lm.text.reading.files import name_of, read_chunks
 from ngram_lm.text.tokenizing.subwords.pieces import SPACE_MARK, piece_bytes
 
@@ -38,7 +38,9 @@ class Labels(NamedTuple):
             separator = next((x for x in _SEPARATORS if x in names), None)
             separator = None if separator == "|" and _are_pieces(names) else separator
         elif separator and separator not in names:
-            raise OptionError(f"--separator is {separator!r}, which is not among the labels")
+            raise OptionError(
+                f"{option('separator')} is {separator!r}, which is not among the labels"
+            )
         index = _blank(names, blank, separator)
         names += [""] * (index == len(names))
         texts = [b" " if x == separator else text for x, text in zip(names, _texts(names))]
@@ -53,10 +55,10 @@ class Labels(NamedTuple):
 def _blank(names: list[str], given: int | str | None, separator: str | None) -> int:
     if isinstance(given, str):
         if given not in names:
-            raise OptionError(f"--blank is {given!r}, which is not among the labels")
+            raise OptionError(f"{option('blank')} is {given!r}, which is not among the labels")
         return names.index(given)
     if given is not None:
-        index = whole_number(given, "--blank", -len(names), len(names))
+        index = whole_number(given, option("blank"), -len(names), len(names))
         return index + len(names) * (index < 0)
     if "" in names:  # pyctcdecode may have written it for several labels.
         return names.index("")
@@ -66,8 +68,8 @@ def _blank(names: list[str], given: int | str | None, separator: str | None) -> 
         if found:
             break
     raise OptionError(
-        "the labels do not show which one is the blank; give its index, such as --blank 0, or"
-        f" --blank {len(names)} if it comes after them all"
+        "the labels do not show which one is the blank; give its index, such as"
+        f" {option(blank=0)}, or {option(blank=len(names))} if it comes after them all"
     )
 
 

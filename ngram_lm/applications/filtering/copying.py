@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from ngram_lm.errors import InputError, OptionError
+from ngram_lm.errors import InputError, OptionError, option
 from ngram_lm.runtime.kernels import Bools
 from ngram_lm.text.reading.files import STANDARD_STREAM, Listing, format_suffix, is_stream, name_of
 from ngram_lm.text.reading.formats import id_format, record_format
@@ -56,7 +56,9 @@ class Destination:
                 given, self.path, options, lambda _, name: [x / name for x in inner], protected
             )
         elif buckets:
-            raise OptionError("--buckets writes a folder for each bucket, so it needs `-o DIR/`")
+            raise OptionError(
+                f"{option('buckets')} writes a folder for each bucket, so it needs `-o DIR/`"
+            )
         self.sources = (
             self.folder.sources if self.folder else Listing(paths_in(given, options) or [])
         )

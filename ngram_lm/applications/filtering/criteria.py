@@ -15,7 +15,7 @@ from ngram_lm.applications.by_field import ModelsByField, filled, identity_of
 from ngram_lm.applications.filtering.repetition import repeats_a_word
 from ngram_lm.applications.filtering.rule import Rule
 from ngram_lm.applications.filtering.samples import Sample, samples_of
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import OptionError, option
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.passages import Scorer, Totals
@@ -79,14 +79,16 @@ class Criteria:
             if isinstance(against, str):
                 against = ModelFile(Path(against)).open(Workspace.local())
             elif not isinstance(against, Storage):
-                raise OptionError(f"--against takes a model or its path, not {against!r:.40}")
+                raise OptionError(
+                    f"{option('against')} takes a model or its path, not {against!r:.40}"
+                )
             both = mixture_of([storage, against], options)
             storages = [each.described(tokenizer=both.description.tokenizer) for each in both.parts]
             shares, options = both.log10_unk_shares.tolist(), replace(options, tokenizer=None)
         if any(each.has_cache for each in storages):
             raise OptionError(
                 "a model with a cache rewards repetition, so filter would keep spam; train one"
-                " without --cache"
+                f" without {option(cache=True)}"
             )
         scorers = document_scorers(storages, options, True, True, self.spell_oov)
         shares = [0.0] * len(scorers) if scorers[0].settings.spell_oov else shares

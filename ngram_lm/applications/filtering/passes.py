@@ -12,7 +12,7 @@ from ngram_lm.applications.filtering.choosing import Chooser
 from ngram_lm.applications.filtering.copying import Chosen
 from ngram_lm.applications.filtering.criteria import RecordScorer, RecordScores, checksum_of
 from ngram_lm.applications.filtering.score_log import ScoreLog
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.kernels import Bools
 from ngram_lm.runtime.tasks.spool import Spool
 from ngram_lm.runtime.tasks.workspace import Workspace
@@ -45,8 +45,8 @@ class Input:
                     self.spool.append(_without_text(passage))
                 except (PicklingError, AttributeError, TypeError) as error:
                     raise InputError(
-                        f"--keep holds the records on disk, but one cannot be pickled ({error});"
-                        " leave that field out, or use --max-perplexity"
+                        f"{option('keep')} holds the records on disk, but one cannot be pickled"
+                        f" ({error}); leave that field out, or use {option('max_perplexity')}"
                     ) from None
             yield passage
 

@@ -19,7 +19,7 @@ from ngram_lm.applications.filtering.copying import (
 from ngram_lm.applications.filtering.criteria import Criteria, RecordScorer
 from ngram_lm.applications.filtering.passes import Choice, Input, Passes
 from ngram_lm.applications.filtering.rule import Rule
-from ngram_lm.errors import OptionError, real_number
+from ngram_lm.errors import OptionError, option, real_number
 from ngram_lm.runtime.tasks.cluster import connect
 from ngram_lm.runtime.tasks.spool import Spool
 from ngram_lm.storage.base import Storage
@@ -65,17 +65,22 @@ class Selection:
     ) -> None:
         self._options = options = TextOptions(**text_options)
         if options.unwrap:
-            raise OptionError("filter keeps lines as they are, so it cannot take --unwrap")
+            raise OptionError(
+                f"filter keeps lines as they are, so it cannot take {option(unwrap=True)}"
+            )
         self.has_rule = any(x is not None for x in (max_perplexity, min_perplexity, keep, buckets))
         if not (self.has_rule or report):
             raise OptionError(
-                "say what to keep, with --max-perplexity, --min-perplexity, --keep or --buckets;"
-                " or choose a threshold first, with --report FILE"
+                f"say what to keep, with {option('max_perplexity')}, {option('min_perplexity')},"
+                f" {option('keep')} or {option('buckets')}; or choose a threshold first, with"
+                f" {option(report='FILE')}"
             )
         self._rule = rule = Rule.of(min_perplexity, max_perplexity, keep, buckets)
         if model_field is not None and isinstance(against, Path):  # A worker may have to open it.
             against = against.absolute()
-        self._criteria = Criteria(rule, against, real_number(max_oov, "--max-oov", 0, 1), spell_oov)
+        self._criteria = Criteria(
+            rule, against, real_number(max_oov, option("max_oov"), 0, 1), spell_oov
+        )
         self._text, self._resume, self.report = text, resume, FilterReport()
         self._page = None if report is None else page_named(report)
         self._connect = partial(connect, scheduler, threads, progress)
@@ -86,7 +91,9 @@ class Selection:
         elif isinstance(model, Storage) and model_field is None:
             self._scorer = RecordScorer(self._criteria.judge(model, options), bool(report))
         else:
-            raise OptionError("--model-field chooses among models, so it is for the command line")
+            raise OptionError(
+                f"{option('model_field')} chooses among models, so it is for the command line"
+            )
         self._settings = by_flag(
             min_perplexity=rule.min_perplexity,
             max_perplexity=rule.max_perplexity,

@@ -17,7 +17,7 @@ from ngram_lm.applications.filtering.criteria import checksum_of
 from ngram_lm.applications.filtering.passes import Choice, Input
 from ngram_lm.applications.indexing.index_file import IndexFile
 from ngram_lm.applications.indexing.overlap import Overlap
-from ngram_lm.errors import OptionError, whole_number
+from ngram_lm.errors import OptionError, option, whole_number
 from ngram_lm.runtime.arrays.suffixes import MAX_SUFFIXES
 from ngram_lm.runtime.kernels import I64, Bools
 from ngram_lm.runtime.tasks.cluster import connect
@@ -88,13 +88,15 @@ class MatchSelection:
     ) -> None:
         self._options = options = TextOptions(**text_options)
         if options.unwrap:
-            raise OptionError("filter keeps lines as they are, so it cannot take --unwrap")
+            raise OptionError(
+                f"filter keeps lines as they are, so it cannot take {option(unwrap=True)}"
+            )
         if report is not None and (resume or scheduler is not None):
             raise OptionError(
-                "--report shows the matches of one whole run on this machine, so it cannot take"
-                " --resume or --scheduler"
+                f"{option('report')} shows the matches of one whole run on this machine, so it"
+                f" cannot take {option(resume=True)} or {option('scheduler')}"
             )
-        max_match = whole_number(max_match, "--max-match", 0, MAX_SUFFIXES)
+        max_match = whole_number(max_match, option("max_match"), 0, MAX_SUFFIXES)
         self._limit = _MatchLimit(index, index.tokenizer_for(options), max_match)
         self._text, self._resume, self.report = text, resume, MatchReport()
         self._page = None if report is None else page_named(report)

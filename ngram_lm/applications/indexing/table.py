@@ -8,7 +8,7 @@ import numpy as np
 from ngram_lm.applications.indexing.index_file import IndexFile
 from ngram_lm.applications.indexing.overlap import PASSAGE_SIZE, Overlap
 from ngram_lm.applications.tabulating.rows import Figures, Tabulator
-from ngram_lm.errors import whole_number
+from ngram_lm.errors import option, whole_number
 from ngram_lm.runtime.arrays.suffixes import MAX_SUFFIXES
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import distinct
@@ -39,7 +39,7 @@ class OverlapRows(Tabulator):
     ) -> None:
         super().__init__(options, keep_text)
         self._index, self.tokenizer = index, index.tokenizer_for(options)
-        self.min_length = whole_number(min_length, "--min-length", 1, MAX_SUFFIXES)
+        self.min_length = whole_number(min_length, option("min_length"), 1, MAX_SUFFIXES)
         self._by_token, self.names = tokens, _TOKEN_COLUMNS if tokens else _ROW_COLUMNS
 
     def _read(self, text: Text, is_live: bool) -> Iterator[Passage]:

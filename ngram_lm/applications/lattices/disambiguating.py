@@ -5,13 +5,13 @@ from typing import Any
 
 from ngram_lm.applications.lattices.maps import Map, Mapper
 from ngram_lm.applications.lattices.restoring import Restorer
-from ngram_lm.errors import InputError, OptionError, whole_number
+from ngram_lm.errors import InputError, OptionError, option, whole_number
 from ngram_lm.scoring.language_model import LanguageModel
 
 
 def require_one(map_: Map | None, restore: str | Iterable[str] | None) -> None:
     if (map_ is None) == (restore is None):
-        raise OptionError("give one of --map FILE and --restore 'case,accents'")
+        raise OptionError(f"give one of {option(map='FILE')} and {option(restore='case,accents')}")
 
 
 def disambiguator(
@@ -32,7 +32,7 @@ def disambiguate(
     restore: str | Iterable[str] | None,
     nbest: int | None,
 ) -> Any:
-    count = 1 if nbest is None else whole_number(nbest, "--nbest", 1, 2**40)
+    count = 1 if nbest is None else whole_number(nbest, option("nbest"), 1, 2**40)
     listed = list(lines) if isinstance(lines, Iterable) and not isinstance(lines, str) else [lines]
     if not all(isinstance(line, str) for line in listed):
         raise InputError(f"disambiguate takes a str or a list of them, not {lines!r:.40}")

@@ -16,7 +16,7 @@ from ngram_lm.applications.lattices.alternatives import (
     tokens_of,
 )
 from ngram_lm.applications.lattices.units import Units
-from ngram_lm.errors import InputError, OptionError
+from ngram_lm.errors import InputError, OptionError, option
 from ngram_lm.scoring.language_model import LanguageModel
 from ngram_lm.text.lexicon import EOS
 from ngram_lm.text.reading.phrases import phrase_tokens
@@ -56,12 +56,14 @@ class Restorer:
     def __init__(self, lm: LanguageModel, restore: str | Iterable[str]) -> None:
         names = set(re.split(r"\s*,\s*", restore) if isinstance(restore, str) else restore)
         if not names or names - {"case", "accents"}:
-            raise OptionError(f"--restore is case, accents or case,accents; not {restore!r:.40}")
+            raise OptionError(
+                f"{option('restore')} is case, accents or case,accents; not {restore!r:.40}"
+            )
         self._case, self._accents = "case" in names, "accents" in names
         self._units, self._alternatives = Units.of(lm), Alternatives(lm)
         if self._units.are_pieces:
             raise InputError(
-                "--restore needs a model of words or characters, not of subword pieces"
+                f"{option('restore')} needs a model of words or characters, not of subword pieces"
             )
         self._bare, self._key = _Bare(is_lower=False), _Bare(is_lower=True)
         if self._units not in _known:
@@ -69,10 +71,11 @@ class Restorer:
         self._forms, has_capitals, has_accents = _known[self._units]
         if self._case and not has_capitals:
             raise InputError(
-                "--restore case needs a model with capitals; train it without --lowercase"
+                f"{option(restore='case')} needs a model with capitals; train it without"
+                f" {option(lowercase=True)}"
             )
         if names == {"accents"} and not has_accents:
-            raise InputError("--restore accents needs a model whose words have accents")
+            raise InputError(f"{option(restore='accents')} needs a model whose words have accents")
         self._groups: dict[str, list[int]] = {}
 
     def __call__(self, line: str, nbest: int) -> list[Reading]:

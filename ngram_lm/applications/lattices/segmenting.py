@@ -15,7 +15,7 @@ from ngram_lm.applications.lattices.word_trie import (
     WordTrie,
     word_trie,
 )
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.kernels import F64, I64, U8, U32, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import on_stack
 from ngram_lm.scoring.language_model import LanguageModel
@@ -64,8 +64,8 @@ class WordSegmenter:
         units, description = Units.of(lm), lm.storage.description
         if units.are_pieces or description.tokenizer.name == "chars":
             raise InputError(
-                "segmenting needs a model of words; train one on text that has spaces between them,"
-                " without --tokenizer"
+                "segmenting needs a model of words; train one on text that has spaces between"
+                f" them, without {option('tokenizer')}"
             )
         self._stepper, self._start = lm.stepper, lm.start()
         trie, self._tokenizer = word_trie(lm), description.tokenizer

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ngram_lm.errors import OptionError, warn
+from ngram_lm.errors import OptionError, option, warn
 from ngram_lm.runtime.kernels import I64
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.unknown_words import warn_if_mostly_unknown
@@ -41,7 +41,9 @@ class Tabulator(ABC):
 
     def __init__(self, options: TextOptions, keep_text: bool) -> None:
         if options.unwrap:
-            raise OptionError("a row stands for a line or record, so --unwrap cannot join lines")
+            raise OptionError(
+                f"a row stands for a line or record, so {option(unwrap=True)} cannot join lines"
+            )
         self.options, self.keep_text = options, keep_text
 
     @abstractmethod

@@ -9,7 +9,7 @@ import numpy as np
 
 from ngram_lm.applications.tabulating.figures import COLUMNS, figures
 from ngram_lm.applications.tabulating.rows import Figures, Tabulator
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import OptionError, option
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.passages import Scored
 from ngram_lm.scoring.scorer import document_scorers, scorer_for
@@ -38,7 +38,7 @@ class ScoreOptions:
 
     def __post_init__(self) -> None:
         if self.tokens and self.words:
-            raise OptionError("give only one of --tokens and --words")
+            raise OptionError(f"give only one of {option(tokens=True)} and {option(words=True)}")
 
     @property
     def unit(self) -> str:
@@ -55,7 +55,8 @@ class _ScoreRows(Tabulator):
         super().__init__(options, scoring.keep_text)
         if scoring.group_fields and options.field in (None, *scoring.group_fields):
             raise OptionError(
-                "--group joins records, so it needs --field for the column with the text"
+                f"{option('group')} joins records, so it needs {option('field')} for the column"
+                " with the text"
             )
         self.scoring, self.names = (
             scoring,
@@ -117,7 +118,8 @@ class ScoresByField(_ScoreRows):
         super().__init__(options, scoring)
         if scoring.group_fields:
             raise OptionError(
-                "--group joins records for one model, so it cannot take --model-field"
+                f"{option('group')} joins records for one model, so it cannot take"
+                f" {option('model_field')}"
             )
         self.models = ModelsByField(
             pattern, field, options, lambda storage, own, _: ScoresOfModel(storage, own, scoring)

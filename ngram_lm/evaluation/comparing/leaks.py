@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.evaluation.comparing.texts import Texts
 from ngram_lm.evaluation.tally import hash_sentences
 from ngram_lm.text.framing import Framed
@@ -21,7 +21,7 @@ def describe_leak(texts: Texts) -> str | None:
     framed = (Framed.of(vocabulary.ids(spans), False).tokens for _, spans in texts.test)
     tokens = np.concatenate([np.empty(0, np.uint32), *framed])
     if not len(tokens):
-        raise InputError("there are no words in the --test text")
+        raise InputError(f"there are no words in the {option('test')} text")
     keys = np.arange(1, len(vocabulary) + 1, dtype=np.uint64) * MIXER
     (_, known), (ends, tested) = (
         hash_sentences(x, x, keys) for x in (texts.corpus.tokens[:], tokens)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ngram_lm.errors import OptionError, real_number, warn, whole_number
+from ngram_lm.errors import OptionError, option, real_number, warn, whole_number
 from ngram_lm.evaluation.bootstrap import FEWEST_SENTENCES, p_value
 from ngram_lm.evaluation.comparing.command import train_command
 from ngram_lm.evaluation.comparing.leaks import describe_leak
@@ -57,17 +57,26 @@ class Choices(NamedTuple):
             smoothing = [name for name in METHODS if smoother_for(name).compared_by_default]
         names = _BETWEEN_METHODS.split(smoothing) if isinstance(smoothing, str) else smoothing
         methods: dict[str, str] = {}
-        for name in _several(names, "--smoothing"):
+        for name in _several(names, option("smoothing")):
             methods.setdefault(str(smoother_for(name)), str(name).strip())
-        orders = _several(_DEFAULT_ORDERS if orders is None else orders, "--orders")
-        orders = {whole_number(each, "each of --orders", 1, MAX_ORDER) for each in orders}
+        orders = _several(_DEFAULT_ORDERS if orders is None else orders, option("orders"))
+        orders = {
+            whole_number(each, f"each of {option('orders')}", 1, MAX_ORDER) for each in orders
+        }
         for smoother in map(smoother_for, methods):
             if not any(map(smoother.suits, orders)):
-                raise OptionError(f"the weights of {smoother} are for none of the --orders")
+                raise OptionError(
+                    f"the weights of {smoother} are for none of the {option('orders')}"
+                )
         if sizes is not None:
-            sizes = {real_number(each, "each of --sizes") for each in _several(sizes, "--sizes")}
+            sizes = {
+                real_number(each, f"each of {option('sizes')}")
+                for each in _several(sizes, option("sizes"))
+            }
             if not 0 < min(sizes) <= max(sizes) <= 1:
-                raise OptionError("--sizes takes shares of the corpus, above 0 and at most 1")
+                raise OptionError(
+                    f"{option('sizes')} takes shares of the corpus, above 0 and at most 1"
+                )
         return cls([*methods.values()], sorted(orders, reverse=True), sizes and sorted(sizes)[::-1])
 
     @property
@@ -77,10 +86,10 @@ class Choices(NamedTuple):
         return [(name, order) for name, order in pairs if smoother_for(name).suits(order)]
 
 
-def _several(values: Any, option: str) -> list[Any]:
+def _several(values: Any, name: str) -> list[Any]:
     is_one = isinstance(values, str) or not isinstance(values, Iterable)
     if not (listed := [values] if is_one else list(values)):
-        raise OptionError(f"{option} is empty")
+        raise OptionError(f"{name} is empty")
     return listed
 
 
@@ -109,13 +118,17 @@ def compare_methods(
 
 def _check(test: Text | None, choices: Choices, counting: TrainOptions) -> None:
     if paths_in(test) and paths_in(test) == paths_in(counting.dev):
-        raise OptionError("--dev and --test are the same text; fit the parameters on another one")
+        raise OptionError(
+            f"{option('dev')} and {option('test')} are the same text; fit the parameters on"
+            " another one"
+        )
     if counting.counts:
-        raise OptionError("compare needs the text itself, so it cannot take --counts")
+        raise OptionError(f"compare needs the text itself, so it cannot take {option(counts=True)}")
     if choices.sizes and counting.thresholds[0]:
         raise OptionError(
-            "--sizes keeps one vocabulary, but a first threshold above 0 in --prune would drop"
-            " other words at each size; use --min-count instead"
+            f"{option('sizes')} keeps one vocabulary, but a first threshold above 0 in"
+            f" {option('prune')} would drop other words at each size; use {option('min_count')}"
+            " instead"
         )
 
 
@@ -206,4 +219,4 @@ def _notes(best: Result, choices: Choices) -> Iterator[str]:
         yield f"The best used {100 * best.size:g}% of the corpus, but the command uses all of it."
     for name in METHODS:
         if not (name in choices.methods or smoother_for(name).compared_by_default):
-            yield f"Not tried, as it is slower, but often better: --smoothing {name}."
+            yield f"Not tried, as it is slower, but often better: {option(smoothing=name)}."

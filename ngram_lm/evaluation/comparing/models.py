@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.evaluation.bootstrap import FEWEST_SENTENCES, p_value
 from ngram_lm.evaluation.comparing.ranking import Comparison
 from ngram_lm.evaluation.comparing.result import Measures, Result, add_up
@@ -37,7 +37,7 @@ def compare_models(
 ) -> Comparison:
     scorers = [(name, scorer_for(storage, options, spell_oov=True)) for name, storage in models]
     if not (passages := list(read(test, options))):
-        raise InputError("there are no words in the --test text")
+        raise InputError(f"there are no words in the {option('test')} text")
     trials = [_try(name, scorer, passages, workspace) for name, scorer in scorers]
     trials.sort(key=lambda trial: trial.result.bits_per_byte)
     best, results = trials[0], [trial.result for trial in trials]

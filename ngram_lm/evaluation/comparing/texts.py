@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import EOS
 from ngram_lm.text.reading.passage import Passage
@@ -40,7 +40,9 @@ def hold_out(text: Text, counting: TrainOptions, workspace: Workspace) -> Texts:
     corpus = read_text(replace(counting, min_count=None, max_vocab=None), text, workspace)
     blocks = blocks_to_set_aside(corpus.tokens, min(len(corpus.tokens) // 10, _MOST_HELD_OUT))
     if not 0 < sum(block.stop - block.start for block in blocks) < len(corpus.tokens) / 2:
-        raise InputError("the corpus has too few lines to hold some out; give a text with --test")
+        raise InputError(
+            f"the corpus has too few lines to hold some out; give a text with {option('test')}"
+        )
     fewest = 0 if counting.vocab is not None else counting.min_count
     rest, held_out = set_aside(corpus, blocks, WordChoice(None, fewest, counting.max_vocab))
     if counting.vocab is not None and counting.cache:  # A cache would learn a written `<unk>`.

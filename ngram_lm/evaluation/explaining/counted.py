@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.errors import InputError, OptionError, warn
+from ngram_lm.errors import InputError, OptionError, option, warn
 from ngram_lm.runtime.kernels import U32
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.kinds import language_model
@@ -50,7 +50,7 @@ def _count(storage: Storage, text: Text, options: TextOptions, workspace: Worksp
 
     chunks = workspace.run(frame, read(text, options), "reading")
     if not any(map(len, chunks)):
-        raise InputError("there are no words in the --corpus text")
+        raise InputError(f"there are no words in the {option('corpus')} text")
     tokens = np.concatenate(chunks)
     occurrences = np.bincount(tokens, minlength=len(vocabulary))
     corpus = Corpus(vocabulary, tokenizer, tokens, occurrences)
@@ -75,7 +75,7 @@ class Counted:
         if len(vocabulary) > len(storage.vocabulary):
             raise OptionError(
                 "the counts have words that the model does not; count with the options that it was"
-                " trained with, or give the text itself as --corpus"
+                f" trained with, or give the text itself as {option('corpus')}"
             )
         self._lookup, self._id_of = Lookup(statistics.up_to(storage.order)), vocabulary.id_of
         smoother = smoother_of(storage)

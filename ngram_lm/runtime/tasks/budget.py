@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from ngram_lm.errors import OptionError, file_errors, warn
+from ngram_lm.errors import OptionError, file_errors, option, warn
 from ngram_lm.runtime.tasks.columns import Allocator
 from ngram_lm.runtime.tasks.machine import available_memory, is_in_memory, total_memory
 from ngram_lm.runtime.tasks.workspace import Workspace
@@ -18,11 +18,11 @@ _LEAST_FOR_A_THREAD = 64 << 20  # With less, more threads would only cut the wor
 _BYTES_A_PART_ITEM = 64
 
 
-def parse_size(size: int | str, total: int = 0, option: str = "--memory") -> int:
+def parse_size(size: int | str, total: int = 0, name: str = "memory") -> int:
     """Bytes, from a number of them or from a string such as `2G`, `1.5 GiB` or `50%` of a total."""
     match = re.fullmatch(r"(\d*\.?\d+)\s*(?:([KMGT])(?:I?B)?|(%)|B)?", str(size).strip().upper())
     if not match or not float(match[1]):
-        raise OptionError(f"{option} takes a size such as 500M or 2G, not {size!r}")
+        raise OptionError(f"{option(name)} takes a size such as 500M or 2G, not {size!r}")
     unit = (total or total_memory()) / 100 if match[3] else 1024 ** " KMGT".index(match[2] or " ")
     return int(float(match[1]) * unit)
 
@@ -42,7 +42,7 @@ def bounded(
         (limit or available_memory()) * 9 // 10 if memory is None else parse_size(memory, limit)
     )
     if memory is not None and budget < _OVERHEAD:
-        warn(f"--memory {memory} cannot be kept: the program itself needs {_OVERHEAD >> 20}M")
+        warn(f"{option(memory=memory)} cannot be kept: the program itself needs {_OVERHEAD >> 20}M")
     if temp_dir is not None:
         with file_errors(f"use the temporary folder {temp_dir}"):
             tempfile.TemporaryFile(dir=temp_dir).close()
@@ -59,7 +59,7 @@ def bounded(
             if is_in_memory(parent):
                 warn(
                     f"the temporary folder {parent} is held in memory, so its files may use up"
-                    " more than is free; give --temp-dir a folder on a disk"
+                    f" more than is free; give {option('temp_dir')} a folder on a disk"
                 )
             return Allocator(cleanup.enter_context(_temporary_folder(parent)))
 

@@ -11,7 +11,8 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from ngram_lm.errors import NgramError, file_errors, held_warnings, warn
+from ngram_lm import errors
+from ngram_lm.errors import NgramError, file_errors, held_warnings, option, warn
 from ngram_lm.runtime.tasks.files import write_to_file
 from ngram_lm.runtime.tasks.machine import usable_cores
 from ngram_lm.runtime.tasks.pages import Edges, task_edges
@@ -57,7 +58,8 @@ class Cluster(Workspace):
             for item in items:
                 # As bytes, or the scheduler too would unpickle the task, and open any model in it.
                 call = pickle.dumps((task, item))
-                pending.append((self.client.submit(_run_on_worker, call, pure=False), item))
+                future = self.client.submit(_run_on_worker, call, errors.shows_flags, pure=False)
+                pending.append((future, item))
                 if len(pending) > ahead * self.threads:
                     yield self._collect(*pending.popleft())
             while pending:
@@ -101,12 +103,13 @@ class Cluster(Workspace):
         for path in map(os.path.abspath, paths):
             if not all(self.client.run(os.path.exists, path).values()):
                 raise NgramError(
-                    f"some workers cannot see {path}; the text, the model and --temp-dir must be"
-                    " on a file system that all of them share, under the same path"
+                    f"some workers cannot see {path}; the text, the model and {option('temp_dir')}"
+                    " must be on a file system that all of them share, under the same path"
                 )
 
 
-def _run_on_worker(call: bytes) -> bytes:
+def _run_on_worker(call: bytes, shows_flags: bool) -> bytes:
+    errors.shows_flags = shows_flags  # Its messages are for the client's user.
     task, item = pickle.loads(call)
     edges = Edges()
     messages: list[str] = []
@@ -140,7 +143,9 @@ def connect(scheduler: Any, threads: int | None, progress: bool) -> Iterator[Wor
     try:
         import distributed
     except ImportError:
-        raise NgramError("--scheduler needs Dask: `pip install 'dask[distributed]'`") from None
+        raise NgramError(
+            f"{option('scheduler')} needs Dask: `pip install 'dask[distributed]'`"
+        ) from None
     client = scheduler if isinstance(scheduler, distributed.Client) else _dial(scheduler)
     try:
         _require_workers(client)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ngram_lm.errors import file_errors
+from ngram_lm.errors import file_errors, option
 from ngram_lm.runtime.tasks.pages import Write, task_edges
 
 
@@ -71,7 +71,7 @@ if hasattr(os, "register_at_fork"):
 def temporary_column(folder: str, size: int, dtype: np.dtype[Any]) -> FileColumn:
     remove_dropped_files()
     path = os.path.join(folder, os.urandom(16).hex())
-    purpose = f"use the temporary folder {os.path.dirname(folder)} (see --temp-dir)"
+    purpose = f"use the temporary folder {os.path.dirname(folder)} (see {option('temp_dir')})"
     with file_errors(purpose), open(path, "xb") as file:
         file.truncate(size * dtype.itemsize)
     return _owning(path, dtype, size, purpose)

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
-from ngram_lm.errors import InputError, whole_number
+from ngram_lm.errors import InputError, option, whole_number
 from ngram_lm.runtime.tasks.columns import Allocator
 from ngram_lm.runtime.tasks.files import remove_dropped_files
 from ngram_lm.runtime.tasks.machine import usable_cores
@@ -50,7 +50,9 @@ class Workspace:
 
     @classmethod
     def local(cls, threads: int | None = None, progress: bool = False) -> "Workspace":
-        count = usable_cores() if threads is None else whole_number(threads, "--threads", least=1)
+        count = (
+            usable_cores() if threads is None else whole_number(threads, option("threads"), least=1)
+        )
         return cls(count, progress)
 
     @property

@@ -12,7 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from ngram_lm.errors import warn
+from ngram_lm.errors import option, warn
 from ngram_lm.runtime.arrays.indexing import sum_by
 from ngram_lm.runtime.arrays.logarithms import BITS_PER_LOG10, from_log10
 from ngram_lm.runtime.kernels import AHEAD, F64, I64, U32, Out, brief_kernel, kernel, routine
@@ -40,8 +40,9 @@ class Entropies:
         self._search = None if storage.lists_followers else lists.search
         if self._search and len(storage.vocabulary) > _MANY_WORDS:
             warn(
-                "--entropy is slow on a KenLM binary file, which must be searched for the followers"
-                " of each context; for a long text, use the model as ARPA or .nglm"
+                f"{option(entropy=True)} is slow on a KenLM binary file, which must be searched"
+                " for the followers of each context; for a long text, use the model as ARPA or"
+                " .nglm"
             )
         probs = np.delete(lists.unigrams.probs, BOS)
         probs = probs[probs > 0]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.kernels import F64, I64, U32, Address, Out, callee, kernel, routine
 from ngram_lm.runtime.kernels.instructions import borrow, give_back
 from ngram_lm.runtime.tasks.caching import cached_property
@@ -52,7 +52,7 @@ class Ensemble(LanguageModel):
         if self.storage.has_cache:
             raise InputError(
                 "a model with a cache remembers the whole document, which a state cannot hold;"
-                " train without --cache to go word by word"
+                f" train without {option(cache=True)} to go word by word"
             )
         steppers = [model.stepper for model in self._parts.models]
         members = Members.stepping(self._parts.ids, steppers, _OWN_CELLS)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.kernels import F32, U32, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import load64, trailing_zeros
 from ngram_lm.text.spans import LF, PADDING, Spans
@@ -70,8 +70,11 @@ def parse_section(section: SectionText, log10_zero: float) -> Entries:
             " word(s) and perhaps a back-off weight",
             _BAD_PROB: "the log probability is NaN or not a number",
             _BAD_BACKOFF: "a word too many, or a back-off weight that is NaN or not a number",
-            _POSITIVE: "a log probability cannot be above 0. If the file holds counts, as Onboard's"
-            " models do, keep only its lines of n-grams, and train on them with --counts",
+            _POSITIVE: (
+                "a log probability cannot be above 0. If the file holds counts, as Onboard's"
+                " models do, keep only its lines of n-grams, and train on them with"
+                f" {option(counts=True)}"
+            ),
         }[fault]
         number = heading.line + section.first_line + int(lines[rows])
         raise InputError(f"{heading.file}, line {number}: {cause}: {line[:80]!r}")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
+from ngram_lm.errors import option
 from ngram_lm.runtime.kernels import F32, U32
 from ngram_lm.storage.trie.description import Description
 from ngram_lm.storage.trie.tables import Tables
@@ -67,5 +68,6 @@ Contents: TypeAlias = Tables | EnsembleTables  # What an `.nglm` file can hold.
 def not_a_backoff_model(name: str) -> str:
     return (
         f"{name} is an ensemble, whose weights change with the history, so it is no back-off model"
-        " to write as ARPA, merge or edit; train without --classes and --cache for those"
+        f" to write as ARPA, merge or edit; train without {option(classes=True)} and"
+        f" {option(cache=True)} for those"
     )

@@ -9,7 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from ngram_lm.errors import InputError, MissingFileError, NgramError, file_errors
+from ngram_lm.errors import InputError, MissingFileError, NgramError, file_errors, option
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.text.reading.compression import decompressed
 from ngram_lm.text.spans import count_lines
@@ -106,7 +106,7 @@ def transcode(chunks: Iterable[bytes], encoding: str, name: str) -> Iterator[byt
             yield text.encode()
     except UnicodeError as error:
         raise InputError(
-            f"{name} is not {encoding} text ({error}); give another --encoding NAME"
+            f"{name} is not {encoding} text ({error}); give another {option(encoding='NAME')}"
         ) from None
 
 
@@ -144,5 +144,5 @@ def require_utf8(lines: Lines, name: str, fix: str = "name the file's encoding w
         line = lines.numbers[lines.text.count(b"\n", 0, error.start)]
         raise InputError(
             f"{name}, line {line}: byte 0x{lines.text[error.start]:02x} is not UTF-8; {fix}"
-            " --encoding NAME, such as utf-16, gb18030 or cp1252"
+            f" {option(encoding='NAME')}, such as utf-16, gb18030 or cp1252"
         ) from None

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.text.reading import files
 from ngram_lm.text.reading import signatures as known
 from ngram_lm.text.reading.options import ID_FORMATS, TextOptions
@@ -18,14 +18,22 @@ def refuse_binary(start: bytes, name: str, options: TextOptions) -> None:
     sample = start[:SAMPLE_BYTES]
     if (options.input_format is None or 0 in sample) and (found := known.by_first_bytes(sample)):
         what = "a model, not a text: it is " * (found.kind is Kind.MODEL) + found.what
-        override = "" if 0 in sample else ". If it only starts like one, give --input-format text"
+        override = (
+            ""
+            if 0 in sample
+            else f". If it only starts like one, give {option(input_format='text')}"
+        )
         raise InputError(f"{name} is {what}; {found.fix}{override}")
     if options.input_format is None and name.endswith(".bin") and 0 in sample:
-        raise InputError(f"{name} is not text; for token ids, give --input-format uint16 or uint32")
+        raise InputError(
+            f"{name} is not text; for token ids, give {option(input_format='uint16')} or uint32"
+        )
     # ASCII letters in UTF-16 pass for UTF-8, as letters with NULs between them.
     is_half_nuls = options.is_utf8 and sample.count(0) > 0.45 * (len(sample) - 1) > 2.5
     if is_half_nuls and (b"\n\0" in sample or b"\0\n" in sample):
-        raise InputError(f"{name} looks like UTF-16; say so with --encoding utf-16-le or utf-16-be")
+        raise InputError(
+            f"{name} looks like UTF-16; say so with {option(encoding='utf-16-le')} or utf-16-be"
+        )
 
 
 def refuse_as_model(start: bytes, name: str) -> None:
@@ -65,14 +73,16 @@ def text_format(start: bytes, path: Path, options: TextOptions) -> str:
     readings = dict.fromkeys(f"{x.what.replace('{first}', first)}; {x.fix}" for x in found)
     raise InputError(
         f"{files.name_of(path)} is {'. Or it is '.join(readings)}. To read it as it is, give"
-        " --input-format text"
+        f" {option(input_format='text')}"
     )
 
 
 def _with_fields(found: Signature, start: bytes) -> Signature:
     if found is not known.JSON or not (fields := ", ".join(map(repr, _first_record(start)))):
         return found
-    return found._replace(what="JSON Lines", fix=f"choose one of {fields:.500} with --field NAME")
+    return found._replace(
+        what="JSON Lines", fix=f"choose one of {fields:.500} with {option(field='NAME')}"
+    )
 
 
 def _first_record(start: bytes) -> dict[str, object]:

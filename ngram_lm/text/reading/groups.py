@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.text.reading.joining import JOINT, gap_between, joint_for
 from ngram_lm.text.reading.passage import Passage, by_size
@@ -47,8 +47,8 @@ def _groups(records: Iterable[_Record], fields: Sequence[str]) -> Iterator[list[
             key = " and ".join(f"{field} {value!r:.60}" for field, value in zip(fields, values))
             raise InputError(
                 f"{source}, line {line}: {key} comes back, after its group from line {first} has"
-                " ended. Sort the records so that each group's stand together, or repeat --group"
-                " with a field that tells the two apart"
+                " ended. Sort the records so that each group's stand together, or repeat"
+                f" {option('group')} with a field that tells the two apart"
             )
         yield group
 
@@ -56,7 +56,9 @@ def _groups(records: Iterable[_Record], fields: Sequence[str]) -> Iterator[list[
 def _records(passages: Iterable[Passage], fields: Sequence[str]) -> Iterator[_Record]:
     for part in (part for passage in passages for part in passage.parts):
         if part.has_token_ids:
-            raise InputError("--group joins the text of records, so it cannot take token ids")
+            raise InputError(
+                f"{option('group')} joins the text of records, so it cannot take token ids"
+            )
         texts = part.padded_text.decode().split("\n")
         records = part.other_fields() if part.other_fields else []
         for line, text, others in zip(part.lines, texts, records):

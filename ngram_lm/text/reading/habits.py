@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.text.reading.passage import Passage
 
 _SAMPLE_ROWS = 200
@@ -36,7 +36,7 @@ def _refuse_ngrams(rows: list[Any]) -> None:
     if order > 1 and is_enough and overlapping > 0.6 * len(pairs):
         raise InputError(
             f"these are overlapping n-grams, such as {longest[0]!r:.60}, but each would be taken"
-            " for a sentence. Give whole sentences, as in `evaluate([['the', 'ferry', 'leaves']])`;"
-            " their n-grams and markers are made for you. If they are sentences, give"
-            " --input-format text"
+            " for a sentence. Give whole sentences, as in `evaluate([['the', 'ferry',"
+            " 'leaves']])`; their n-grams and markers are made for you. If they are sentences,"
+            f" give {option(input_format='text')}"
         )

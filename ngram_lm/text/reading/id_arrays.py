@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ngram_lm.errors import InputError, warn
+from ngram_lm.errors import InputError, option, warn
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.runtime.kernels import U32
 from ngram_lm.text.reading import files
@@ -55,7 +55,10 @@ def file_passages(path: Path, form: str, options: TextOptions, size: int) -> Ite
 
 def _warn_if_wider(ids: NDArray[Any], name: str) -> None:
     if len(ids) > 100 and ids[1::2].max() < 4 < np.median(ids[::2]):
-        warn(f"every second id of {name} is nearly 0; it probably needs --input-format uint32")
+        warn(
+            f"every second id of {name} is nearly 0; it probably needs"
+            f" {option(input_format='uint32')}"
+        )
 
 
 def _npy_parts(
@@ -118,7 +121,7 @@ def _of_width(parts: Iterable[U32], width: int) -> Iterator[TokenIds]:
 
 def _sentences(parts: Iterable[U32], eos: int | None, name: str) -> Iterator[TokenIds]:
     pending, size = list[U32](), 0
-    fix = "name the token that ends a sentence with --eos-token"
+    fix = f"name the token that ends a sentence with {option('eos_token')}"
     for part in parts:
         if eos is not None and len(ends := np.flatnonzero(part == eos)):
             ids = np.concatenate([*pending, np.delete(part[: ends[-1]], ends[:-1])])

@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.text.reading.files import Lines
 from ngram_lm.text.reading.folders import PartitionField
 from ngram_lm.text.reading.options import TextOptions
@@ -24,8 +24,8 @@ from ngram_lm.text.reading.records import (
 
 MAX_DEPTH = 200  # Of the fields that are written out again. Python's parser and writer recurse.
 _NO_ARRAY = (
-    "--field needs a JSON object on each line; if the file is one JSON array, `jq -c '.[]'` turns"
-    " it into such lines"
+    f"{option('field')} needs a JSON object on each line; if the file is one JSON array, `jq -c"
+    " '.[]'` turns it into such lines"
 )
 
 
@@ -101,7 +101,7 @@ def parse_record(original: bytes) -> dict[Any, Any]:
     except UnicodeDecodeError as error:
         raise InputError(
             f"byte 0x{error.object[error.start]:02x} is not UTF-8; if the whole file is in another"
-            " encoding, give --encoding NAME"
+            f" encoding, give {option(encoding='NAME')}"
         ) from None
     except RecursionError:
         raise InputError("the record is nested too deeply") from None
@@ -111,9 +111,9 @@ def parse_record(original: bytes) -> dict[Any, Any]:
         is_placed = isinstance(error, json.JSONDecodeError)
         cause = f"{error.msg.removesuffix(' at')} at column {error.colno}" if is_placed else error  # type: ignore[attr-defined]
         raise InputError(
-            f"not a JSON record ({cause}); --field reads one JSON object on each line, Parquet, or"
-            " a table whose name ends in .csv or .tsv. For a table with another name, give"
-            " --input-format csv or --input-format tsv"
+            f"not a JSON record ({cause}); {option('field')} reads one JSON object on each line,"
+            " Parquet, or a table whose name ends in .csv or .tsv. For a table with another name,"
+            f" give {option(input_format='csv')} or {option(input_format='tsv')}"
         ) from None
     if not isinstance(record, dict):
         raise InputError(_NO_ARRAY)

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import OptionError, option
 from ngram_lm.runtime.tasks.caching import cached_property
 
 if TYPE_CHECKING:
@@ -59,15 +59,25 @@ class TextOptions:
         try:
             "a".encode(self.encoding)
         except (LookupError, UnicodeError, TypeError):
-            raise OptionError(f"--encoding names no text encoding: {self.encoding!r}") from None
+            raise OptionError(
+                f"{option('encoding')} names no text encoding: {self.encoding!r}"
+            ) from None
         if type(self.field) is int:
             object.__setattr__(self, "field", str(self.field))
         if not isinstance(self.field, str | None):
-            raise OptionError(f"--field takes the name of one field, not {self.field!r:.40}")
+            raise OptionError(
+                f"{option('field')} takes the name of one field, not {self.field!r:.40}"
+            )
         if self.ids and (self.field is not None or self.unwrap):
-            raise OptionError("--ids is for plain lines, so it cannot go with --field or --unwrap")
+            raise OptionError(
+                f"{option(ids=True)} is for plain lines, so it cannot go with {option('field')} or"
+                f" {option(unwrap=True)}"
+            )
         if self.skip_bad_records and self.field is None:
-            raise OptionError("--skip-bad-records is for records, so it needs --field NAME")
+            raise OptionError(
+                f"{option(skip_bad_records=True)} is for records, so it needs"
+                f" {option(field='NAME')}"
+            )
         if self.eos_token is not None:
             object.__setattr__(self, "eos_token", str(self.eos_token))
         if self.ids is not None:
@@ -78,14 +88,21 @@ class TextOptions:
     def require_fit(self, form: str) -> None:
         """Refuses the other options if they cannot go with a format."""
         if form not in INPUT_FORMATS:
-            raise OptionError(f"--input-format is one of {', '.join(INPUT_FORMATS)}; not {form!r}")
+            raise OptionError(
+                f"{option('input_format')} is one of {', '.join(INPUT_FORMATS)}; not {form!r}"
+            )
         if form in RECORD_FORMATS and self.field is None:
-            raise OptionError(f"{INPUT_FORMATS[form]} holds records; name their text with --field")
+            raise OptionError(
+                f"{INPUT_FORMATS[form]} holds records; name their text with {option('field')}"
+            )
         if form not in RECORD_FORMATS and self.field is not None:
-            raise OptionError(f"--field is for records, which {INPUT_FORMATS[form]} does not have")
+            raise OptionError(
+                f"{option('field')} is for records, which {INPUT_FORMATS[form]} does not have"
+            )
         if form in ("conllu", "vertical", *ID_FORMATS) and (self.ids or self.unwrap):
             raise OptionError(
-                f"--ids and --unwrap are for lines, and not for {INPUT_FORMATS[form]}"
+                f"{option(ids=True)} and {option(unwrap=True)} are for lines, and not for"
+                f" {INPUT_FORMATS[form]}"
             )
 
     @property

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.text.reading.joining import JOINT, finds_words_by_spaces, joint_for
@@ -32,8 +32,8 @@ _ID_AND_REST = rf"(?m)^[{_SPACES}]*([^\n{_SPACES}]*)[{_SPACES}]*(.*\n)"
 _WORD_LIST = (
     "this is a flat list of words, but each item would be taken for a sentence. Give a list of"
     " sentences, as in `train([['the', 'ferry', 'leaves']])` or `train(['the ferry leaves'])`. For"
-    " names, or for text without spaces, use --tokenizer chars. If each word is a sentence, give"
-    " --input-format text"
+    f" names, or for text without spaces, use {option(tokenizer='chars')}. If each word is a"
+    f" sentence, give {option(input_format='text')}"
 )
 
 
@@ -158,7 +158,9 @@ class Passage:
 def with_ids(passage: Passage) -> Passage:
     """Moves the first word of each row from the text to `ids`."""
     if passage.has_token_ids:
-        raise InputError("--ids is for lines that start with a name; token ids need no option")
+        raise InputError(
+            f"{option(ids=True)} is for lines that start with a name; token ids need no option"
+        )
     rows = re.findall(_ID_AND_REST, passage.text.decode())
     text, ids = b"".join([rest.encode() for _, rest in rows]), [first for first, _ in rows]
     return replace(passage, content=text, ids=ids, document_starts=range(len(ids)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ngram_lm.errors import InputError, warn
+from ngram_lm.errors import InputError, option, warn
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import PADDED_BREAK, Content, encode_lines
 from ngram_lm.text.token_ids import TokenIds, are_ids, as_array
@@ -18,7 +18,8 @@ class BadRecords:
     def add(self, place: str, problem: object) -> None:
         if not self.are_skipped:
             raise InputError(
-                f"{place}: {problem}. To leave out such records, give --skip-bad-records"
+                f"{place}: {problem}. To leave out such records, give"
+                f" {option(skip_bad_records=True)}"
             ) from None
         self.count += 1
         self.first = self.first or f"{place}: {problem}"

@@ -9,6 +9,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
+from ngram_lm.errors import option
 from ngram_lm.text.reading import columns
 
 NGLM_MAGIC = b"\x89NGLM\n\x1a\0"
@@ -46,7 +47,7 @@ class Shape(NamedTuple):
 
 _TAG = r"[!-`{-~]+"  # ASCII without small letters.
 _TO_TEXT, _ZIP = "save it as plain text first", rb"PK\x03\x04.{26}.*?"
-_TO_CSV = "save the sheet as CSV, and choose its text column with --field NAME"
+_TO_CSV = f"save the sheet as CSV, and choose its text column with {option(field='NAME')}"
 _MODELS = {
     "an .nglm file": re.escape(NGLM_MAGIC),
     "a KenLM binary file": re.escape(KENLM_MAGIC),
@@ -63,22 +64,30 @@ _MODELS = {
 # fmt: off
 ARPA = Signature("an ARPA file", "`mix` combines models, and `convert` rewrites one",
                  rb"(?:.*\n)?\\data\\\s+ngram\s+1\s*=\s*\d+\s", Kind.MODEL)
-PARQUET = Signature("a Parquet file", "give --field NAME, and --input-format parquet if its name"
-                    " says otherwise. It cannot come through a pipe, or be compressed as a whole",
+PARQUET = Signature("a Parquet file", (
+    f"give {option(field='NAME')}, and {option(input_format='parquet')} if its name says"
+    " otherwise. It cannot come through a pipe, or be compressed as a whole"
+),
                     rb"PAR1[\0-\x08\x0e-\x1f]", Kind.RECORDS)
 LFS_POINTER = Signature("a Git LFS pointer", "fetch the file itself with `git lfs pull`",
                         rb"version https://git-lfs\.github\.com/spec/", Kind.RECORDS)
-JSON = Signature("JSON", "name its text with --field NAME",
+JSON = Signature("JSON", f"name its text with {option(field='NAME')}",
                  rb'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:', Kind.RECORDS)
-TABLE = Signature("a table", "choose its text column with --field NAME", b"", Kind.RECORDS)
-CONLLU = Signature("CoNLL-U", "give --input-format conllu", b"", Kind.COLUMNS)
-_COUNTS = Signature("a list of counts", "train on it with --counts",
+TABLE = Signature("a table", (
+    f"choose its text column with {option(field='NAME')}"
+), b"", Kind.RECORDS)
+CONLLU = Signature("CoNLL-U", f"give {option(input_format='conllu')}", b"", Kind.COLUMNS)
+_COUNTS = Signature("a list of counts", f"train on it with {option(counts=True)}",
                     rb"(?i:(?:n-?gram|word|token)[\t,;](?:count|freq)\w*)\n", Kind.COLUMNS)
 _COUNTS_FIRST = _COUNTS._replace(kind=Kind.IDS)
-_NUMBERED = Signature("a list whose lines start with ids, such as {first}", "give --ids to leave"
-                      " those out of the text, or --no-ids if they are words", b"", Kind.IDS)
-_VERTICAL = Signature("a text with a word on each line", "give --input-format vertical, or"
-                      " --input-format conllu if the words are numbered", b"", Kind.COLUMNS)
+_NUMBERED = Signature("a list whose lines start with ids, such as {first}", (
+    f"give {option(ids=True)} to leave those out of the text, or {option(ids=False)} if they are"
+    " words"
+), b"", Kind.IDS)
+_VERTICAL = Signature("a text with a word on each line", (
+    f"give {option(input_format='vertical')}, or {option(input_format='conllu')} if the words are"
+    " numbered"
+), b"", Kind.COLUMNS)
 
 SIGNATURES = (
     *(Signature(what, ARPA.fix, pattern, Kind.MODEL) for what, pattern in _MODELS.items()),
@@ -87,7 +96,9 @@ SIGNATURES = (
               re.escape(NGIX_MAGIC), Kind.DOCUMENT),
     Signature("an Arrow file", "save it as Parquet first",
               rb"ARROW1\0\0|\xff{4}.{2}\0\0\x10\0\0\0", Kind.RECORDS),
-    Signature("a NumPy array", "for token ids, give --input-format npy and no --field",
+    Signature("a NumPy array", (
+        f"for token ids, give {option(input_format='npy')} and no {option('field')}"
+    ),
               rb"\x93NUMPY", Kind.DOCUMENT),
     Signature("an Excel workbook (xlsx)", _TO_CSV, _ZIP + rb"xl/(?:work|_rels)", Kind.RECORDS),
     Signature("a spreadsheet (ods)", _TO_CSV, _ZIP + rb"opendocument\.spread", Kind.RECORDS),
@@ -107,8 +118,10 @@ _TEXT_SIGNATURES = (
     Signature("subtitles (SRT or WebVTT)", "take out the numbers and times, as with"
               " `grep -v -e '-->' -e '^[0-9[:space:]]*$'`",
               rb"\s*(?:WEBVTT\s|\d+\n[\d:,.]+ ?--> ?\d)", Kind.DOCUMENT),
-    Signature("the output of WikiExtractor", "run that with `--json` and give --field NAME, or take"
-              " out the tags with `grep -v '^</\\?doc'`", rb"\s*<doc id=", Kind.DOCUMENT),
+    Signature("the output of WikiExtractor", (
+        f"run that with `--json` and give {option(field='NAME')}, or take out the tags with `grep"
+        " -v '^</\\?doc'`"
+    ), rb"\s*<doc id=", Kind.DOCUMENT),
     Signature("XML, HTML or a web archive", "take the text out of its markup first",
               rb"\s*(?:<\?xml |<!(?:DOCTYPE|doctype) |<html[ >]|WARC/1\.\d\n)", Kind.DOCUMENT),
 )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec, module_from_spec
 from typing import Any, NamedTuple
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES
 from ngram_lm.text.reading.records import find_column, no_field
 
@@ -105,7 +105,7 @@ def _numbered(head: list[str], has_hint: bool, field: str, delimiters: str, name
         if top.strip() and not _is_number(top) and all(map(_is_number, cells)):
             raise InputError(
                 f"{name} seems to have a header, with {top!r:.40} above a column of numbers, but a"
-                " number in --field is for a table with none; give the column's name"
+                f" number in {option('field')} is for a table with none; give the column's name"
             )
     return Header(has_hint, has_hint, [str(number + 1) for number in range(width)], delimiter)
 

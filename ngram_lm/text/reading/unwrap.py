@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from ngram_lm.errors import option
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.text.reading.joining import JOINT, gap_between
 
@@ -22,7 +23,7 @@ def numbered_paragraphs(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
                 paragraph.append(gap_between(paragraph[-1], line))
             paragraph.append(line)
             length += len(line)
-            fix = "--unwrap needs blank lines between paragraphs"
+            fix = f"{option(unwrap=True)} needs blank lines between paragraphs"
             require_within(MAX_LINE_BYTES, length, "a paragraph's length", fix)
             continue
         if paragraph:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.text.reading.files import Lines
 from ngram_lm.text.reading.passage import Passage
@@ -68,5 +68,5 @@ def _conllu_word(line: bytes, position: int, name: str, number: int) -> bytes | 
         return None
     raise InputError(
         f"{name}, line {number}: in CoNLL-U, this line would start with {position}, a tab and a"
-        " word. If the file has another format, name it with --input-format"
+        f" word. If the file has another format, name it with {option('input_format')}"
     )

@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.text.reading import signatures as known
 from ngram_lm.text.reading.columns import LETTER, Rows, has_few_symbols, rows_of, share
 from ngram_lm.text.reading.signatures import Kind
@@ -31,7 +31,9 @@ def word_list_format(start: bytes, lines: list[str], name: str) -> WordList | No
     for found in filter(None, texts):
         if found.kind not in (Kind.COLUMNS, Kind.IDS) or found is known.CONLLU:
             fix = found.fix if found is known.LFS_POINTER else "give a list of its words"
-            raise InputError(f"{name} is {found.what}; {fix}, or give --vocab-format words")
+            raise InputError(
+                f"{name} is {found.what}; {fix}, or give {option(vocab_format='words')}"
+            )
     if len(rows := rows_of(lines)) < 2:
         return None
     if kind := _evident_format(list(map(str.strip, lines)), rows):
@@ -40,12 +42,13 @@ def word_list_format(start: bytes, lines: list[str], name: str) -> WordList | No
     if odd and (10 * len(odd) <= len(rows) or rows[0] == ["<eps>", "0"]):
         raise InputError(
             f"{name} looks like a table with a word and a number on each line, but it has the line"
-            f" {' '.join(odd[0])[:80]!r}; correct that line, or give --vocab-format"
+            f" {' '.join(odd[0])[:80]!r}; correct that line, or give {option('vocab_format')}"
         )
     if len(rows) > 2 and (any(texts) or _may_be_lexicon(rows)):
         raise InputError(
             f"{name} could be a list of phrases, or a lexicon or a table whose words are in its"
-            " first column; give --vocab-format words or --vocab-format first-column"
+            f" first column; give {option(vocab_format='words')} or"
+            f" {option(vocab_format='first-column')}"
         )
     return None
 

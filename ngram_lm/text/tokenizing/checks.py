@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from ngram_lm.errors import InputError, warn
+from ngram_lm.errors import InputError, option, warn
 from ngram_lm.text.lexicon import EOS, SPECIAL_WORDS
 from ngram_lm.text.spans import Spans
 from ngram_lm.text.tokenizing.markers import detach_markers, has_markers
@@ -29,7 +29,8 @@ def warn_of_lost_options(tokenizer: Tokenizer, words: Vocabulary, form: str) -> 
     if tokenizer.changed_corpus:
         warn(
             "Unicode normalisation changed or split some tokens of the corpus, so a decoder that"
-            " reads this file will not find them; to keep them, train with --tokenizer exact"
+            " reads this file will not find them; to keep them, train with"
+            f" {option(tokenizer='exact')}"
         )
 
 

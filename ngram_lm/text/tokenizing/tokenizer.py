@@ -6,7 +6,6 @@ A tokenizer rewrites text so that splitting at ASCII white space gives the token
 import binascii
 import os
 import re
-import shlex
 import unicodedata
 import zlib
 from dataclasses import dataclass, field, replace
@@ -18,7 +17,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import xxhash
 
-from ngram_lm.errors import InputError, OptionError, file_errors
+from ngram_lm.errors import InputError, OptionError, file_errors, option
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.text.lexicon import SPECIAL_WORDS
 from ngram_lm.text.tokenizing import FILE_TOKENIZERS, NORMALIZERS, TOKENIZERS, markers, unicode
@@ -53,12 +52,12 @@ class Tokenizer:
         object.__setattr__(self, "file", _shared(self.file))
         if self.name not in (FILE_TOKENIZERS if self.file else TOKENIZERS):
             raise OptionError(
-                f"--tokenizer is one of {', '.join(TOKENIZERS)}, or the file of a SentencePiece"
-                f" model or a tokenizer.json; not {self.name!r}"
+                f"{option('tokenizer')} is one of {', '.join(TOKENIZERS)}, or the file of a"
+                f" SentencePiece model or a tokenizer.json; not {self.name!r}"
             )
         if self.normalize is not None and self.normalize not in NORMALIZERS:
             choices = " or ".join([*NORMALIZERS, "none"])
-            raise OptionError(f"--normalize is {choices}, not {self.normalize!r}")
+            raise OptionError(f"{option('normalize')} is {choices}, not {self.normalize!r}")
 
     @classmethod
     def named(cls, name: str | os.PathLike[str]) -> "Tokenizer":
@@ -101,7 +100,8 @@ class Tokenizer:
         elif replace(self, eos_token=None).split(f"{eos}\n".encode()).split() == [eos.encode()]:
             return eos
         raise OptionError(
-            f"--eos-token takes one of the tokenizer's tokens, or its id; {eos!r:.60} is neither"
+            f"{option('eos_token')} takes one of the tokenizer's tokens, or its id; {eos!r:.60} is"
+            " neither"
         )
 
     def as_dict(self) -> dict[str, Any]:
@@ -167,8 +167,8 @@ class Tokenizer:
         if not self.file:
             if self.eos_token and self.eos_id is None:
                 raise OptionError(
-                    f"only a tokenizer knows the id of {self.eos_token!r}; give --tokenizer FILE,"
-                    " or give the id itself to --eos-token"
+                    f"only a tokenizer knows the id of {self.eos_token!r}; give"
+                    f" {option(tokenizer='FILE')}, or give the id itself to {option('eos_token')}"
                 )
             return self.fold(rows.as_numbers())
         text = self.token_table.spell(rows)
@@ -279,11 +279,9 @@ class Tokenizer:
     @property
     def flags(self) -> str:
         """The options as they are typed."""
-        flags = f"--tokenizer {shlex.quote(self.file_name or self.name)}"
-        flags += " --lowercase" * self.lowercase
-        flags += f" --normalize {self.normalize}" * bool(self.normalize)
-        flags += f" --eos-token {shlex.quote(self.eos_token)}" if self.eos_token else ""
-        return flags + " --split-sentences" * self.split_sentences
+        names = "lowercase", "normalize", "eos_token", "split_sentences"
+        given = {name: getattr(self, name) for name in names if getattr(self, name)}
+        return option(tokenizer=self.file_name or self.name, **given)
 
     @property
     def signature(self) -> str:

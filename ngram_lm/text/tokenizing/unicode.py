@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.kernels import Bools
 
 MAX_COMBINING_MARKS = 1000  # In a row. Python sorts them in quadratic time.
@@ -38,7 +38,7 @@ def refuse_piled_marks(text: str) -> None:
     if regex.search(rf"(?<!\p{{M}})\p{{M}}{{{MAX_COMBINING_MARKS + 1}}}", text):
         raise InputError(
             f"a run of combining marks is over the limit of {MAX_COMBINING_MARKS:,}; remove it, or"
-            " use --tokenizer exact, which does not normalise"
+            f" use {option(tokenizer='exact')}, which does not normalise"
         )
 
 

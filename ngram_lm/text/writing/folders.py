@@ -13,7 +13,7 @@ from typing import Any
 import xxhash
 
 import ngram_lm
-from ngram_lm.errors import InputError, NgramError, OptionError, file_errors
+from ngram_lm.errors import InputError, NgramError, OptionError, file_errors, option
 from ngram_lm.text.reading.files import STANDARD_STREAM, Listing, is_stream
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import files_in
@@ -32,7 +32,9 @@ def is_folder_meant(given: list[Path], output: str | os.PathLike[str], resume: b
 def refuse_resuming(resume: bool) -> None:
     """For any output but a folder."""
     if resume:
-        raise OptionError("--resume keeps the files that are finished, so it needs `-o DIR/`")
+        raise OptionError(
+            f"{option(resume=True)} keeps the files that are finished, so it needs `-o DIR/`"
+        )
 
 
 def stamp_of(path: Path) -> list[int]:
@@ -90,7 +92,9 @@ class OutputFolder:
         are outputs besides the folder's.
         """
         if resume and (pipes := list(filter(is_stream, self.sources))):
-            raise OptionError(f"{pipes[0]} is a pipe, which --resume could not read again")
+            raise OptionError(
+                f"{pipes[0]} is a pipe, which {option(resume=True)} could not read again"
+            )
         named = by_flag(**asdict(self.options))
         run = {
             "inputs": {f"the input {name}": stamp_of(x) for x, name in self.names.items()},
@@ -172,5 +176,5 @@ def _require_same(earlier: dict[str, Any], run: dict[str, Any]) -> None:
         if before.get(name) != now.get(name):
             raise OptionError(
                 f"cannot resume, because {name} is not as it was in the interrupted run; leave out"
-                " --resume to start again"
+                f" {option(resume=True)} to start again"
             )

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
-from ngram_lm.errors import InputError, OptionError, file_errors
+from ngram_lm.errors import InputError, OptionError, file_errors, option
 from ngram_lm.runtime.tasks.threads import Pool
 from ngram_lm.text.reading.files import (
     COMPRESSION_SUFFIXES,
@@ -132,7 +132,7 @@ def page_named(target: str | os.PathLike[str], *pictures: str) -> Path:
     if format_suffix(path) not in (".html", ".htm", "") and path.suffix.lower() not in pictures:
         others = f", or for its plots in {', '.join(pictures)}" * bool(pictures)
         raise OptionError(
-            f"--report writes an HTML page, so its name ends in .html{others}; not {path}"
+            f"{option('report')} writes an HTML page, so its name ends in .html{others}; not {path}"
         )
     return path
 

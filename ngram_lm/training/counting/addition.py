@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.arrays.indexing import take
 from ngram_lm.runtime.arrays.limits import MAX_COUNT, require_within
 from ngram_lm.text.lexicon import Lexicon
@@ -28,7 +28,9 @@ def add(left: Statistics, right: Statistics) -> Statistics:
     first_ids = [lexicon.add(Spans.of_lines(corpus.vocabulary.lines)) for corpus in corpora]
     vocabulary, sorted_ids = Vocabulary.sorted(lexicon.spelling, workspace)
     if tokenizer.fold(vocabulary.lines) != vocabulary.lines:
-        raise InputError("only one of the two counts is in lower case; load both with --lowercase")
+        raise InputError(
+            f"only one of the two counts is in lower case; load both with {option(lowercase=True)}"
+        )
     new_ids = [sorted_ids[ids] for ids in first_ids]
 
     has_text = all(len(corpus.tokens) for corpus in corpora)

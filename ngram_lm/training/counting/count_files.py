@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ngram_lm.errors import InputError, notice, warn
+from ngram_lm.errors import InputError, notice, option, warn
 from ngram_lm.runtime.arrays.indexing import take
 from ngram_lm.runtime.arrays.limits import MAX_COUNT, MAX_ORDER, require_within
 from ngram_lm.runtime.kernels import I64, U32
@@ -185,7 +185,7 @@ def _refuse_lower_orders(read: _Reading, order: int, ids: U32) -> None:
         ):
             raise InputError(
                 f"the n-grams of {name} go only up to order {own}, and those of other files to"
-                f" {order}; use --order {own}, or count its text again"
+                f" {order}; use {option(order=own)}, or count its text again"
             )
 
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ngram_lm.errors import option
 from ngram_lm.runtime.kernels import F64, I64, U32, Bools
 from ngram_lm.text.lexicon import BOS, UNK
 
@@ -60,7 +61,7 @@ def clear_gain(probs: F64, others: F64, errors: int = 2) -> float:
 
 
 def why_no_gain(has_dev: bool) -> str:
-    text = "--dev text" if has_dev else "text held out of the corpus"
+    text = f"{option('dev')} text" if has_dev else "text held out of the corpus"
     return f"the {text} shows no clear gain, or has too few new sentences to tell"
 
 

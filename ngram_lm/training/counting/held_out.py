@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.arrays.indexing import sum_by
 from ngram_lm.runtime.kernels import F64, I64, U32, Out, kernel
 from ngram_lm.runtime.tasks.columns import Allocator, Column, concatenated
@@ -37,7 +37,7 @@ def dev_passages(
         has_words |= len(framed.tokens) > 0
         yield passage, spans, framed
     if not has_words:
-        raise InputError("there are no words in the --dev text")
+        raise InputError(f"there are no words in the {option('dev')} text")
 
 
 def read_held_out(text: Text, options: TextOptions, corpus: Corpus, workspace: Workspace) -> Column:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from ngram_lm.errors import option
 from ngram_lm.runtime.arrays.indexing import add_into, count_into, take
 from ngram_lm.runtime.arrays.limits import MAX_TOKEN_BYTES, require_within
 from ngram_lm.runtime.kernels import I64, U32
@@ -90,7 +91,7 @@ def _number_passage(
     text = passage.tokenized(tokenizer)
     spans = Spans.of(text)
     longest = int((spans.ends - spans.starts).max(initial=0))
-    fix = "for text without spaces use --tokenizer chars"
+    fix = f"for text without spaces use {option(tokenizer='chars')}"
     require_within(MAX_TOKEN_BYTES, longest, f"{passage.source}: a token's length in bytes", fix)
     lexicon = Lexicon.for_corpus(min(len(spans) // 4, 1 << 16))
     ids = lexicon.add(spans)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.errors import InputError, warn
+from ngram_lm.errors import InputError, option, warn
 from ngram_lm.runtime.arrays.exchange import histogram
 from ngram_lm.runtime.kernels import I64
 from ngram_lm.runtime.tasks.columns import Column, item, spans, spans_in
@@ -103,7 +103,7 @@ def of_order(
     if order > len(levels) and not _holds_whole_sentences(levels, workspace):
         raise InputError(
             f"the n-grams of {name} go only up to order {len(levels)}, not {order}; use"
-            f" --order {len(levels)}, or count the text again"
+            f" {option(order=len(levels))}, or count the text again"
         )
     return padded(levels, order, workspace.allocator)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ngram_lm.errors import InputError, warn
+from ngram_lm.errors import InputError, option, warn
 from ngram_lm.runtime.kernels import I64, U8, Bools
 from ngram_lm.text.vocabulary import Vocabulary
 
@@ -51,8 +51,8 @@ def refuse_unsegmented(scripts: I64) -> None:
     if unspaced and unspaced >= characters / 5 and unspaced >= in_clauses:
         raise InputError(
             "the text has no spaces between its words, as in Chinese, Japanese or Thai, so whole"
-            " clauses would become words; use --tokenizer chars, or --tokenizer whitespace if it"
-            " is already segmented"
+            f" clauses would become words; use {option(tokenizer='chars')}, or"
+            f" {option(tokenizer='whitespace')} if it is already segmented"
         )
 
 
@@ -62,6 +62,6 @@ def hint_at_raw_prose(vocabulary: Vocabulary, occurrences: I64) -> None:
     stuck = np.isin(last, list(b",.;:!?")) & (before >= ord("a"))
     if occurrences[stuck].sum() > 0.04 * occurrences.sum():
         warn(
-            "punctuation is stuck to many words, so 'end' and 'end.' count as different ones;"
-            " for raw prose use --tokenizer words --split-sentences"
+            "punctuation is stuck to many words, so 'end' and 'end.' count as different ones; for"
+            f" raw prose use {option(tokenizer='words', split_sentences=True)}"
         )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ngram_lm.errors import InputError, warn
+from ngram_lm.errors import InputError, option, warn
 from ngram_lm.runtime.kernels import I64, Bools
 from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
 from ngram_lm.text.reading.options import TextOptions
@@ -58,7 +58,7 @@ class WordChoice:
             kept[by_frequency[self.max_size :]] = False
         kept[[UNK, BOS, EOS]] = True
         if not kept[EOS + 1 :].any() and len(kept) > EOS + 1:
-            raise InputError(f"no word occurs {self.min_count} times; lower --min-count")
+            raise InputError(f"no word occurs {self.min_count} times; lower {option('min_count')}")
         return kept
 
 

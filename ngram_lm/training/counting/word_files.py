@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from ngram_lm.errors import notice, warn
+from ngram_lm.errors import notice, option, warn
 from ngram_lm.text.reading.passage import Passage, encode_lines
 from ngram_lm.text.reading.word_lists import NUMBER, WordList, is_pronounced, word_list_format
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
@@ -72,8 +72,8 @@ def symbols_only(table: list[str], tokenizer: Tokenizer) -> list[str]:
     split = {symbol for symbol, row in zip(symbols, rows) if len(row.split()) > 1} - _SPECIAL
     if split:
         warn(
-            f"left out {len(split):,} symbol(s) of the --vocab table, such as {min(split)[:40]!r},"
-            " because the tokenizer splits them"
+            f"left out {len(split):,} symbol(s) of the {option('vocab')} table, such as"
+            f" {min(split)[:40]!r}, because the tokenizer splits them"
         )
     return [symbol for symbol in symbols if symbol not in split]
 

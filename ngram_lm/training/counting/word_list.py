@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.kernels import Bools
 from ngram_lm.text.lexicon import EOS, Lexicon
 from ngram_lm.text.reading.options import TextOptions
@@ -40,9 +40,14 @@ class WordList:
             return
         cause = "is it the right file?"
         if not set(map(str.lower, own)).isdisjoint(map(str.lower, others)):
-            cause = "they differ in upper and lower case, so change one or train with --lowercase"
+            cause = (
+                "they differ in upper and lower case, so change one or train with"
+                f" {option(lowercase=True)}"
+            )
         examples = ", ".join(repr(word[:20]) for word in sorted(own)[:3])
-        raise InputError(f"no word of the --vocab list ({examples}) occurs in {whose}; {cause}")
+        raise InputError(
+            f"no word of the {option('vocab')} list ({examples}) occurs in {whose}; {cause}"
+        )
 
 
 def _ordinary(spelling: bytes) -> set[str]:
@@ -69,6 +74,6 @@ def read_word_list(
             unks.update(_UNK.findall(passage.text) if b"<" in passage.text else ())
             lexicon.add(passage.spans(tokenizer))
     if len(lexicon) == EOS + 1:
-        raise InputError("there are no words in the --vocab list")
+        raise InputError(f"there are no words in the {option('vocab')} list")
     unk_spelling = "<UNK>" if unks == {b"<UNK>"} else None
     return WordList(lexicon.spelling, unk_spelling, bool(unks) or not is_for_a_decoder)

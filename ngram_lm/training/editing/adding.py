@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ngram_lm.errors import InputError, OptionError, real_number, warn
+from ngram_lm.errors import InputError, OptionError, option, real_number, warn
 from ngram_lm.runtime.arrays.groups import owners
 from ngram_lm.runtime.arrays.limits import MAX_NGRAMS
 from ngram_lm.runtime.arrays.logarithms import log10_of
@@ -34,8 +34,10 @@ class WordAddition:
     share: float = 0.5
 
     def __post_init__(self) -> None:
-        if not real_number(self.share, "--share", 0, 1):
-            raise OptionError("--share must be above 0, or the new words would get no probability")
+        if not real_number(self.share, option("share"), 0, 1):
+            raise OptionError(
+                f"{option('share')} must be above 0, or the new words would get no probability"
+            )
 
     def __call__(self, tables: Tables, workspace: Workspace) -> Tables:
         old, tables = tables.vocabulary, tables.contiguous(workspace)
@@ -73,12 +75,12 @@ class WordAddition:
         word = ids.get(like, UNK if like == "<UNK>" else ids.get(token))
         if word is None or word in (BOS, EOS):
             raise OptionError(
-                f"--like takes one of the model's words, and {like[:40]!r} is not one"
+                f"{option('like')} takes one of the model's words, and {like[:40]!r} is not one"
             )
         if tables.levels[0].log10_probs[word : word + 1][0] == -np.inf:
             raise InputError(
-                f"the model gives {like[:40]!r} probability 0, so it has none to share; name a word"
-                " that is used as the new ones are, with --like WORD"
+                f"the model gives {like[:40]!r} probability 0, so it has none to share; name a"
+                f" word that is used as the new ones are, with {option(like='WORD')}"
             )
         return word
 
@@ -92,7 +94,7 @@ def _require_room(tables: Tables, like: int, new_words: int) -> None:
             raise InputError(
                 f"{new_words:,} words like {tables.vocabulary[like][:40]!r} would give at least"
                 f" {total:,.0f} n-grams, which is more than there is room for; add fewer words, or"
-                " name a rarer one with --like WORD"
+                f" name a rarer one with {option(like='WORD')}"
             )
 
 

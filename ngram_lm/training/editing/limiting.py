@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ngram_lm.errors import InputError, warn
+from ngram_lm.errors import InputError, option, warn
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.normalization import Linked, rescaled
 from ngram_lm.storage.trie.selection import made_of, select
@@ -21,9 +21,14 @@ def limited_to(words: WordList, tables: Tables, workspace: Workspace) -> Tables:
     if not lists_unk:  # It keeps its place in the vocabulary, and no more.
         limited.levels[0].log10_probs[:][UNK] = -np.inf
     if limited.levels[0].log10_probs[EOS:].max() == -np.inf:
-        raise InputError("the model gives probability 0 to every word of the --vocab list")
+        raise InputError(
+            f"the model gives probability 0 to every word of the {option('vocab')} list"
+        )
     if lacking := words.spelling.count(b"\n") - len(limited.vocabulary):
-        warn(f"the model lacks {lacking:,} word(s) of the --vocab list, and pruning adds none")
+        warn(
+            f"the model lacks {lacking:,} word(s) of the {option('vocab')} list, and pruning adds"
+            " none"
+        )
     unk_spelling = words.unk_spelling or tables.description.unk_spelling
     limited = limited.described(lists_unk=lists_unk, unk_spelling=unk_spelling)
     return rescaled(Linked.of(limited, workspace))

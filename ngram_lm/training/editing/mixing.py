@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ngram_lm.errors import InputError, warn
+from ngram_lm.errors import InputError, option, warn
 from ngram_lm.runtime.arrays.logarithms import from_log10
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.storage.base import Storage
@@ -54,7 +54,9 @@ def fit_weights(log10_probs: F64) -> F64:
     best = log10_probs.max(axis=0)
     probs = from_log10(log10_probs[:, best > -np.inf] - best[best > -np.inf])
     if not probs.size:
-        raise InputError("there are no words in the --dev text that any of the models can predict")
+        raise InputError(
+            f"there are no words in the {option('dev')} text that any of the models can predict"
+        )
     weights = np.full(len(probs), 1 / len(probs))
     for _ in range(_ITERATIONS):
         mixture = np.einsum("i,ij", weights, probs)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ngram_lm.errors import OptionError, real_number, whole_number
+from ngram_lm.errors import OptionError, option, real_number, whole_number
 from ngram_lm.runtime.arrays.groups import owners
 from ngram_lm.runtime.arrays.largest import is_among_largest
 from ngram_lm.runtime.arrays.logarithms import from_log10
@@ -37,14 +37,18 @@ class Pruning:
 
     def __post_init__(self) -> None:
         if self._limits > 1:
-            raise OptionError("give only one of --threshold, --max-ngrams and --max-size")
+            raise OptionError(
+                f"give only one of {option('threshold')}, {option('max_ngrams')} and"
+                f" {option('max_size')}"
+            )
         if self.threshold is not None:
-            real_number(self.threshold, "--threshold", least=0)
+            real_number(self.threshold, option("threshold"), least=0)
         elif self.max_ngrams is not None:
-            whole_number(self.max_ngrams, "--max-ngrams", least=1)
+            whole_number(self.max_ngrams, option("max_ngrams"), least=1)
         elif self.max_size is None and self.vocab is None:
             raise OptionError(
-                "say what to drop, with --threshold, --max-ngrams, --max-size or --vocab"
+                f"say what to drop, with {option('threshold')}, {option('max_ngrams')},"
+                f" {option('max_size')} or {option('vocab')}"
             )
         require_vocab_format(self.vocab, self.vocab_format)
         paths_in(self.vocab)  # A missing file is found before the work.
@@ -67,8 +71,8 @@ class Pruning:
         unigrams = tables.ngrams[0]
         if self.max_ngrams is not None and self.max_ngrams < unigrams:
             raise OptionError(
-                f"--max-ngrams must be at least {unigrams:,}, because it never drops a unigram;"
-                " to drop words, use --vocab"
+                f"{option('max_ngrams')} must be at least {unigrams:,}, because it never drops a"
+                f" unigram; to drop words, use {option('vocab')}"
             )
         costs = _costs(linked := Linked.of(tables, workspace))
         every_word = np.ones(len(tables.vocabulary), np.bool_)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ngram_lm.errors import OptionError, file_errors, no_warnings
+from ngram_lm.errors import OptionError, file_errors, no_warnings, option
 from ngram_lm.runtime.tasks.budget import parse_size
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.saving import saving
@@ -30,9 +30,11 @@ class SizeLimit:
         if size is None:
             return None
         if "%" in str(size):
-            raise OptionError(f"--max-size takes a size such as 5M, and not a share: {size}")
+            raise OptionError(
+                f"{option('max_size')} takes a size such as 5M, and not a share: {size}"
+            )
         name = "m.arpa" if descriptor_of(output) == 1 else output.name
-        return cls(parse_size(size, option="--max-size"), name, compact)
+        return cls(parse_size(size, name="max_size"), name, compact)
 
     def largest(
         self, pruned_to: Callable[[int], Tables], most: int, workspace: Workspace
@@ -41,8 +43,8 @@ class SizeLimit:
         best = pruned_to(0)
         if (least := self._size_of(best, workspace)) > self.most:
             raise OptionError(
-                f"--max-size must be at least {least:,} bytes, which the words alone take; to drop"
-                " words, use --vocab"
+                f"{option('max_size')} must be at least {least:,} bytes, which the words alone"
+                f" take; to drop words, use {option('vocab')}"
             )
         low, low_size, high, high_size = 0, least, most + 1, None
         while high - low > 1 and low_size < (1 - _SLACK) * self.most:

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ngram_lm.errors import OptionError
+from ngram_lm.errors import OptionError, option
 
 if TYPE_CHECKING:
     from ngram_lm.training.smoothing.smoother import Smoother
@@ -38,7 +38,7 @@ def smoother_for(method: str) -> "Smoother":
     name, has_parameter, parameter = str(method).strip().partition(":")
     name = _OTHER_NAMES.get(name, name)
     if name not in METHODS:
-        raise OptionError(f"--smoothing is one of {', '.join(METHODS)}; not {name!r}")
+        raise OptionError(f"{option('smoothing')} is one of {', '.join(METHODS)}; not {name!r}")
     module, _, class_name = METHODS[name].rpartition(".")
     smoother = getattr(import_module(f"{__name__}.{module}"), class_name)
     return smoother(name, parameter if has_parameter else None)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ngram_lm.errors import OptionError, warn
+from ngram_lm.errors import OptionError, option, warn
 from ngram_lm.runtime.arrays.indexing import take
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.training.counting.statistics import Statistics
@@ -60,8 +60,9 @@ class Smoother(ABC):
     def check_order(self, order: int) -> None:
         if not self.suits(order):
             raise OptionError(
-                f"{self} has {len(self.given)} weights, but --order {order} needs one for each"
-                " order, from the unigram up. One more may come first, for the uniform distribution"
+                f"{self} has {len(self.given)} weights, but {option(order=order)} needs one for"
+                " each order, from the unigram up. One more may come first, for the uniform"
+                " distribution"
             )
 
     def check_inputs(self, has_text: bool, has_dev: bool) -> None:
@@ -71,10 +72,10 @@ class Smoother(ABC):
         if self.fits_on_held_out and not (has_text or has_dev):
             raise OptionError(
                 f"{self.name} is fitted on held-out text, which counts do not have; give some with"
-                f" --dev, or give the parameter, as in {self.name}:0.5"
+                f" {option('dev')}, or give the parameter, as in {self.name}:0.5"
             )
         if has_dev and not self.fits_on_held_out:
-            warn(f"{self} has nothing to fit on held-out text, so --dev is not used")
+            warn(f"{self} has nothing to fit on held-out text, so {option('dev')} is not used")
 
     def __str__(self) -> str:
         if self.given is None:

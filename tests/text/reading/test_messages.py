@@ -1,4 +1,3 @@
-import pickle
 import warnings
 
 import numpy as np
@@ -7,33 +6,27 @@ from conftest import cli, write
 
 import ngram_lm
 from ngram_lm import errors
-from ngram_lm.cli.commands import main
-from ngram_lm.errors import FileError, OptionError, real_number, whole_number
+from ngram_lm.errors import OptionError, option, real_number, whole_number
 
 
 @pytest.mark.parametrize(
-    ("written", "shown"),
+    ("values", "flags", "keywords"),
     [
-        ("use --lowercase.", "use lowercase=True."),
-        ("(--no-split-sentences)", "(split_sentences=False)"),
-        ("--tokenizer words --lowercase --ids", 'tokenizer="words", lowercase=True, ids=True'),
-        ("--tokenizer is one of", "tokenizer= is one of"),
-        ("--field NAME, or --order 5.", "field=NAME, or order=5."),
-        ("--memory 1.5G or --encoding utf-16-le", 'memory="1.5G" or encoding="utf-16-le"'),
-        ("the model's --max-vocab isn't", "the model's max_vocab= isn't"),
-        ("`convert --lowercase`, 'a --b' and models--gpt2/--x", None),
+        ({"split_sentences": False}, "--no-split-sentences", "split_sentences=False"),
+        ({"field": "a", "ids": True}, "--field a --ids", 'field="a", ids=True'),
+        ({"field": "NAME", "order": 5}, "--field NAME --order 5", "field=NAME, order=5"),
+        ({"eos_token": "<|end|>"}, "--eos-token '<|end|>'", 'eos_token="<|end|>"'),
     ],
 )
-def test_python_callers_are_shown_keywords(written, shown):
-    for kind in (OptionError, FileError, ngram_lm.NgramWarning):
-        assert str(pickle.loads(pickle.dumps(kind(written)))) == (shown or written)
+def test_an_option_has_two_spellings(values, flags, keywords, monkeypatch):
+    assert (option(**values), option("max_vocab")) == (keywords, "max_vocab=")
+    monkeypatch.setattr(errors, "shows_flags", True)
+    assert (option(**values), option("max_vocab")) == (flags, "--max-vocab")
 
 
-@pytest.mark.parametrize("command", ["train", "evaluate", "filter"])
-def test_every_switch_is_known_as_one(command):
-    switches = [x for x in main.get_command(None, command).params if getattr(x, "is_flag", False)]
-    for switch in (x for x in switches if x.name not in ("as_json", "progress")):
-        assert str(OptionError(switch.opts[0])) == f"{switch.name}=True"
+def test_the_users_own_text_is_shown_as_it_is():
+    with pytest.raises(ngram_lm.NgramError, match="a --lowercase b"):
+        ngram_lm.load("a --lowercase b.nglm")
 
 
 def test_each_caller_gets_its_own_spelling():
@@ -58,7 +51,7 @@ def test_any_type_of_number_is_an_option(value):
 @pytest.mark.parametrize("value", [2.5, "2", None, True, np.nan, np.inf, 0, [2], np.arange(2)])
 def test_other_values_are_refused(value):
     with pytest.raises(OptionError, match=r"^top_k= must be"):
-        whole_number(value, "--top-k", 1)
+        whole_number(value, option("top_k"), 1)
 
 
 def test_a_notice_goes_to_the_logger(caplog, monkeypatch):
