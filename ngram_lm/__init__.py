@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ngram_lm.errors import NgramError, NgramWarning
 from ngram_lm.runtime import forking
+from ngram_lm.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from ngram_lm.api.classification import classify
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from ngram_lm.scoring.states import States
     from ngram_lm.scoring.words import WordScore
 
-__version__ = "0.2.0"
 __all__ = [
     "Comparison",
     "CorpusIndex",

@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from typing_extensions import Unpack
 
-    from ngram_lm.api.counts import Counts
     from ngram_lm.applications.filtering.selection import Selection
     from ngram_lm.applications.lattices.given import PathFinder, Slot
     from ngram_lm.applications.lattices.maps import Map
@@ -43,6 +42,7 @@ if TYPE_CHECKING:
     from ngram_lm.scoring.predictor import Predictor
     from ngram_lm.scoring.states import States
     from ngram_lm.scoring.words import WordScore
+    from ngram_lm.training.counting.statistics import HoldsCounts
 
 
 class Model:
@@ -184,7 +184,7 @@ class Model:
     def explain(
         self,
         sentence: Sentence,
-        counts: "Counts | None" = None,
+        counts: "HoldsCounts | None" = None,
         *,
         corpus: Text | None = None,
         bos: bool = True,

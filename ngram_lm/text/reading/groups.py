@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.text.reading.joining import JOINT, gap_between, joint_for
-from ngram_lm.text.reading.passage import Passage, by_size
+from ngram_lm.text.reading.passage import Members, Passage, by_size
 from ngram_lm.text.reading.records import named_value
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
@@ -18,14 +18,6 @@ class _Record(NamedTuple):
     line: int
     text: str
     other_fields: dict[str, Any]
-
-
-class Members(NamedTuple):
-    """The records of a passage whose rows are groups. Its `other_fields` go by record too."""
-
-    lines: list[int]
-    starts: list[int]  # In the bytes of the padded text.
-    ends: list[int]
 
 
 def grouped(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, chain
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
@@ -19,7 +19,6 @@ from ngram_lm.text.tokenizing.unicode import OTHER_SPACES
 if TYPE_CHECKING:
     from pyarrow import RecordBatch
 
-    from ngram_lm.text.reading.groups import Members
 
 _Item = TypeVar("_Item")
 Content = bytes | TokenIds
@@ -71,6 +70,14 @@ def encode_lines(lines: Iterable[str]) -> bytes:
     return text
 
 
+class Members(NamedTuple):
+    """The records of a passage whose rows are groups. Its `other_fields` go by record too."""
+
+    lines: list[int]
+    starts: list[int]  # In the bytes of the padded text.
+    ends: list[int]
+
+
 @dataclass(frozen=True)
 class Passage:
     """Consecutive rows of the input. A row is a line, a record or a Python sentence."""
@@ -87,7 +94,7 @@ class Passage:
     # Parses each record's fields other than its text, or `with_text`, as values that JSON can hold.
     other_fields: Callable[..., list[dict[str, Any]]] | None = None
     joined: Sequence["Passage"] = ()  # Small files share a passage; these are their own.
-    members: "Members | None" = None  # Under `--group`, the records that the rows are made of.
+    members: Members | None = None  # Under `--group`, the records that the rows are made of.
     input_format: str = "text"  # Of rows without fields.
     is_unwrapped: bool = False  # If so, each NUL in its content is a `JOINT`.
     is_word_list: bool = False  # Whether these are Python sentences of one word each.

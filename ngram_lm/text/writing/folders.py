@@ -12,12 +12,12 @@ from typing import Any
 
 import xxhash
 
-import ngram_lm
 from ngram_lm.errors import InputError, NgramError, OptionError, file_errors, option
 from ngram_lm.text.reading.files import STANDARD_STREAM, Listing, is_stream
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import files_in
 from ngram_lm.text.writing.output import refuse_inside, refuse_overwriting, remove_drafts
+from ngram_lm.version import __version__
 
 _JOURNAL = ".unfinished-"
 
@@ -98,7 +98,7 @@ class OutputFolder:
         named = by_flag(**asdict(self.options))
         run = {
             "inputs": {f"the input {name}": stamp_of(x) for x, name in self.names.items()},
-            "settings": {"ngram-lm's version": ngram_lm.__version__, **named, **settings},
+            "settings": {"ngram-lm's version": __version__, **named, **settings},
         }
         run["settings"]["the order of the inputs"] = _digest(run["inputs"])
         with file_errors(f"write to {self.path}"):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import RLock
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -136,6 +136,12 @@ class Statistics:
             if key not in self._known:
                 self._known[key] = work_out()
             return self._known[key]
+
+
+class HoldsCounts(Protocol):
+    """The users' `Counts`, for the code below it."""
+
+    statistics: Statistics
 
 
 def _add_unpreceded(
