@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from pathlib import Path
 
 import ngram_lm
@@ -44,3 +45,10 @@ def test_a_placeholder_names_an_option_that_exists():
     names |= {x.value for call in calls for x in call.args if isinstance(x, ast.Constant)}
     assert len(names) > 30
     assert {f"--{name.replace('_', '-')}" for name in names} - flags == set()
+
+
+def test_no_class_name_is_used_twice():
+    """The stand-in for `kenlm` must call its class `Model`, as that package does."""
+    source = "".join(path.read_text(encoding="utf-8") for path in SOURCES)
+    uses = Counter(re.findall(r"(?m)^ *class _*(\w+)[(:]", source))
+    assert {name: count for name, count in uses.items() if count > 1} == {"Model": 2}

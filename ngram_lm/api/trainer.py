@@ -116,7 +116,7 @@ class Resources:
             yield workspace
 
 
-class Job(NamedTuple):
+class TrainingJob(NamedTuple):
     estimate: Callable[[], Contents]
     write: Writer | None  # If there is an output.
     workspace: Workspace
@@ -129,7 +129,7 @@ def training(
     resources: Resources,
     output: str | os.PathLike[str] | None,
     hold: bool = False,
-) -> Iterator[Job]:
+) -> Iterator[TrainingJob]:
     """Checks the options and claims the output. `hold` leaves memory to keep the model there."""
     smoother = methods.smoother_for(options.smoothing)
     smoother.check_order(options.order)
@@ -166,4 +166,4 @@ def training(
             del statistics  # So that each order's counts are freed once they are used.
             return estimator.tables()
 
-        yield Job(make_tables, write, workspace)
+        yield TrainingJob(make_tables, write, workspace)

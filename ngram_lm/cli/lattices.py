@@ -14,12 +14,14 @@ if TYPE_CHECKING:
 _PASSAGE_BYTES = 1 << 16
 
 
-class _Block(NamedTuple):
+class _LineBatch(NamedTuple):
     lines: str  # With LF after each.
     ids: list[str]  # Each is "" without --ids.
 
 
-def _blocks(text: tuple[Path, ...], model: "Model", options: dict[str, Any]) -> Iterator[_Block]:
+def _blocks(
+    text: tuple[Path, ...], model: "Model", options: dict[str, Any]
+) -> Iterator[_LineBatch]:
     from ngram_lm.text.reading.options import TextKeywords, TextOptions
     from ngram_lm.text.reading.reader import read_rows
 
@@ -27,7 +29,7 @@ def _blocks(text: tuple[Path, ...], model: "Model", options: dict[str, Any]) -> 
     reading = TextOptions(**given | {"keep_empty_lines": True})
     for passage in read_rows(text, reading, _PASSAGE_BYTES, eager=True):
         lines = passage.written(model.tokenizer).decode().replace("\r", " ")
-        yield _Block(lines, passage.ids or [""] * lines.count("\n"))
+        yield _LineBatch(lines, passage.ids or [""] * lines.count("\n"))
 
 
 def _joined(ids: list[str], lines: Iterable[str]) -> bytes:
@@ -115,7 +117,7 @@ def segment(model: Path, text: tuple[Path, ...], output: Path, **options: Any) -
     loaded = shared.open_model(model, options)
     segmenter = WordSegmenter(loaded.lm)
 
-    def spaced(block: _Block) -> bytes:
+    def spaced(block: _LineBatch) -> bytes:
         lines = segmenter(block.lines).split("\n") if block.lines else []
         return _joined(block.ids, (" ".join(line.split()) for line in lines))
 

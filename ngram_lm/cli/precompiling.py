@@ -15,7 +15,7 @@ from ngram_lm.runtime.kernels.linker import compile_anew, symbol_of
 from ngram_lm.runtime.tasks.workspace import Workspace
 
 
-class _Job(NamedTuple):
+class _NamedKernel(NamedTuple):
     """A kernel by name, since the function behind it cannot be pickled."""
 
     module: str
@@ -40,17 +40,17 @@ def fill_cache(workspace: Workspace) -> tuple[int, Path]:
     if folder is None or (missing and not cache.prepare()):
         raise FileError("no cache folder can be written; name one in NUMBA_CACHE_DIR")
     with ProcessPoolExecutor(min(workspace.threads, 8), get_context("spawn")) as pool:
-        list(workspace.shown(pool.map(_Job.run, missing), missing, "compiling"))
+        list(workspace.shown(pool.map(_NamedKernel.run, missing), missing, "compiling"))
     if any(cache.read(symbol_of(job.variant)) is None for job in missing):
         raise FileError(f"cannot write to {folder}; is the disk full?")
     return len(jobs), folder
 
 
-def _jobs() -> list[_Job]:
+def _jobs() -> list[_NamedKernel]:
     members = _members()
     classes = [value for value in members.values() if hasattr(value, "_fields")]
     return [
-        _Job(*place, first_class)
+        _NamedKernel(*place, first_class)
         for place, value in members.items()
         if isinstance(value, Kernel)
         for first_class in (filter(value.accepts, classes) if value.protocol else [object])

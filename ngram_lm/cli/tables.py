@@ -14,7 +14,7 @@ from ngram_lm.cli.joining import Pieces, join
 from ngram_lm.runtime.tasks.columns import spans
 from ngram_lm.text.reading.files import format_suffix
 from ngram_lm.text.writing.output import refuse_compressed_parquet, refuse_misnamed, writing
-from ngram_lm.text.writing.tables import Cells, Record, Table, TextColumn, Values, sliced
+from ngram_lm.text.writing.tables import Cells, FurtherFields, Table, TextColumn, Values, sliced
 
 _AS_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _STYLE_OF_SUFFIX = {
@@ -56,7 +56,9 @@ class TextTable(Table):
             self.file.write(self._align(str(part, "utf-8")).encode() if is_aligned else part)
         self.file.flush()
 
-    def render(self, columns: list[Cells], rest: Record | None = None) -> Iterable[memoryview]:
+    def render(
+        self, columns: list[Cells], rest: FurtherFields | None = None
+    ) -> Iterable[memoryview]:
         """The rows of a huge line are only printed as they are written, a slice at a time."""
         if not isinstance(first := columns[0], np.ndarray):
             first = first.rows
@@ -67,7 +69,7 @@ class TextTable(Table):
             for span in spans(len(first), _MOST_ROWS // 8)
         )
 
-    def _printed(self, columns: list[Cells], rest: Record | None) -> memoryview:
+    def _printed(self, columns: list[Cells], rest: FurtherFields | None) -> memoryview:
         prepared = list(map(self._prepare, self.names, columns))
         if self.style != "jsonl":
             comma, ending = (b",", b"\r\n") if self.style == "csv" else (b"\t", b"\n")

@@ -24,7 +24,7 @@ class WordScore(NamedTuple):
     oov: bool  # Whether any of its tokens is.
 
 
-class Words(NamedTuple):
+class ScoredWords(NamedTuple):
     """The words of a passage, `</s>` among them, as columns."""
 
     first_tokens: I64  # In `Scored.framed.tokens`.
@@ -53,10 +53,10 @@ def token_offsets(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Off
     return Offsets(starts, ends, np.diff(words, prepend=0) > 0)
 
 
-def words_of(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> Words:
+def words_of(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> ScoredWords:
     offsets, chosen = token_offsets(passage, scored, tokenizer), np.flatnonzero(scored.predicted)
     heads, tokens = np.flatnonzero(offsets.begins_word), scored.framed.tokens[chosen]
-    return Words(
+    return ScoredWords(
         chosen[heads],
         offsets.starts[heads],
         offsets.ends[heads],

@@ -23,7 +23,7 @@ from ngram_lm.text.reading.reader import read_rows
 from ngram_lm.text.reading.shards import map_files, remote_files
 
 
-class Choice(NamedTuple):
+class KeptRecords(NamedTuple):
     """Which records to keep, of those that one file has in a passage."""
 
     kept: Bools
@@ -50,7 +50,7 @@ class Input:
                     ) from None
             yield passage
 
-    def second_pass(self, choices: Iterable[Choice]) -> Iterator[tuple[Passage, Bools]]:
+    def second_pass(self, choices: Iterable[KeptRecords]) -> Iterator[tuple[Passage, Bools]]:
         """By parts, since which small files share a passage depends on where the reading began."""
         passages = read_rows(self.text, self.options) if self.spool is None else self.spool
         name = "an input"
@@ -102,7 +102,7 @@ class Passes:
         if not is_ranked:
             yield from self._one_pass()
 
-    def ranked(self) -> Iterator[tuple[Input, Iterator[Choice]]]:
+    def ranked(self) -> Iterator[tuple[Input, Iterator[KeptRecords]]]:
         """Makes the first pass. Each input's choices must be taken before the next input is."""
         return self._choices(self._inputs(self._unscored))
 
@@ -131,7 +131,7 @@ class Passes:
     def _logging(self, scored: Iterable[RecordScores]) -> Iterable[RecordScores]:
         return scored if self._log is None else self._log.extend(scored)
 
-    def _choices(self, unscored: list[Input]) -> Iterator[tuple[Input, Iterator[Choice]]]:
+    def _choices(self, unscored: list[Input]) -> Iterator[tuple[Input, Iterator[KeptRecords]]]:
         """For the logged inputs, and then for these."""
         logged, sizes = Counter[str](), [0] * len(unscored)  # In parts of passages.
 
@@ -166,7 +166,7 @@ class Passes:
             return map_files(self.scorer.stream, paths, self.options, self.workspace)
         return (self.scorer.stream(each.first_pass(), self.workspace.at_home()) for each in inputs)
 
-    def _by_file(self, scores: RecordScores) -> Iterator[tuple[str, Choice]]:
+    def _by_file(self, scores: RecordScores) -> Iterator[tuple[str, KeptRecords]]:
         kept, start = self.chooser.choose(scores), 0
         for name, size, checksum in scores.parts:
-            yield name, Choice(kept[:, start : (start := start + size)], checksum)
+            yield name, KeptRecords(kept[:, start : (start := start + size)], checksum)

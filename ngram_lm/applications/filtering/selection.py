@@ -17,7 +17,7 @@ from ngram_lm.applications.filtering.copying import (
     kept_rows,
 )
 from ngram_lm.applications.filtering.criteria import Criteria, RecordScorer
-from ngram_lm.applications.filtering.passes import Choice, Input, Passes
+from ngram_lm.applications.filtering.passes import Input, KeptRecords, Passes
 from ngram_lm.applications.filtering.rule import Rule
 from ngram_lm.errors import OptionError, option, real_number
 from ngram_lm.runtime.tasks.cluster import connect
@@ -180,7 +180,7 @@ class Selection:
                 page.write(filter_page(chooser, quantity, self.has_rule).encode())
 
 
-def _copy_remotely(job: tuple[Input, list[Choice], list[Path]]) -> Path:
+def _copy_remotely(job: tuple[Input, list[KeptRecords], list[Path]]) -> Path:
     each, choices, targets = job
     copy_to_files(each.second_pass(choices), {each.text[0]: targets}, each.options)
     return each.text[0]

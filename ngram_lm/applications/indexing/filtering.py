@@ -14,7 +14,7 @@ from ngram_lm.applications.filtering.copying import (
     kept_rows,
 )
 from ngram_lm.applications.filtering.criteria import checksum_of
-from ngram_lm.applications.filtering.passes import Choice, Input
+from ngram_lm.applications.filtering.passes import Input, KeptRecords
 from ngram_lm.applications.indexing.index_file import IndexFile
 from ngram_lm.applications.indexing.overlap import Overlap
 from ngram_lm.errors import OptionError, option, whole_number
@@ -61,10 +61,12 @@ class _MatchLimit(NamedTuple):
         found = Overlap.of(self.file, self.tokenizer, passage)
         return passage, found, found.by_row(1)[1] <= self.max_match
 
-    def choices(self, passages: Iterable[Passage], _: Workspace) -> Iterator[tuple[Choice, I64]]:
+    def choices(
+        self, passages: Iterable[Passage], _: Workspace
+    ) -> Iterator[tuple[KeptRecords, I64]]:
         """For a worker, which sends back no text."""
         for passage, found, kept in map(self.judge, passages):
-            yield Choice(kept, checksum_of(passage)), found.tokens
+            yield KeptRecords(kept, checksum_of(passage)), found.tokens
 
 
 class MatchSelection:

@@ -60,7 +60,7 @@ class _Trellis(NamedTuple):
     nbest: int
 
 
-class _Tile(NamedTuple):
+class _RowBatch(NamedTuple):
     """Rows, each with a candidate. Their first words go in one batch, so cache misses overlap."""
 
     rows: I64
@@ -109,7 +109,7 @@ def _fill(
     if node == 1:
         trellis.rows[:_STATE], first_rows[0], first_rows[1] = 0, 0, 1
         copy_cells(trellis.start, 0, trellis.rows, _STATE, size)
-    tile = _Tile(
+    tile = _RowBatch(
         on_stack(_TILE),
         on_stack(_TILE),
         on_stack(_TILE).view(np.float64),
@@ -150,7 +150,7 @@ def _extend(
     stepper: Stepper,
     candidates: Candidates,
     trellis: _Trellis,
-    tile: _Tile,
+    tile: _RowBatch,
     count: int,
     steps: int,
     node: int,

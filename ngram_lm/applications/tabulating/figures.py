@@ -15,7 +15,7 @@ from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.writing.tables import Cells, TextColumn
 
 if TYPE_CHECKING:
-    from ngram_lm.scoring.words import Words
+    from ngram_lm.scoring.words import ScoredWords
 
 COLUMNS = {
     "lines": ["log10_prob", "tokens", "oov", "perplexity"],
@@ -24,7 +24,7 @@ COLUMNS = {
 }
 
 
-class _Units(NamedTuple):
+class _ScoredUnits(NamedTuple):
     records: I64  # The line or record that each row comes from.
     columns: list[Cells]
     first_tokens: I64  # Each row's, in `Scored.framed.tokens`; or -1 if it has none.
@@ -41,16 +41,16 @@ def figures(
     return Figures(records, columns, totals.oov.item(), totals.words.item())
 
 
-def _of_lines(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> _Units:
+def _of_lines(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> _ScoredUnits:
     ends = _record_ends(passage, scored, tokenizer)
     totals, starts = scored.totals(ends.astype(np.uint32)), np.append(0, ends)[:-1]
     first_tokens, waiting = np.where(totals.tokens, starts, -1), np.flatnonzero(totals.tokens)
     while len(waiting := waiting[~scored.predicted[first_tokens[waiting]]]):  # Past the markers.
         first_tokens[waiting] += 1
-    return _Units(np.arange(len(ends)), list(totals.columns().values()), first_tokens)
+    return _ScoredUnits(np.arange(len(ends)), list(totals.columns().values()), first_tokens)
 
 
-def _of_tokens(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> _Units:
+def _of_tokens(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> _ScoredUnits:
     chosen: I64 = np.flatnonzero(scored.predicted)
     ends: I64 = chosen.searchsorted(_record_ends(passage, scored, tokenizer))
     records, positions = _numbered(ends)
@@ -59,12 +59,12 @@ def _of_tokens(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> _Units
     ids = np.where(tokens == EOS, EOS, ids[scored.framed.origins[chosen]])
     written = TextColumn(tokenizer.segmenter.written(spelling.decode()).encode(), ids)
     surprisals, orders = 0 - log10_probs * BITS_PER_LOG10, scored.orders[chosen]
-    return _Units(
+    return _ScoredUnits(
         records, [positions, written, log10_probs, surprisals, orders, tokens == UNK], chosen
     )
 
 
-def _of_words(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> _Units:
+def _of_words(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> _ScoredUnits:
     from ngram_lm.scoring.words import in_characters, words_of
 
     text, words = passage.padded_text, words_of(passage, scored, tokenizer)
@@ -81,7 +81,9 @@ def _of_words(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> _Units:
     )
     surprisals = 0 - words.log10_probs * BITS_PER_LOG10
     columns: list[Cells] = [positions, _as_written(text, words), starts, ends]
-    return _Units(records, [*columns, words.log10_probs, surprisals, words.oov], words.first_tokens)
+    return _ScoredUnits(
+        records, [*columns, words.log10_probs, surprisals, words.oov], words.first_tokens
+    )
 
 
 def _record_ends(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> I64:
@@ -102,7 +104,7 @@ def _numbered(ends: I64) -> tuple[I64, I64]:
     return records, np.arange(len(records)) - (ends - sizes)[records] + 1
 
 
-def _as_written(text: bytes, words: "Words") -> TextColumn:
+def _as_written(text: bytes, words: "ScoredWords") -> TextColumn:
     shown = np.flatnonzero(words.starts < words.ends)
     spelling, known = distinct(Spans.of_parts(text, words.starts[shown], words.ends[shown]))
     blank = spelling.count(b"\n")  # An empty word is added, for a line of white space.

@@ -18,7 +18,7 @@ from ngram_lm.text.reading.files import is_stream
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import Text, paths_in
-from ngram_lm.text.writing.tables import ArrayTable, Cells, Record, Table, TextColumn, Values
+from ngram_lm.text.writing.tables import ArrayTable, Cells, FurtherFields, Table, TextColumn, Values
 
 _Result = TypeVar("_Result")
 
@@ -122,7 +122,7 @@ class _Rows:
         if self.adds_text:
             columns.append(TextColumn(passage.text, rows))
         if self.options.field is not None and self.table.style == "jsonl":
-            return self.table.render(columns, Record(self._others(passage), rows)), figures
+            return self.table.render(columns, FurtherFields(self._others(passage), rows)), figures
         if others := self._typed_columns(passage):
             values = [others[0].get(name, [None] * len(passage.lines)) for name in self.carried]
         else:

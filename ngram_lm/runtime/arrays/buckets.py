@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ngram_lm.runtime.arrays.indexing import count_into, upcoming
-from ngram_lm.runtime.arrays.packing import Field, PackedTokens
+from ngram_lm.runtime.arrays.packing import PackedTokens, TokenField
 from ngram_lm.runtime.kernels import U8, U32, Out, kernel
 from ngram_lm.runtime.kernels.instructions import prefetch
 from ngram_lm.runtime.tasks.columns import Ramp, even_spans, spans_in
@@ -79,7 +79,7 @@ class BucketSort:
         starts: U32 | Ramp,
         first_slot: int,
         offset: int,
-        field: Field,
+        field: TokenField,
     ) -> tuple[Buckets, U8]:
         """Sort by a number below `size`, which ends in the field that lies at this offset.
 
@@ -107,14 +107,14 @@ class BucketSort:
         return Buckets(bounds[: filled + 1], done), goes_on
 
 
-def _read(field: Field, positions: U32) -> U32:
+def _read(field: TokenField, positions: U32) -> U32:
     numbers = np.empty_like(positions)
     _read_fields(field, positions, numbers)
     return numbers
 
 
 @kernel
-def _read_fields(field: Field, positions: U32, numbers: Out[U32]) -> None:
+def _read_fields(field: TokenField, positions: U32, numbers: Out[U32]) -> None:
     for i in range(len(positions)):
         numbers[i] = field.read(positions[i])
     for i in range(len(positions)):
@@ -126,7 +126,7 @@ def _lay_out(
     counts: Out[U32],
     size: int,
     offset: int,
-    field: Field,
+    field: TokenField,
     bounds: Out[U32],
     goes_on: Out[U8],
     shared: Out[U8],

@@ -106,7 +106,7 @@ class _Stretch(NamedTuple):
     cursors: I64  # For each window, how many earlier links point into it.
 
 
-class _Batch(NamedTuple):
+class _LinkBatch(NamedTuple):
     """The links that a task has in memory."""
 
     span: slice
@@ -154,7 +154,7 @@ class _Routes:
             runs = [group[source] for group, (_, source) in zip(groups, batch.runs)]
             values[batch.span] = take(np.concatenate(runs), batch.places)
 
-    def _batches(self, stretch: _Stretch) -> Iterator[_Batch]:
+    def _batches(self, stretch: _Stretch) -> Iterator[_LinkBatch]:
         cursors = stretch.cursors
         for span in spans_in(stretch.links, self.batch):
             links = self.links[span]
@@ -162,7 +162,7 @@ class _Routes:
             before, cursors = cursors, cursors + np.diff(bounds)
             runs = map(slice, bounds[:-1].tolist(), bounds[1:].tolist())
             in_groups = map(slice, before.tolist(), cursors.tolist())
-            yield _Batch(span, links, places, list(zip(runs, in_groups)))
+            yield _LinkBatch(span, links, places, list(zip(runs, in_groups)))
 
 
 def _count_by_window(links: Column, windows: list[slice], batch: int, stretch: slice) -> U32:

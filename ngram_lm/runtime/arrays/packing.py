@@ -26,15 +26,17 @@ class PackedTokens(NamedTuple):
     bits: int  # Of each token.
     size: int  # The number of tokens, with some stops after the last.
 
-    def field(self, offset: int, width: int) -> "Field":
+    def field(self, offset: int, width: int) -> "TokenField":
         """The `width` tokens that lie `offset` tokens after a window's start."""
         lowest_bits = sum(1 << self.bits * i for i in range(width))
         highest_bits = lowest_bits << self.bits - 1
         origin = (self.size - offset - width) * self.bits
-        return Field(self.data, self.bits, width, origin, highest_bits, highest_bits - lowest_bits)
+        return TokenField(
+            self.data, self.bits, width, origin, highest_bits, highest_bits - lowest_bits
+        )
 
 
-class Field(NamedTuple):
+class TokenField(NamedTuple):
     data: U8
     bits: int
     width: int

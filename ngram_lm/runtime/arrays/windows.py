@@ -15,7 +15,7 @@ import numpy as np
 from ngram_lm.runtime.arrays.buckets import Buckets, BucketSort
 from ngram_lm.runtime.arrays.groups import owners
 from ngram_lm.runtime.arrays.indexing import take, upcoming
-from ngram_lm.runtime.arrays.packing import BITS_A_LOAD, Field, PackedTokens, pack_tokens
+from ngram_lm.runtime.arrays.packing import BITS_A_LOAD, PackedTokens, TokenField, pack_tokens
 from ngram_lm.runtime.kernels import U8, U32, U64, Out, kernel
 from ngram_lm.runtime.kernels.instructions import choose
 from ngram_lm.runtime.tasks.columns import Ramp
@@ -84,7 +84,9 @@ def _sort_buckets(windows: Windows, packed: PackedTokens, buckets: Buckets) -> N
 
 
 @kernel
-def _make_keys(positions: U32, groups: U32, field: Field, index_bits: int, keys: Out[U64]) -> None:
+def _make_keys(
+    positions: U32, groups: U32, field: TokenField, index_bits: int, keys: Out[U64]
+) -> None:
     """The first loop waits for memory, so it does little else. The second runs in vectors."""
     for i in range(len(keys)):
         field.prefetch(upcoming(positions, i))
@@ -98,7 +100,7 @@ def _make_keys(positions: U32, groups: U32, field: Field, index_bits: int, keys:
 def _reorder(
     keys: U64,
     unsorted: U32,
-    field: Field,
+    field: TokenField,
     index_bits: int,
     done: int,
     slots: U32,

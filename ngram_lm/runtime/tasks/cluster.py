@@ -15,7 +15,7 @@ from ngram_lm import errors
 from ngram_lm.errors import NgramError, file_errors, held_warnings, option, warn
 from ngram_lm.runtime.tasks.files import write_to_file
 from ngram_lm.runtime.tasks.machine import usable_cores
-from ngram_lm.runtime.tasks.pages import Edges, task_edges
+from ngram_lm.runtime.tasks.pages import PageEdges, task_edges
 from ngram_lm.runtime.tasks.workspace import Workspace
 
 _Item = TypeVar("_Item")
@@ -111,7 +111,7 @@ class Cluster(Workspace):
 def _run_on_worker(call: bytes, shows_flags: bool) -> bytes:
     errors.shows_flags = shows_flags  # Its messages are for the client's user.
     task, item = pickle.loads(call)
-    edges = Edges()
+    edges = PageEdges()
     messages: list[str] = []
     token, held = task_edges.set(edges), held_warnings.set(messages)
     try:

@@ -22,7 +22,7 @@ class Write(NamedTuple):
         return self.offset + len(self.data)
 
 
-class Edges:
+class PageEdges:
     """The parts of pages that a task has held back."""
 
     def __init__(self) -> None:
@@ -51,4 +51,4 @@ class Edges:
 
 
 # Set while a cluster's worker runs a task. One machine's threads share their pages, and need none.
-task_edges: ContextVar[Edges | None] = ContextVar("task_edges", default=None)
+task_edges: ContextVar[PageEdges | None] = ContextVar("task_edges", default=None)

@@ -27,7 +27,7 @@ from ngram_lm.storage.arpa.rows import (
     sort_share,
 )
 from ngram_lm.storage.arpa.sections import sections
-from ngram_lm.storage.arpa.words import FileWords
+from ngram_lm.storage.arpa.words import ArpaWords
 from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK, LOG10_ZERO
 from ngram_lm.storage.trie.completion import fill_gaps, suffixes_of, with_ngrams
 from ngram_lm.storage.trie.description import Description
@@ -49,7 +49,7 @@ def read_arpa(
     unigrams = [parse(section) for section in first if order == 1]
     if not any(len(entries.words) for entries in unigrams):
         raise InputError(f"{name} lists no unigrams, so it is not a model")
-    words = FileWords.of([entries.words for entries in unigrams], workspace, as_kenlm)
+    words = ArpaWords.of([entries.words for entries in unigrams], workspace, as_kenlm)
     reader = _Reader(name, words, workspace, parse, as_kenlm)
     reader.add_level(unigrams)
     if as_kenlm:
@@ -66,7 +66,7 @@ def read_arpa(
 @dataclass
 class _Reader:
     name: str
-    words: FileWords
+    words: ArpaWords
     workspace: Workspace
     parse: Callable[[SectionText], Entries]
     as_kenlm: bool

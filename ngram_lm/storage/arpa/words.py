@@ -15,12 +15,12 @@ _SPELLINGS = {UNK: (b"<unk>", b"<UNK>"), BOS: (b"<s>", b"!ENTER"), EOS: (b"</s>"
 
 
 @dataclass(frozen=True)
-class FileWords:
+class ArpaWords:
     vocabulary: Vocabulary
     special: dict[int, list[np.uint64]]  # The keys in `Spans` of those that have a unigram.
 
     @classmethod
-    def of(cls, unigrams: list[Spans], workspace: Workspace, as_kenlm: bool) -> "FileWords":
+    def of(cls, unigrams: list[Spans], workspace: Workspace, as_kenlm: bool) -> "ArpaWords":
         special: dict[int, list[np.uint64]] = {}
         for word, spellings in _SPELLINGS.items():
             keys = list(Spans.of_lines(b"\n".join([*spellings, b""])).keys)

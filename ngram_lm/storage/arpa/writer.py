@@ -26,7 +26,7 @@ _CELL = 16  # Bytes.
 _LINES_AHEAD = 32
 
 
-class _Words(NamedTuple):
+class _WordCells(NamedTuple):
     """Each word also has a cell: its text, a space, and their length in the last byte.
 
     One cache miss then brings all of it. The length is 0 for the few words that do not fit.
@@ -99,7 +99,7 @@ def _format_block(
         text = np.empty(longest_line + (len(probs) - done) * (24 + 8 * len(levels)), np.uint8)
         room = len(text) - longest_line
         done, size = _format_lines(
-            _Words(*map(whole, vocabulary)), words, probs, backoffs, done, room, text
+            _WordCells(*map(whole, vocabulary)), words, probs, backoffs, done, room, text
         )
         pieces.append(text[:size])
     return pieces
@@ -116,7 +116,7 @@ def _put_number(value: Any, text: U8, position: Any) -> int:
 
 @kernel
 def _format_lines(
-    vocabulary: _Words,
+    vocabulary: _WordCells,
     words: U32,
     probs: F32,
     backoffs: F32,

@@ -14,7 +14,7 @@ _LIMIT = 5000.0  # A finite logarithm counts as at most this far from 0.
 _MINUS_INFINITY, _EXACTLY_ZERO = -(1 << 62), 1 << 62  # Bins of their own.
 
 
-class Tally(NamedTuple):
+class KeyTally(NamedTuple):
     """Distinct keys, with how many items have each, and the sum of those items' values."""
 
     keys: I64
@@ -22,32 +22,32 @@ class Tally(NamedTuple):
     sums: F64
 
     @classmethod
-    def of(cls, keys: I64, values: F32 | None = None) -> "Tally":
+    def of(cls, keys: I64, values: F32 | None = None) -> "KeyTally":
         found, numbers = _distinct(keys)
         counts, sums = np.zeros((2, _LANES * len(found)))
         _add_up(numbers, np.empty(0, np.float32) if values is None else values, counts, sums)
         return cls(found, *(x.reshape(_LANES, len(found)).sum(axis=0) for x in (counts, sums)))
 
     @classmethod
-    def total(cls, tallies: Iterable["Tally"]) -> "Tally":
+    def total(cls, tallies: Iterable["KeyTally"]) -> "KeyTally":
         total = cls.of(np.empty(0, np.int64))
         for tally in tallies:
             total = total.plus(tally)
         return total
 
-    def plus(self, other: "Tally") -> "Tally":
+    def plus(self, other: "KeyTally") -> "KeyTally":
         keys, numbers = _distinct(np.append(self.keys, other.keys))
         counts = sum_by(numbers, np.append(self.counts, other.counts), len(keys))
-        return Tally(keys, counts, sum_by(numbers, np.append(self.sums, other.sums), len(keys)))
+        return KeyTally(keys, counts, sum_by(numbers, np.append(self.sums, other.sums), len(keys)))
 
     @property
     def bits(self) -> float:
         """What the items would take under the best code."""
         return float(np.sum(self.counts * np.log2(self.counts.sum() / self.counts)))
 
-    def commonest_first(self) -> "Tally":
+    def commonest_first(self) -> "KeyTally":
         order = np.lexsort((self.keys, -self.counts))
-        return Tally(self.keys[order], self.counts[order], self.sums[order])
+        return KeyTally(self.keys[order], self.counts[order], self.sums[order])
 
 
 class Numbering(NamedTuple):
@@ -75,8 +75,8 @@ class Bins(NamedTuple):
         _bin(values, 1 / self.width, self.keeps_zero, keys)
         return keys
 
-    def tally(self, values: F32) -> Tally:
-        return Tally.of(self.keys(values), values)
+    def tally(self, values: F32) -> KeyTally:
+        return KeyTally.of(self.keys(values), values)
 
 
 class Codebook(NamedTuple):
@@ -87,7 +87,7 @@ class Codebook(NamedTuple):
     values: F32
 
     @classmethod
-    def of(cls, bins: Bins, tally: Tally) -> "Codebook":
+    def of(cls, bins: Bins, tally: KeyTally) -> "Codebook":
         keys, counts, sums = tally.commonest_first()
         means = np.where(keys == _MINUS_INFINITY, -np.inf, sums / counts)
         return cls(bins, Numbering.of(keys), means.astype(np.float32))

@@ -36,7 +36,7 @@ class Coding(NamedTuple):
     block_bits: int
 
 
-class Blocks(NamedTuple):
+class EncodedBlocks(NamedTuple):
     data: U8
     firsts: U32  # For each block, its first follower,
     positions: I64  # and the bit of `data` at which its shapes' numbers start.
@@ -71,12 +71,12 @@ def count_bits(numbers: U32, repeats: I64, coding: Coding) -> int:
     return bits
 
 
-def encode(codes: Codes, numbers: U32, coding: Coding) -> Blocks:
+def encode(codes: Codes, numbers: U32, coding: Coding) -> EncodedBlocks:
     bits = count_bits(numbers, np.empty(0, np.int64), coding)
     firsts = codes.starts[: -1 : 1 << coding.block_bits].copy()
     cells, positions = zeroed(bits), np.empty(len(firsts), np.int64)
     _write_blocks(codes, numbers, coding, cells, positions)
-    return Blocks(cells.view(np.uint8)[: -(-bits // 8)], firsts, positions)
+    return EncodedBlocks(cells.view(np.uint8)[: -(-bits // 8)], firsts, positions)
 
 
 @kernel
@@ -134,7 +134,9 @@ def _write_ratios(ratios: U32, shape: Shape, cells: U64, start: Any) -> None:
         write(cells, flags_at, flags)
 
 
-def directory_entries(blocks: Blocks, offset: int, first_bits: int, position_bits: int) -> U8:
+def directory_entries(
+    blocks: EncodedBlocks, offset: int, first_bits: int, position_bits: int
+) -> U8:
     """For blocks whose data lie `offset` bytes into their section."""
     bits = len(blocks.firsts) * (first_bits + position_bits)
     cells = zeroed(bits)

@@ -10,7 +10,7 @@ from ngram_lm.runtime.kernels import F32, U32, Out, kernel, routine
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.compact.bits import mask
 from ngram_lm.storage.compact.lookups import CompactLookups
-from ngram_lm.storage.compact.records import Place, Records
+from ngram_lm.storage.compact.records import RecordPlace, Records
 from ngram_lm.storage.compact.shapes import BY_WORD
 from ngram_lm.storage.trie.index import search
 from ngram_lm.storage.trie.level import ABSENT
@@ -19,7 +19,7 @@ from ngram_lm.storage.trie.tables import TableLevel
 _CONTEXTS = 1 << 14  # In a task. It has whole blocks.
 
 
-class Listed(NamedTuple):
+class ListedLevel(NamedTuple):
     """A level, with each n-gram's suffix."""
 
     starts: Out[U32]
@@ -29,7 +29,7 @@ class Listed(NamedTuple):
     suffixes: Out[U32]
 
 
-class _Run(NamedTuple):
+class _ContextRange(NamedTuple):
     first: int  # Its first context.
     end: int  # Where the followers of its last context must end.
 
@@ -40,18 +40,18 @@ def list_levels(
     """None if the records contradict each other."""
     words = np.arange(counts[0], dtype=np.uint32)
     starts, backoffs = np.array([0, counts[0]], np.uint32), np.zeros(1, np.float32)
-    below = Listed(starts, words, lookups.unigrams.copy(), backoffs, np.zeros_like(words))
+    below = ListedLevel(starts, words, lookups.unigrams.copy(), backoffs, np.zeros_like(words))
     levels = [TableLevel(*below[:-1])]
     for order, (contexts, ngrams) in enumerate(pairwise(counts), 2):
         words, suffixes = np.empty(ngrams, np.uint32), np.empty(ngrams, np.uint32)
         values = np.empty(ngrams, np.float32), np.empty(contexts, np.float32)
-        level = Listed(np.full(contexts + 1, ngrams, np.uint32), words, *values, suffixes)
+        level = ListedLevel(np.full(contexts + 1, ngrams, np.uint32), words, *values, suffixes)
         firsts = range(0, contexts, _CONTEXTS)
         bounds = [*(_first_follower(lookups, order, first) for first in firsts), ngrams]
         if bounds[0] or bounds != sorted(bounds):
             return None
         task = partial(_list_run, lookups, order, below, level)
-        runs = list(map(_Run, firsts, bounds[1:]))
+        runs = list(map(_ContextRange, firsts, bounds[1:]))
         if not all(workspace.run(task, runs, f"unpacking order {order}")):
             return None
         levels.append(TableLevel(*level[:-1]))
@@ -65,7 +65,9 @@ def _first_follower(lookups: CompactLookups, order: int, context: int) -> int:
 
 
 @kernel
-def _list_run(lookups: CompactLookups, order: int, below: Listed, level: Listed, run: _Run) -> bool:
+def _list_run(
+    lookups: CompactLookups, order: int, below: ListedLevel, level: ListedLevel, run: _ContextRange
+) -> bool:
     """Returns whether the records were sound."""
     records, (first, end) = lookups.records(order), run
     cursor = records.block_of(first)
@@ -85,7 +87,7 @@ def _list_run(lookups: CompactLookups, order: int, below: Listed, level: Listed,
 
 @routine
 def _list_followers(
-    records: Records, place: Place, below: Listed, shorter: Any, level: Listed
+    records: Records, place: RecordPlace, below: ListedLevel, shorter: Any, level: ListedLevel
 ) -> bool:
     """`shorter` is the context h'."""
     record, bucket = records.record(place), 0

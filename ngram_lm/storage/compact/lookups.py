@@ -12,7 +12,7 @@ from ngram_lm.runtime.arrays.limits import MAX_ORDER
 from ngram_lm.runtime.kernels import F32, F64, I64, U8, U32, U64, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import as_float, choose, on_stack, prefetch
 from ngram_lm.storage.compact.bits import mask, prefetch_bit
-from ngram_lm.storage.compact.records import Books, Extent, Place, Records, Span
+from ngram_lm.storage.compact.records import Books, Extent, RecordPlace, Records, Span
 from ngram_lm.storage.compact.shapes import BY_WORD
 from ngram_lm.storage.compact.words import WordTable
 from ngram_lm.storage.lookups import Query
@@ -44,17 +44,19 @@ class CompactOrder(NamedTuple):
     word_places: I64  # Only the unigrams have them.
 
     @routine
-    def as_context(self, node: Any) -> tuple[float, Place]:
+    def as_context(self, node: Any) -> tuple[float, RecordPlace]:
         if len(self.word_places):
             cell = np.uint64(min(2 * _index(node), len(self.word_places) - 2))
             low, high = self.word_places[cell], self.word_places[cell + np.uint64(1)]
-            place = Place(low >> _SHAPE_BITS, low & mask(_SHAPE_BITS), high & _INDEX)
+            place = RecordPlace(low >> _SHAPE_BITS, low & mask(_SHAPE_BITS), high & _INDEX)
             return np.float64(as_float(high >> 32)), place
         place = self.above.place(_index(node))
         return self.above.log10_backoff(place), place
 
     @routine
-    def locate(self, context: Place, suffix: Any, word: Any, is_wanted: bool) -> tuple[bool, Query]:
+    def locate(
+        self, context: RecordPlace, suffix: Any, word: Any, is_wanted: bool
+    ) -> tuple[bool, Query]:
         record = self.own.record(context)
         is_by_word = record.shape.form == BY_WORD
         key = choose(is_by_word, word, suffix >> 32)
@@ -70,7 +72,11 @@ class CompactOrder(NamedTuple):
     def narrow(self, query: Query) -> tuple[bool, Query]:
         """The second stage searches. The others only prefetch."""
         start, shape, first, tagged = query
-        record, key, stage = self.own.record(Place(start, shape, first)), tagged >> 2, tagged & 3
+        record, key, stage = (
+            self.own.record(RecordPlace(start, shape, first)),
+            tagged >> 2,
+            tagged & 3,
+        )
         is_listed = True
         if stage == 0:
             record.prefetch_keys(key)
@@ -90,7 +96,7 @@ class CompactOrder(NamedTuple):
     @routine
     def find(self, query: Query, word: Any, backed_off: float) -> tuple[Any, Any]:
         start, shape, node, ratio_at = query
-        return node, self.own.log10_prob(Place(start, shape, 0), ratio_at, backed_off)
+        return node, self.own.log10_prob(RecordPlace(start, shape, 0), ratio_at, backed_off)
 
     @routine
     def log10_backoff(self, node: Any) -> Any:
@@ -107,7 +113,7 @@ class CompactLookups(NamedTuple):
     extents: I64  # From order 1 to one past the top, the numbers of an `Extent`.
     unigrams: F32
     words: WordTable
-    word_places: I64  # For each word, two cells with its `Place` and its back-off weight.
+    word_places: I64  # For each word, two cells with its `RecordPlace` and its back-off weight.
     order: int
     has_gaps: bool
 
@@ -174,8 +180,8 @@ class CompactLookups(NamedTuple):
 
 
 @routine
-def _place(places: I64, order: int) -> Place:
-    return Place(places[3 * order - 3], places[3 * order - 2], places[3 * order - 1])
+def _place(places: I64, order: int) -> RecordPlace:
+    return RecordPlace(places[3 * order - 3], places[3 * order - 2], places[3 * order - 1])
 
 
 @kernel

@@ -18,11 +18,11 @@ from ngram_lm.runtime.kernels import U8, U32
 from ngram_lm.runtime.tasks.columns import Allocator, Column, dense, item, spans
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.compact.bits import LARGEST_SHIFT
-from ngram_lm.storage.compact.codebooks import Bins, Codebook, Numbering, Tally
+from ngram_lm.storage.compact.codebooks import Bins, Codebook, KeyTally, Numbering
 from ngram_lm.storage.compact.encoding import (
-    Blocks,
     Codes,
     Coding,
+    EncodedBlocks,
     count_bits,
     directory_entries,
     encode,
@@ -120,7 +120,7 @@ def _pack_order(
     # So the scale and the ratio may share the whole bound of their order.
     backoff_bins, bins = Bins(error, keeps_zero=True), Bins(error * min(order, 4) / 2)
     tallies = workspace.stream(partial(_tally_backoffs, level, backoff_bins), runs)
-    backoffs = Codebook.of(backoff_bins, Tally.total(tallies))
+    backoffs = Codebook.of(backoff_bins, KeyTally.total(tallies))
 
     factoring = _best_factoring(linked, backoffs, bins)
     factor = partial(_factor, linked, backoffs, factoring, bins, workspace.allocator)
@@ -140,16 +140,18 @@ def _pack_order(
     return header, [deflated(coding.shapes), deflated(np.concatenate(books))], written
 
 
-class _Result(NamedTuple):
+class _PackedRun(NamedTuple):
     columns: list[Column]  # For the next pass.
-    tallies: list[Tally]
+    tallies: list[KeyTally]
 
 
-def _collected(results: Iterator[_Result], count: int) -> tuple[deque[list[Column]], list[Tally]]:
-    kept, totals = deque[list[Column]](), [Tally.total([])] * count
+def _collected(
+    results: Iterator[_PackedRun], count: int
+) -> tuple[deque[list[Column]], list[KeyTally]]:
+    kept, totals = deque[list[Column]](), [KeyTally.total([])] * count
     for result in results:
         kept.append(result.columns)
-        totals = list(map(Tally.plus, totals, result.tallies))
+        totals = list(map(KeyTally.plus, totals, result.tallies))
     return kept, totals
 
 
@@ -163,7 +165,7 @@ def _taken(kept: deque[list[Column]]) -> Iterator[list[Column]]:
         yield kept.popleft()
 
 
-def _tally_backoffs(level: TableLevel, bins: Bins, run: Run) -> Tally:
+def _tally_backoffs(level: TableLevel, bins: Bins, run: Run) -> KeyTally:
     return bins.tally(dense(level.log10_backoffs, run.contexts))
 
 
@@ -188,10 +190,10 @@ def _factor(
     bins: Bins,
     allocator: Allocator,
     run: Run,
-) -> _Result:
+) -> _PackedRun:
     factors = linked.factors(run, backoffs, factoring)
     tallies = [bins.tally(factors.scales), bins.tally(factors.ratios)]
-    return _Result(_kept(factors, allocator), tallies)
+    return _PackedRun(_kept(factors, allocator), tallies)
 
 
 def _code(
@@ -200,7 +202,7 @@ def _code(
     ratios: Codebook,
     allocator: Allocator,
     job: tuple[Run, list[Column]],
-) -> _Result:
+) -> _PackedRun:
     run, columns = job
     factors = Factors(*map(dense, columns))
     codes = Codes(
@@ -213,10 +215,10 @@ def _code(
         ratios.codes(factors.ratios),
     )
     shapes = shapes_of(codes)
-    return _Result(_kept((shapes, *codes), allocator), [Tally.of(shapes)])
+    return _PackedRun(_kept((shapes, *codes), allocator), [KeyTally.of(shapes)])
 
 
-def _best_coding(shapes: Tally, block_bits: int) -> tuple[Coding, int]:
+def _best_coding(shapes: KeyTally, block_bits: int) -> tuple[Coding, int]:
     """With the bits that all the blocks then take."""
     numbers, counts = np.arange(len(shapes.keys), dtype=np.uint32), shapes.counts.astype(np.int64)
     sizes = measured(shapes.keys)
@@ -224,7 +226,7 @@ def _best_coding(shapes: Tally, block_bits: int) -> tuple[Coding, int]:
     return min(((x, count_bits(numbers, counts, x)) for x in codings), key=lambda pair: pair[1])
 
 
-def _encode(numbering: Numbering, coding: Coding, columns: list[Column]) -> Blocks:
+def _encode(numbering: Numbering, coding: Coding, columns: list[Column]) -> EncodedBlocks:
     shapes, *codes = map(dense, columns)
     return encode(Codes(*codes), numbering(shapes), coding)
 
@@ -252,7 +254,7 @@ class _Appended:
 
 
 def _joined(
-    runs: Iterator[Blocks], header: OrderHeader, level: Level, allocator: Allocator
+    runs: Iterator[EncodedBlocks], header: OrderHeader, level: Level, allocator: Allocator
 ) -> list[Section]:
     """The directory and the blocks."""
     sizes = header.section_bytes(len(level.starts) - 1, len(level))[2:]

@@ -52,7 +52,7 @@ def _group_of(rank: Any) -> Any:
     return np.int64(np.uint64(rank) // np.uint64(FLAG_GROUP))
 
 
-class Place(NamedTuple):
+class RecordPlace(NamedTuple):
     """Where a context's record is."""
 
     start: int  # In bits.
@@ -176,7 +176,7 @@ class Books(NamedTuple):
     log10_rests: F32  # For each code of a back-off weight, what an added scale is multiplied by.
 
 
-class Cursor(NamedTuple):
+class RecordCursor(NamedTuple):
     """Just before a context."""
 
     code: int  # The position of its shape's number.
@@ -195,10 +195,10 @@ class Records(NamedTuple):
         return own.directory + (context >> own.block_bits) * (own.first_bits + own.position_bits)
 
     @routine
-    def block_of(self, context: Any) -> Cursor:
+    def block_of(self, context: Any) -> RecordCursor:
         own, entry = self.extent, self.entry_at(context)
         position = own.blocks + read(self.data, entry + own.first_bits, own.position_bits)
-        return Cursor(position, position, read(self.data, entry, own.first_bits))
+        return RecordCursor(position, position, read(self.data, entry, own.first_bits))
 
     @routine
     def prefetch_block(self, context: Any) -> None:
@@ -209,7 +209,7 @@ class Records(NamedTuple):
         prefetch_bit(self.data, self.block_of(context - (1 << self.extent.block_bits)).code + 448)
 
     @routine
-    def advance(self, cursor: Cursor, contexts: Any) -> tuple[Place, Cursor]:
+    def advance(self, cursor: RecordCursor, contexts: Any) -> tuple[RecordPlace, RecordCursor]:
         """Past some contexts of one block, and at least one. The place is that of the last.
 
         Each code's position depends on the one before, so several are taken from one read.
@@ -226,14 +226,14 @@ class Records(NamedTuple):
             after += self.books.shapes[np.uint64(2 * shape)] & FOLLOWERS
             bits, code, contexts = bits >> length, code + length, contexts - 1
             if not contexts:
-                return Place(start, shape, first), Cursor(code, start, after)
+                return RecordPlace(start, shape, first), RecordCursor(code, start, after)
 
     @routine
-    def place(self, context: Any) -> Place:
+    def place(self, context: Any) -> RecordPlace:
         return self.advance(self.block_of(context), 1 + (context & mask(self.extent.block_bits)))[0]
 
     @routine
-    def record(self, place: Place) -> Record:
+    def record(self, place: RecordPlace) -> Record:
         shape = unpacked_shape(self.books.shapes[np.uint64(2 * place.shape)])
         return Record(self.data, place.start, shape)
 
@@ -242,11 +242,11 @@ class Records(NamedTuple):
         return self.extent.backoffs.at(record.code(0, record.shape.backoff_bits))
 
     @routine
-    def log10_backoff(self, place: Place) -> float:
+    def log10_backoff(self, place: RecordPlace) -> float:
         return np.float64(self.books.values[self.backoff_entry(self.record(place))])
 
     @routine
-    def log10_prob(self, place: Place, ratio_at: Any, backed_off: float) -> float:
+    def log10_prob(self, place: RecordPlace, ratio_at: Any, backed_off: float) -> float:
         """p(w|h) for one follower, given b(h) p(w|h')."""
         books, record = self.books, self.record(place)
         scale = self.extent.scales.at(record.code(record.shape.scale_at(), record.shape.scale_bits))

@@ -16,7 +16,7 @@ from ngram_lm.runtime.kernels import AHEAD, I64, U32, Out, kernel
 from ngram_lm.runtime.kernels.instructions import choose, load64, prefetch, store64
 from ngram_lm.runtime.tasks.columns import Column, Joined, spans
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.kenlm.probing import Extent, Slots
+from ngram_lm.storage.kenlm.probing import Slots, TableExtent
 
 Entries = Callable[[slice], U32]  # Gives the cells of some entries. The first two are the key.
 
@@ -26,7 +26,7 @@ _MOST_WINDOWS = 1 << 10
 @dataclass(frozen=True)
 class HashTable:
     file: Column  # In cells.
-    extent: Extent
+    extent: TableExtent
 
     def fill(self, entries: Entries, count: int, workspace: Workspace) -> None:
         """Groups the entries by the window in which their search starts, and then fills each."""

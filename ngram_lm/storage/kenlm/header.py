@@ -23,7 +23,7 @@ _REBUILD = "build it again from its ARPA file, or use that file"
 
 
 @dataclass
-class Cursor:
+class SectionReader:
     """Every size in the file is checked here, so that searches can trust the sections' bounds."""
 
     data: U8
@@ -55,14 +55,14 @@ class Cursor:
             )
 
 
-class Header(NamedTuple):
+class KenlmHeader(NamedTuple):
     kind: int
     counts: list[int]  # By order.
     multiplier: float  # The slots of a hash table, for each of its entries.
     has_strings: bool
 
     @classmethod
-    def of_probing(cls, counts: list[int]) -> "Header":
+    def of_probing(cls, counts: list[int]) -> "KenlmHeader":
         return cls(_PROBING, counts, _USUAL_MULTIPLIER, has_strings=True)
 
     def encoded(self) -> bytes:
@@ -88,7 +88,7 @@ class Header(NamedTuple):
         return self.kind in (_COMPRESSED, _BOTH)
 
 
-def read_header(cursor: Cursor) -> Header:
+def read_header(cursor: SectionReader) -> KenlmHeader:
     name = cursor.name
     if cursor.data[:64].tobytes().startswith(KENLM_MAGIC + b" incomplete"):
         raise InputError(f"{name} is a KenLM binary file that was never finished; {_REBUILD}")
@@ -101,7 +101,9 @@ def read_header(cursor: Cursor) -> Header:
             f"{name} is a KenLM binary file that is damaged, or that was built on another kind of"
             f" machine; {_REBUILD}"
         )
-    header = Header(kind, cursor.array(order, np.uint64).tolist(), multiplier, bool(has_strings))
+    header = KenlmHeader(
+        kind, cursor.array(order, np.uint64).tolist(), multiplier, bool(has_strings)
+    )
     cursor.skip(-cursor.position % 8)
     is_known = kind <= _BOTH and search_version == header.is_trie and 2 <= order <= MAX_ORDER
     cursor.require(is_known and (header.is_trie or 1 <= multiplier < 1e6), "the header")

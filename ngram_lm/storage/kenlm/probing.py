@@ -6,7 +6,7 @@ import numpy as np
 
 from ngram_lm.runtime.kernels import I64, U32, U64, routine
 from ngram_lm.runtime.kernels.instructions import choose, load64, multiply_high, prefetch
-from ngram_lm.storage.kenlm.header import Cursor, Header
+from ngram_lm.storage.kenlm.header import KenlmHeader, SectionReader
 from ngram_lm.storage.kenlm.nodes import (
     NO_FOLLOWERS,
     PLACE_BITS,
@@ -16,7 +16,7 @@ from ngram_lm.storage.kenlm.nodes import (
     oldest_word,
     place_of,
 )
-from ngram_lm.storage.kenlm.words import FileWords, WordTable
+from ngram_lm.storage.kenlm.words import KenlmWords, KenlmWordTable
 from ngram_lm.storage.lookups import Query
 
 _KEY, _PROB, _BACKOFF = 0, 2, 3  # The cells of a slot. The top order has no back-off weight.
@@ -25,7 +25,7 @@ _KEY_FACTOR, _WORD_FACTOR = np.uint64(8978948897894561157), np.uint64(1789485748
 WORD_SLOT = np.dtype([("hash", np.uint64), ("id", np.uint32)])
 
 
-class Extent(NamedTuple):
+class TableExtent(NamedTuple):
     """Where a hash table lies."""
 
     start: int  # In cells of four bytes.
@@ -34,7 +34,7 @@ class Extent(NamedTuple):
     reciprocal: int  # 2^63 / slots, which spares a division.
 
     @classmethod
-    def of(cls, start: int, width: int, slots: int) -> "Extent":
+    def of(cls, start: int, width: int, slots: int) -> "TableExtent":
         return cls(start, width, slots, (2**63 - 1) // slots)
 
     @property
@@ -42,7 +42,7 @@ class Extent(NamedTuple):
         return self.start + self.width * self.slots
 
 
-def slots_for(count: int, header: Header) -> int:
+def slots_for(count: int, header: KenlmHeader) -> int:
     return max(count + 1, int(np.float32(header.multiplier) * np.float32(count)))
 
 
@@ -54,7 +54,7 @@ def extended_key(key: Any, word: Any) -> Any:
 
 class Slots(NamedTuple):
     cells: U32
-    extent: Extent
+    extent: TableExtent
 
     @routine
     def cell(self, slot: Any, field: int) -> Any:
@@ -128,8 +128,8 @@ class ProbingOrder(NamedTuple):
 class ProbingLookups(NamedTuple):
     cells: U32  # The whole file.
     unigrams: U32  # As slots, by our ids. A unigram's key is its id in the file.
-    extents: I64  # An `Extent` for each order.
-    words: WordTable
+    extents: I64  # A `TableExtent` for each order.
+    words: KenlmWordTable
     order: int
     has_gaps: bool = False
 
@@ -155,7 +155,7 @@ class ProbingLookups(NamedTuple):
     def slots(self, order: int) -> Slots:
         row = self.extents[np.uint64(4 * (order - 1)) :]
         cells = self.cells if order > 1 else self.unigrams
-        return Slots(cells, Extent(row[0], row[1], row[2], row[3]))
+        return Slots(cells, TableExtent(row[0], row[1], row[2], row[3]))
 
     @routine
     def of_order(self, order: int) -> ProbingOrder:
@@ -165,7 +165,7 @@ class ProbingLookups(NamedTuple):
 class ProbingFile:
     """Finds the sections."""
 
-    def __init__(self, cursor: Cursor, header: Header) -> None:
+    def __init__(self, cursor: SectionReader, header: KenlmHeader) -> None:
         def checked_slots(count: int) -> int:
             slots = slots_for(count, header)
             cursor.require(slots < 1 << PLACE_BITS, "the header")
@@ -176,16 +176,16 @@ class ProbingFile:
         table = cursor.array(checked_slots(first), WORD_SLOT)
         values = 2 + header.has_rest_costs
         entries = cursor.array((first + 1) * values, np.float32).reshape(-1, values)
-        self.extents = [Extent(0, _UNIGRAM_CELLS, 1, 0)]
+        self.extents = [TableExtent(0, _UNIGRAM_CELLS, 1, 0)]
         for order, count in enumerate(counts, 2):
             width = _PROB + values if order <= len(counts) else _TOP_CELLS
             slots = checked_slots(count)
             start = cursor.skip(4 * width * slots) // 4
-            self.extents.append(Extent.of(start, width, slots))
+            self.extents.append(TableExtent.of(start, width, slots))
         self.cells = cursor.data[: cursor.position].view(np.uint32)
         table = table[table["hash"] != 0]
         cursor.require(size == len(table) + 1 <= len(entries), "the word table")
-        self.words = FileWords.read(cursor, table["hash"], table["id"], header)
+        self.words = KenlmWords.read(cursor, table["hash"], table["id"], header)
         self.unigram_values = entries[:size, :2]  # log10 p and log10 b, by the file's ids.
 
     def lookups(self) -> ProbingLookups:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ngram_lm.runtime.kernels import U8, U32, routine
 from ngram_lm.runtime.kernels.instructions import choose, load64, prefetch
-from ngram_lm.storage.kenlm.header import Cursor, Header
+from ngram_lm.storage.kenlm.header import KenlmHeader, SectionReader
 from ngram_lm.storage.kenlm.nodes import as_log10_backoff, as_log10_prob
 
 _BLOCK_BITS = 5  # The directory of a pointer table has an entry for so many records, as a power.
@@ -19,7 +19,7 @@ _PROB_BITS, _BACKOFF_BITS = 31, 32  # Of values that are not quantised.
 _MOST_CODE_BITS = 25
 
 
-class Field(NamedTuple):
+class BitField(NamedTuple):
     offset: int  # In bits, from the start of the record.
     bits: int
     # The byte at which its table starts, or 0 for none. For a value that is a book of float32s.
@@ -27,14 +27,14 @@ class Field(NamedTuple):
     table: int
 
 
-class Shape(NamedTuple):
+class TrieShape(NamedTuple):
     start: int  # In bits.
     width: int  # In bits.
     size: int  # In records.
     word_bits: int
-    prob: Field
-    backoff: Field
-    pointer: Field
+    prob: BitField
+    backoff: BitField
+    pointer: BitField
     directory: int  # Where this order's part of the directory starts.
 
 
@@ -42,17 +42,17 @@ SHAPE_CELLS = 14
 
 
 @routine
-def shape_from(row: Any) -> Shape:
+def shape_from(row: Any) -> TrieShape:
     """The reverse of `np.hstack(shape)`."""
-    prob, backoff = Field(row[4], row[5], row[6]), Field(row[7], row[8], row[9])
-    pointer = Field(row[10], row[11], row[12])
-    return Shape(row[0], row[1], row[2], row[3], prob, backoff, pointer, row[13])
+    prob, backoff = BitField(row[4], row[5], row[6]), BitField(row[7], row[8], row[9])
+    pointer = BitField(row[10], row[11], row[12])
+    return TrieShape(row[0], row[1], row[2], row[3], prob, backoff, pointer, row[13])
 
 
-class Records(NamedTuple):
+class TrieRecords(NamedTuple):
     data: U8  # The whole file.
     directory: U32  # The high bits of the first pointer in each block of records.
-    shape: Shape
+    shape: TrieShape
 
     @routine
     def read(self, record: Any, offset: int, bits: int) -> Any:
@@ -68,7 +68,7 @@ class Records(NamedTuple):
         return self.read(record, 0, self.shape.word_bits)
 
     @routine
-    def value(self, record: Any, field: Field) -> Any:
+    def value(self, record: Any, field: BitField) -> Any:
         """The bits of a float32."""
         bits = self.read(record, field.offset, field.bits)
         if field.table:
@@ -99,52 +99,58 @@ class Records(NamedTuple):
         return high_bits << field.bits | low_bits
 
 
-def read_code_books(cursor: Cursor, header: Header) -> list[tuple[Field, Field]]:
+def read_code_books(cursor: SectionReader, header: KenlmHeader) -> list[tuple[BitField, BitField]]:
     """For each order from 2, the fields of the probability and the back-off weight."""
     word_bits, order = header.counts[0].bit_length(), len(header.counts)
     if not header.is_quantized:
-        prob, after = Field(word_bits, _PROB_BITS, 0), word_bits + _PROB_BITS
-        return [(prob, Field(after, _BACKOFF_BITS * (n < order), 0)) for n in range(2, order + 1)]
+        prob, after = BitField(word_bits, _PROB_BITS, 0), word_bits + _PROB_BITS
+        return [
+            (prob, BitField(after, _BACKOFF_BITS * (n < order), 0)) for n in range(2, order + 1)
+        ]
     version, prob_bits, backoff_bits, *_ = cursor.array(8, np.uint8).tolist()
     cursor.require(version == 2 and max(prob_bits, backoff_bits) <= _MOST_CODE_BITS, "a code book")
     fields = []
     for n in range(2, order + 1):
         probs = cursor.skip(4 << prob_bits)
-        backoff = Field(word_bits, 0, 0)
+        backoff = BitField(word_bits, 0, 0)
         if n < order:
-            backoff = Field(word_bits, backoff_bits, cursor.skip(4 << backoff_bits))
-        fields.append((Field(word_bits + backoff.bits, prob_bits, probs), backoff))
+            backoff = BitField(word_bits, backoff_bits, cursor.skip(4 << backoff_bits))
+        fields.append((BitField(word_bits + backoff.bits, prob_bits, probs), backoff))
     return fields
 
 
-def read_shapes(cursor: Cursor, header: Header, values: list[tuple[Field, Field]]) -> list[Shape]:
+def read_shapes(
+    cursor: SectionReader, header: KenlmHeader, values: list[tuple[BitField, BitField]]
+) -> list[TrieShape]:
     """For each order from 2."""
     counts, word_bits, shapes, directory = header.counts, header.counts[0].bit_length(), [], 0
     for count, above, (prob, backoff) in zip(counts[1:], [*counts[2:], None], values):
-        pointer = Field(word_bits + prob.bits + backoff.bits, (above or 0).bit_length(), 0)
+        pointer = BitField(word_bits + prob.bits + backoff.bits, (above or 0).bit_length(), 0)
         if above is not None and header.has_pointer_tables:
             pointer = _read_pointer_table(cursor, pointer, count, above)
         width = pointer.offset + pointer.bits
         start = 8 * cursor.skip(((count + 1) * width + 7) // 8 + 8)
-        shapes.append(Shape(start, width, count, word_bits, prob, backoff, pointer, directory))
+        shapes.append(TrieShape(start, width, count, word_bits, prob, backoff, pointer, directory))
         directory += _blocks(shapes[-1])
     return shapes
 
 
-def _read_pointer_table(cursor: Cursor, pointer: Field, count: int, above: int) -> Field:
+def _read_pointer_table(
+    cursor: SectionReader, pointer: BitField, count: int, above: int
+) -> BitField:
     """As many high bits are left out of the records as saves the most room."""
     start, (_, most_left_out) = cursor.position, cursor.array(2, np.uint8).tolist()
     choices = range(pointer.bits, max(pointer.bits - most_left_out, 0) - 1, -1)
     bits = min(choices, key=lambda bits: 64 * (above >> bits) + (count + 1) * bits)
     cursor.skip(8 * ((above >> bits) + 1) + 13)
-    return Field(pointer.offset, bits, start + -start % 8 + 8)
+    return BitField(pointer.offset, bits, start + -start % 8 + 8)
 
 
-def _blocks(shape: Shape) -> int:
+def _blocks(shape: TrieShape) -> int:
     return (shape.size >> _BLOCK_BITS) + 2 if shape.pointer.table else 0
 
 
-def directory_of(data: U8, shapes: list[Shape]) -> U32:
+def directory_of(data: U8, shapes: list[TrieShape]) -> U32:
     """It spares a search through a whole pointer table. Its entries never point beyond that."""
     parts = [np.empty(0, np.uint32)]
     for shape, above in pairwise(shapes):

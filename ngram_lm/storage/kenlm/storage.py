@@ -9,7 +9,7 @@ from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK
 from ngram_lm.storage.base import NgramStorage
-from ngram_lm.storage.kenlm.header import Cursor, read_header
+from ngram_lm.storage.kenlm.header import SectionReader, read_header
 from ngram_lm.storage.kenlm.probing import ProbingFile, ProbingLookups
 from ngram_lm.storage.kenlm.trie import TrieFile, TrieLookups
 from ngram_lm.storage.trie.description import Description
@@ -28,7 +28,7 @@ class KenlmStorage(NgramStorage):
     lists_followers = False
 
     def __init__(self, data: U8, name: str) -> None:
-        header = read_header(cursor := Cursor(data, name))
+        header = read_header(cursor := SectionReader(data, name))
         self._file = TrieFile(cursor, header) if header.is_trie else ProbingFile(cursor, header)
         self._words = words = self._file.words
         self.data, self.checksum = data, _sampled_checksum(data)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ngram_lm.runtime.kernels import I64, U8, U32, U64, routine
 from ngram_lm.runtime.kernels.instructions import choose, prefetch
-from ngram_lm.storage.kenlm.header import Cursor, Header
+from ngram_lm.storage.kenlm.header import KenlmHeader, SectionReader
 from ngram_lm.storage.kenlm.nodes import (
     NO_FOLLOWERS,
     as_log10_backoff,
@@ -21,13 +21,13 @@ from ngram_lm.storage.kenlm.nodes import (
 )
 from ngram_lm.storage.kenlm.records import (
     SHAPE_CELLS,
-    Records,
+    TrieRecords,
     directory_of,
     read_code_books,
     read_shapes,
     shape_from,
 )
-from ngram_lm.storage.kenlm.words import FileWords, WordTable
+from ngram_lm.storage.kenlm.words import KenlmWords, KenlmWordTable
 from ngram_lm.storage.lookups import Query
 
 _FILE_ID, _PROB, _BACKOFF, _FIRST, _END = range(5)  # The cells of a unigram.
@@ -49,8 +49,8 @@ class TrieOrder(NamedTuple):
 
     order: int
     unigrams: U32
-    own: Records
-    below: Records
+    own: TrieRecords
+    below: TrieRecords
     word_share: int  # 1 / the number of words. Fractions have `_FRACTION_BITS`.
 
     @routine
@@ -121,7 +121,7 @@ class TrieLookups(NamedTuple):
     unigrams: U32  # By our ids.
     directory: U32
     shapes: I64  # A `Shape` for each order from 2.
-    words: WordTable
+    words: KenlmWordTable
     word_share: int
     order: int
     has_gaps: bool = False
@@ -144,9 +144,9 @@ class TrieLookups(NamedTuple):
         return as_log10_prob(_unigram_cell(self.unigrams, place_of(node), _PROB))
 
     @routine
-    def records(self, order: int) -> Records:
+    def records(self, order: int) -> TrieRecords:
         row = self.shapes[np.uint64(SHAPE_CELLS * max(order - 2, 0)) :]
-        return Records(self.data, self.directory, shape_from(row))
+        return TrieRecords(self.data, self.directory, shape_from(row))
 
     @routine
     def of_order(self, order: int) -> TrieOrder:
@@ -157,7 +157,7 @@ class TrieLookups(NamedTuple):
 class TrieFile:
     """Finds the sections."""
 
-    def __init__(self, cursor: Cursor, header: Header) -> None:
+    def __init__(self, cursor: SectionReader, header: KenlmHeader) -> None:
         size = cursor.array(1, np.uint64).item() + 1
         hashes = cursor.array(header.counts[0], np.uint64)
         cursor.require(size <= header.counts[0], "the word table")
@@ -165,7 +165,7 @@ class TrieFile:
         entries = cursor.array(header.counts[0] + 2, _ENTRY)
         self.data, self.shapes = cursor.data, read_shapes(cursor, header, values)
         ids = np.arange(1, size, dtype=np.uint32)
-        self.words = FileWords.read(cursor, hashes[: size - 1], ids, header)
+        self.words = KenlmWords.read(cursor, hashes[: size - 1], ids, header)
         self.unigram_values = entries["values"][:size]  # log10 p and log10 b, by the file's ids.
         self.unigram_pointers = entries["pointer"][: size + 1]
 

@@ -14,7 +14,7 @@ from ngram_lm.runtime.kernels.instructions import on_stack
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.kenlm.hashing import hashes_of, murmur
-from ngram_lm.storage.kenlm.header import Cursor, Header
+from ngram_lm.storage.kenlm.header import KenlmHeader, SectionReader
 from ngram_lm.storage.words import is_word_list
 from ngram_lm.text.lexicon import BOS, EOS, SPECIAL_WORDS, UNK, Lexicon, find_ids
 from ngram_lm.text.spans import CR, LF, PADDING, Spans
@@ -25,7 +25,7 @@ _MOST_GUESSES = 100
 _, _BOS_KEY, _EOS_KEY = (int.from_bytes(word, "little") for word in SPECIAL_WORDS.split())
 
 
-class WordTable(NamedTuple):
+class KenlmWordTable(NamedTuple):
     """A lexicon's arrays."""
 
     table: U64
@@ -48,23 +48,25 @@ class WordTable(NamedTuple):
             find_ids(self.table, self.spelling, text, empty, empty, hashes, ids[first:])
 
 
-class Numbering(NamedTuple):
-    table: WordTable
+class WordNumbering(NamedTuple):
+    table: KenlmWordTable
     # For each of our ids, the file's. Markers that it lacks are numbered on after its own words.
     file_ids: U32
     vocabulary: Vocabulary | None
 
 
 @dataclass(frozen=True)
-class FileWords:
-    cursor: Cursor
+class KenlmWords:
+    cursor: SectionReader
     hashes: U64  # Of all words but `<unk>`, whose id is 0 in the file too. Each is here once.
     ids: U32  # The file's, for each hash.
     size: int  # How many ids the file has. A word with two unigrams has two, and KenLM uses one.
     lines: bytes | None  # All words in the file's order, with LF after each.
 
     @classmethod
-    def read(cls, cursor: Cursor, hashes: U64, ids: U32, header: Header) -> "FileWords":
+    def read(
+        cls, cursor: SectionReader, hashes: U64, ids: U32, header: KenlmHeader
+    ) -> "KenlmWords":
         """The strings come last. Another program's data may follow them."""
         is_numbered = ids.max(initial=0) == len(ids) and np.bincount(ids, minlength=1)[1:].all()
         cursor.require(is_numbered, "the word table")
@@ -99,15 +101,18 @@ class FileWords:
         return {word: found.item(0) for word, found in places.items() if len(found)}
 
     @cached_property
-    def numbering(self) -> Numbering:
+    def numbering(self) -> WordNumbering:
         lexicon, vocabulary = Lexicon(room=len(self)), None
         if self.lines and self.is_spelled:
             added = lexicon.add(Spans.of_lines(self.lines))
             vocabulary, new_ids = Vocabulary.sorted(lexicon.spelling, Workspace.local())
-            our_ids, table = new_ids[added], WordTable(vocabulary.table, vocabulary.spelling, False)
+            our_ids, table = (
+                new_ids[added],
+                KenlmWordTable(vocabulary.table, vocabulary.spelling, False),
+            )
         else:
             our_ids = self._add_hashes(lexicon)
-            table = WordTable(lexicon.table, np.frombuffer(PADDING, np.uint8), True)
+            table = KenlmWordTable(lexicon.table, np.frombuffer(PADDING, np.uint8), True)
         lacking = [word for word in (BOS, EOS) if word not in self.markers]
         used = np.concatenate([[UNK], self.ids, self.size + np.arange(len(lacking))])
         our_ids = np.append(our_ids, np.array(lacking, np.uint32))[used]
@@ -115,7 +120,7 @@ class FileWords:
         self.cursor.require(is_one_to_one, "the list of words")
         file_ids = np.empty_like(our_ids)
         file_ids[our_ids] = used
-        return Numbering(table, file_ids, vocabulary)
+        return WordNumbering(table, file_ids, vocabulary)
 
     def by_our_ids(self, values: F32) -> F32:
         """Rows of log10 p and log10 b. A marker that the file lacks has probability 0."""

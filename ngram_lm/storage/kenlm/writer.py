@@ -17,8 +17,8 @@ from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK, LOG10_ZERO
 from ngram_lm.storage.kenlm.filling import Entries, HashTable
 from ngram_lm.storage.kenlm.hashing import hashes_of
-from ngram_lm.storage.kenlm.header import MAX_WORDS, Header
-from ngram_lm.storage.kenlm.probing import WORD_SLOT, Extent, extended_key, slots_for
+from ngram_lm.storage.kenlm.header import MAX_WORDS, KenlmHeader
+from ngram_lm.storage.kenlm.probing import WORD_SLOT, TableExtent, extended_key, slots_for
 from ngram_lm.storage.trie.completion import checked_suffix_links, with_suffixes
 from ngram_lm.storage.trie.level import padded, spell_run
 from ngram_lm.storage.trie.tables import TableLevel, Tables
@@ -52,7 +52,7 @@ def write_probing(tables: Tables, path: Path, purpose: str, workspace: Workspace
     spelling = b"\n".join([*compress(special, is_listed), others])
     counts, words = tables.ngrams, Spans.of_lines(spelling)
     require_within(MAX_WORDS, counts[0], "the number of words", "write ARPA or .nglm")
-    header = Header.of_probing(counts)
+    header = KenlmHeader.of_probing(counts)
     start = header.encoded() + np.array([0, len(words)], np.uint32).tobytes()
     unigrams = np.zeros((counts[0] + 1, 2), np.uint32)
     values = orders[0].cells(slice(0, len(is_listed))).reshape(-1, _INNER_CELLS)
@@ -62,10 +62,10 @@ def write_probing(tables: Tables, path: Path, purpose: str, workspace: Workspace
     word_slots = np.empty(len(words) - 1, WORD_SLOT)
     word_slots["hash"], word_slots["id"] = hashes_of(words[1:]), np.arange(1, len(words))
 
-    extents = [Extent.of(len(start) // 4, _WORD_CELLS, slots_for(counts[0], header))]
+    extents = [TableExtent.of(len(start) // 4, _WORD_CELLS, slots_for(counts[0], header))]
     for order, count in zip(orders[1:], counts[1:]):
         cell = extents[-1].end + unigrams.size * (len(extents) == 1)
-        extents.append(Extent.of(cell, order.width, slots_for(count, header)))
+        extents.append(TableExtent.of(cell, order.width, slots_for(count, header)))
     with file_errors(purpose), path.open("wb") as file:
         file.write(start)
         file.seek(4 * extents[0].end)

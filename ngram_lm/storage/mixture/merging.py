@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.mixture.union import Part, Union
+from ngram_lm.storage.mixture.union import ModelUnion, Part
 from ngram_lm.storage.trie.completion import with_suffixes
 from ngram_lm.storage.trie.description import Description
 from ngram_lm.storage.trie.normalization import Linked, normalized, require_usable_backoffs
@@ -24,6 +24,6 @@ def merge(
     for model in models:
         require_usable_backoffs(model)
     models = [with_suffixes(model, workspace).contiguous(workspace) for model in models]
-    union = Union(list(map(Part, models, weights, log10_unk_shares)), vocabulary, workspace)
+    union = ModelUnion(list(map(Part, models, weights, log10_unk_shares)), vocabulary, workspace)
     tables = Tables(vocabulary, union.table_levels(), description)
     return normalized(Linked(tables, union.links, workspace))

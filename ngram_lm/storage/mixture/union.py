@@ -42,7 +42,7 @@ class _Listed(NamedTuple):
         take(self.log10_probs, self.ngrams[run.ngrams], union.log10_probs[run.ngrams])
 
 
-class Union:
+class ModelUnion:
     """The parts are added in turn, so that memory does not grow with their number."""
 
     def __init__(self, parts: Sequence[Part], vocabulary: Vocabulary, workspace: Workspace) -> None:

@@ -9,7 +9,7 @@ from ngram_lm.storage.trie.level import Level
 _NO_MORE = 2**64 - 1
 
 
-class Cursor:
+class LevelCursor:
     """A place among the followers of some contexts. A key is `context << 32 | word`."""
 
     def __init__(self, level: Level, numbering: Column, contexts: slice) -> None:

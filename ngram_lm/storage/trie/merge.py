@@ -18,7 +18,7 @@ from ngram_lm.runtime.arrays.limits import MAX_NGRAMS, require_within
 from ngram_lm.runtime.kernels import I64, U32, U64, Out, kernel
 from ngram_lm.runtime.tasks.columns import Column, Joined, dense, even_spans, item, spans
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.trie.cursor import Cursor
+from ngram_lm.storage.trie.cursor import LevelCursor
 from ngram_lm.storage.trie.level import Level
 
 _TASKS_A_THREAD, _MOST_TASKS = 8, 1024
@@ -34,7 +34,7 @@ class Source:
 
 
 @dataclass
-class Union:
+class LevelUnion:
     level: Level
     places: list[Column]  # For each source, the index in the union of each of its n-grams.
     summed: Column | None
@@ -51,7 +51,7 @@ class _Range(NamedTuple):
 
 def merge_level(
     sources: Sequence[Source], contexts: int, workspace: Workspace, with_places: bool = True
-) -> Union:
+) -> LevelUnion:
     """The union has this many contexts. Its columns are arrays, or views of files."""
     total, first = sum(len(source.level) for source in sources), sources[0]
     tasks = min(_TASKS_A_THREAD * workspace.threads, total // workspace.block + 1, _MOST_TASKS)
@@ -65,7 +65,7 @@ def merge_level(
     ]
 
     column = workspace.allocator.column
-    draft = Union(
+    draft = LevelUnion(
         Level(column(contexts + 1, np.uint32), column(total, np.uint32)),
         [column(len(source.level), np.uint32) for source in sources if with_places],
         None if first.summed is None else column(total, first.summed.dtype),
@@ -88,7 +88,7 @@ def merge_level(
         return finished(Joined(indices, pieces, pieces, shifts))
 
     starts = renumbered(draft.level.starts, np.append(0, cuts + 1), np.append(0, bounds))
-    return Union(
+    return LevelUnion(
         Level(starts, without_gaps(draft.level.words)),
         list(map(renumbered, draft.places, ngram_bounds)),
         *(None if each is None else without_gaps(each) for each in (draft.summed, draft.copied)),
@@ -103,10 +103,10 @@ def _locate(cuts: I64, batch: int, source: Source) -> tuple[I64, list[int]]:
     return before, [item(source.level.starts, context) for context in before.tolist()]
 
 
-def _merge_range(sources: Sequence[Source], draft: Union, batch: int, own: _Range) -> int:
+def _merge_range(sources: Sequence[Source], draft: LevelUnion, batch: int, own: _Range) -> int:
     """Returns how many n-grams the union has in the range."""
     cursors = [
-        Cursor(source.level, source.contexts, slice(*contexts))
+        LevelCursor(source.level, source.contexts, slice(*contexts))
         for source, contexts in zip(sources, own.in_sources.tolist())
     ]
     total = max(sum(map(len, cursors)), 1)
@@ -195,7 +195,7 @@ def _write_batch(
     sources: Sequence[Source],
     taken: Sequence[slice],
     merged: _Merged,
-    draft: Union,
+    draft: LevelUnion,
     target: slice,
     first_rank: int,
 ) -> None:

@@ -12,20 +12,20 @@ from ngram_lm.text.reading.folders import PartitionField
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage, by_size
 from ngram_lm.text.reading.records import BadRecords, distinct_names, document_rows, find_column
-from ngram_lm.text.reading.table_header import HEAD_LINES, Header, csv, find_header
+from ngram_lm.text.reading.table_header import HEAD_LINES, TableHeader, csv, find_header
 
 # Spreadsheets write semicolons in locales with a decimal comma.
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
 _LOOK_AHEAD = 1000  # So many proper rows after a quote show that it opened no cell.
 
 
-class _Row(NamedTuple):
+class _TableRow(NamedTuple):
     line: int
     original: bytes
     cells: list[str]
 
 
-class _Cursor:
+class _LineFeeder:
     """Hands out lines. When a row is cut off, the lines that were read beyond it go back."""
 
     def __init__(self, blocks: Iterable[Lines]) -> None:
@@ -33,7 +33,7 @@ class _Cursor:
         self._returned, self._taken = deque[bytes](), list[bytes]()
         self.line = 1  # Where the next row starts.
 
-    def __iter__(self) -> "_Cursor":
+    def __iter__(self) -> "_LineFeeder":
         return self
 
     def __next__(self) -> str:
@@ -60,7 +60,7 @@ def table_passages(
     size: int,
     bad: BadRecords,
 ) -> Iterator[Passage]:
-    cursor, field = _Cursor(blocks), str(options.field)
+    cursor, field = _LineFeeder(blocks), str(options.field)
     head = list(islice(cursor, HEAD_LINES))
     if (header := find_header(head, field, _DELIMITERS[form], name)) is None:
         return
@@ -94,13 +94,13 @@ def _as_written(cells: list[str], delimiter: str) -> bytes:
     return "".join(cell + delimiter for cell in quoted).encode()
 
 
-def _with_cells(written: bytes, cells: list[str], row: _Row) -> _Row:
+def _with_cells(written: bytes, cells: list[str], row: _TableRow) -> _TableRow:
     """They come first, since a row may end in any number of empty cells."""
-    return _Row(row.line, written + row.original, cells + row.cells)
+    return _TableRow(row.line, written + row.original, cells + row.cells)
 
 
 def _other_fields(
-    rows: list[_Row], names: list[str], column: int, with_text: bool = False
+    rows: list[_TableRow], names: list[str], column: int, with_text: bool = False
 ) -> list[dict[str, Any]]:
     others = [
         (key, at) for at, key in enumerate(distinct_names(names)) if with_text or at != column
@@ -109,8 +109,8 @@ def _other_fields(
 
 
 def _rows(
-    cursor: _Cursor, header: Header, first_row: bytes, reject: Callable[[int, str], None]
-) -> Iterator[_Row]:
+    cursor: _LineFeeder, header: TableHeader, first_row: bytes, reject: Callable[[int, str], None]
+) -> Iterator[_TableRow]:
     delimiter, width = header.delimiter, len(header.names)
     unnamed = first_row.count(delimiter.encode(), len(first_row.rstrip(b",;\t| \r\n")))
     if delimiter == "\t":
@@ -139,10 +139,10 @@ def _rows(
             usual = usual if first_row else f"most rows have {width} fields"
             reject(line, f"{usual}, but this row has {len(cells)}")
         else:
-            yield _Row(line, original, cells)
+            yield _TableRow(line, original, cells)
 
 
-def _tab_separated(cursor: _Cursor, width: int) -> list[str]:
+def _tab_separated(cursor: _LineFeeder, width: int) -> list[str]:
     """Spreadsheets quote cells as in CSV. Other programs write a line for each row, quotes and all.
 
     The cells are read as quoted if that gives a proper row, unless it joins lines that are all

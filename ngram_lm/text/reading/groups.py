@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
 from ngram_lm.text.reading.joining import JOINT, gap_between, joint_for
-from ngram_lm.text.reading.passage import Members, Passage, by_size
+from ngram_lm.text.reading.passage import GroupRecords, Passage, by_size
 from ngram_lm.text.reading.records import named_value
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
 
-class _Record(NamedTuple):
+class _GroupedRecord(NamedTuple):
     source: str
     group: Any
     line: int
@@ -30,7 +30,9 @@ def grouped(
             yield _joined(batch, tokenizer)
 
 
-def _groups(records: Iterable[_Record], fields: Sequence[str]) -> Iterator[list[_Record]]:
+def _groups(
+    records: Iterable[_GroupedRecord], fields: Sequence[str]
+) -> Iterator[list[_GroupedRecord]]:
     first_lines: dict[str, int] = {}
     for values, members in groupby(records, lambda record: record.group):
         group = list(members)
@@ -45,7 +47,7 @@ def _groups(records: Iterable[_Record], fields: Sequence[str]) -> Iterator[list[
         yield group
 
 
-def _records(passages: Iterable[Passage], fields: Sequence[str]) -> Iterator[_Record]:
+def _records(passages: Iterable[Passage], fields: Sequence[str]) -> Iterator[_GroupedRecord]:
     for part in (part for passage in passages for part in passage.parts):
         if part.has_token_ids:
             raise InputError(
@@ -55,7 +57,7 @@ def _records(passages: Iterable[Passage], fields: Sequence[str]) -> Iterator[_Re
         records = part.other_fields() if part.other_fields else []
         for line, text, others in zip(part.lines, texts, records):
             group = [_value(others, field, part.source, line) for field in fields]
-            yield _Record(part.source, group, line, text, others)
+            yield _GroupedRecord(part.source, group, line, text, others)
 
 
 def _value(record: dict[str, Any], field: str, source: str, line: int) -> Any:
@@ -65,7 +67,7 @@ def _value(record: dict[str, Any], field: str, source: str, line: int) -> Any:
         raise InputError(f"{source}, line {line}: {problem.args[0]}") from None
 
 
-def _joined(groups: list[list[_Record]], tokenizer: Tokenizer) -> Passage:
+def _joined(groups: list[list[_GroupedRecord]], tokenizer: Tokenizer) -> Passage:
     text, starts, ends, joint = bytearray(), [], [], joint_for(tokenizer)
     for group in groups:
         before = ""
@@ -88,5 +90,5 @@ def _joined(groups: list[list[_Record]], tokenizer: Tokenizer) -> Passage:
         [group[0].line for group in groups],
         document_starts=range(len(groups)),
         other_fields=lambda: [record.other_fields for record in records],
-        members=Members([record.line for record in records], starts, ends),
+        members=GroupRecords([record.line for record in records], starts, ends),
     )

@@ -70,7 +70,7 @@ def encode_lines(lines: Iterable[str]) -> bytes:
     return text
 
 
-class Members(NamedTuple):
+class GroupRecords(NamedTuple):
     """The records of a passage whose rows are groups. Its `other_fields` go by record too."""
 
     lines: list[int]
@@ -94,7 +94,7 @@ class Passage:
     # Parses each record's fields other than its text, or `with_text`, as values that JSON can hold.
     other_fields: Callable[..., list[dict[str, Any]]] | None = None
     joined: Sequence["Passage"] = ()  # Small files share a passage; these are their own.
-    members: Members | None = None  # Under `--group`, the records that the rows are made of.
+    members: GroupRecords | None = None  # Under `--group`, the records that the rows are made of.
     input_format: str = "text"  # Of rows without fields.
     is_unwrapped: bool = False  # If so, each NUL in its content is a `JOINT`.
     is_word_list: bool = False  # Whether these are Python sentences of one word each.

@@ -36,7 +36,7 @@ class Signature(NamedTuple):
     kind: Kind
 
 
-class Shape(NamedTuple):
+class LineShape(NamedTuple):
     """Of the first lines of a file that is about to be read as sentences."""
 
     signature: Signature
@@ -126,19 +126,19 @@ _TEXT_SIGNATURES = (
               rb"\s*(?:<\?xml |<!(?:DOCTYPE|doctype) |<html[ >]|WARC/1\.\d\n)", Kind.DOCUMENT),
 )
 _SHAPES = (
-    Shape(CONLLU, r"#.*|[\d.-]+(?:\t[^\t]*){5}\t(?:\d+|_)(?:\t[^\t]*){3}", 1,
+    LineShape(CONLLU, r"#.*|[\d.-]+(?:\t[^\t]*){5}\t(?:\d+|_)(?:\t[^\t]*){3}", 1,
           lambda lines: any("\t_" in line and line[0] != "#" for line in lines)),
-    Shape(_COUNTS, r"[^\t]+(?:\t *\d[\d,]*)+", 1),  # As `count -o` and Google Books have them.
-    Shape(_COUNTS, r"(?:\S+ *|(?:\S+ ){1,5}\S+)[ ,]\d+", 2, columns.end_in_counts),
-    Shape(_COUNTS_FIRST, r" *\d+(?: .+)?", 2, columns.are_padded),
-    Shape(_COUNTS_FIRST, r"\d+ .+", 5, columns.start_with_numbers),
-    Shape(_NUMBERED, r" *\d+(?:\s.+)?", 5, columns.start_with_numbers),
-    Shape(_NUMBERED, r" *\d+\t.+", 2),
-    Shape(_NUMBERED, rf" ?{columns.ID}(?:\s.*)?", 2, columns.start_with_ids),
-    Shape(_VERTICAL, rf"\S+(?:[ \t]{_TAG})+", 3, columns.have_capital_tags),
-    Shape(_VERTICAL, r"\S+(?:\t\S+)+|[#<].*", 4, columns.have_tags_after_tabs),
-    Shape(_VERTICAL, r"\S+ \S+", 20, columns.have_few_tags),
-    Shape(_VERTICAL, r"\S+", 5, columns.have_full_stops),
+    LineShape(_COUNTS, r"[^\t]+(?:\t *\d[\d,]*)+", 1),  # As `count -o` and Google Books have them.
+    LineShape(_COUNTS, r"(?:\S+ *|(?:\S+ ){1,5}\S+)[ ,]\d+", 2, columns.end_in_counts),
+    LineShape(_COUNTS_FIRST, r" *\d+(?: .+)?", 2, columns.are_padded),
+    LineShape(_COUNTS_FIRST, r"\d+ .+", 5, columns.start_with_numbers),
+    LineShape(_NUMBERED, r" *\d+(?:\s.+)?", 5, columns.start_with_numbers),
+    LineShape(_NUMBERED, r" *\d+\t.+", 2),
+    LineShape(_NUMBERED, rf" ?{columns.ID}(?:\s.*)?", 2, columns.start_with_ids),
+    LineShape(_VERTICAL, rf"\S+(?:[ \t]{_TAG})+", 3, columns.have_capital_tags),
+    LineShape(_VERTICAL, r"\S+(?:\t\S+)+|[#<].*", 4, columns.have_tags_after_tabs),
+    LineShape(_VERTICAL, r"\S+ \S+", 20, columns.have_few_tags),
+    LineShape(_VERTICAL, r"\S+", 5, columns.have_full_stops),
 )
 # fmt: on
 

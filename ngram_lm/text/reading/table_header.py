@@ -25,7 +25,7 @@ def _private_csv() -> Any:
 csv = _private_csv()
 
 
-class Header(NamedTuple):
+class TableHeader(NamedTuple):
     """In a table that has none, it takes up no lines, and its names are numbers."""
 
     start: int  # Its first line, counted from 0.
@@ -35,7 +35,7 @@ class Header(NamedTuple):
     is_comment: bool = False
 
 
-def find_header(head: list[str], field: str, delimiters: str, name: str) -> Header | None:
+def find_header(head: list[str], field: str, delimiters: str, name: str) -> TableHeader | None:
     """None for a file with nothing in it."""
     if hint := re.fullmatch(r'"?sep=([^"\r\n])"?[,;\t]*\s*', head[0] if head else "", re.I):
         delimiters, head = hint[1], ["\n", *head[1:]]
@@ -73,12 +73,12 @@ def _is_number(cell: str) -> bool:
     return bool(re.fullmatch(r'[-+\s"]*\d[\d.,\s"]*', cell))
 
 
-def _fits_next_row(header: Header, head: list[str]) -> bool:
+def _fits_next_row(header: TableHeader, head: list[str]) -> bool:
     below = _rows(head[header.stop :], header.delimiter)
     return not below or len(below[0]) >= len(header.names)
 
 
-def _has_words_below(header: Header, field: str, head: list[str]) -> bool:
+def _has_words_below(header: TableHeader, field: str, head: list[str]) -> bool:
     """A column may be named by a number. But a number above other numbers is only the first."""
     column, below = (
         find_column(field, header.names)[0],
@@ -88,7 +88,9 @@ def _has_words_below(header: Header, field: str, head: list[str]) -> bool:
     return len(header.names) < int(field) or not all(map(_is_number, cells))
 
 
-def _numbered(head: list[str], has_hint: bool, field: str, delimiters: str, name: str) -> Header:
+def _numbered(
+    head: list[str], has_hint: bool, field: str, delimiters: str, name: str
+) -> TableHeader:
     """Of a table with no header. Its delimiter is the one that gives the most even rows."""
 
     def shape(delimiter: str) -> tuple[bool, int, int]:
@@ -107,10 +109,10 @@ def _numbered(head: list[str], has_hint: bool, field: str, delimiters: str, name
                 f"{name} seems to have a header, with {top!r:.40} above a column of numbers, but a"
                 f" number in {option('field')} is for a table with none; give the column's name"
             )
-    return Header(has_hint, has_hint, [str(number + 1) for number in range(width)], delimiter)
+    return TableHeader(has_hint, has_hint, [str(number + 1) for number in range(width)], delimiter)
 
 
-def _possible_headers(head: list[str], delimiter: str) -> Iterator[Header]:
+def _possible_headers(head: list[str], delimiter: str) -> Iterator[TableHeader]:
     """The rows that are wider than all just above them, so that no row of data is among them.
 
     A title such as `Survey, May 2020` does not count against a row with no space after its commas.
@@ -126,7 +128,7 @@ def _possible_headers(head: list[str], delimiter: str) -> Iterator[Header]:
         above = widest if is_spaced else widest_unspaced
         is_in_a_list = len(names) == 1 and single_words > 1  # One such word may be a title.
         if names and (len(names) > above or above == 1) and not is_in_a_list:
-            yield Header(start, reader.line_num, names, delimiter, is_comment)
+            yield TableHeader(start, reader.line_num, names, delimiter, is_comment)
         single_words += len(names) == 1 and " " not in names[0] and not is_comment
         if not names:
             widest = widest_unspaced = 0

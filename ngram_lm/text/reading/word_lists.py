@@ -17,7 +17,7 @@ _PHONE = (
 NUMBER = r"[-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
 
 
-class WordList(Enum):
+class WordListKind(Enum):
     WORDS = auto()  # One on each line.
     PHRASES_AND_COUNTS = auto()  # With tabs or commas before the numbers.
     WORDS_AND_NUMBERS = auto()
@@ -25,7 +25,7 @@ class WordList(Enum):
     LEXICON = auto()
 
 
-def word_list_format(start: bytes, lines: list[str], name: str) -> WordList | None:
+def word_list_format(start: bytes, lines: list[str], name: str) -> WordListKind | None:
     """Of a `--vocab` file that has these lines besides its comments. None is running text."""
     texts = [known.by_first_bytes(start), *known.by_first_lines(start)]
     for found in filter(None, texts):
@@ -53,19 +53,19 @@ def word_list_format(start: bytes, lines: list[str], name: str) -> WordList | No
     return None
 
 
-def _evident_format(lines: list[str], rows: Rows) -> WordList | None:
+def _evident_format(lines: list[str], rows: Rows) -> WordListKind | None:
     counted = rf"[^\t]+?(?:[\t,]{NUMBER})+"
     if known.all_match(counted, lines) and re.search(LETTER, "".join(lines)):
-        return WordList.PHRASES_AND_COUNTS
+        return WordListKind.PHRASES_AND_COUNTS
     if max(map(len, rows)) == 1:
-        return WordList.WORDS
+        return WordListKind.WORDS
     if _is_table(rows):
-        return WordList.WORDS_AND_NUMBERS
+        return WordListKind.WORDS_AND_NUMBERS
     if len(rows[0]) == 2 and _is_table([row[::-1] for row in rows]):
-        return WordList.COUNTS_AND_WORDS
+        return WordListKind.COUNTS_AND_WORDS
     has_tabs = known.all_match(rf"\S+\t+(?:{NUMBER}\t)*[^\t]+(?:\t{NUMBER})*", lines)
     is_numbered = all(row[0].isdecimal() for row in rows)
-    return WordList.LEXICON if _is_lexicon(rows) or (has_tabs and not is_numbered) else None
+    return WordListKind.LEXICON if _is_lexicon(rows) or (has_tabs and not is_numbered) else None
 
 
 def is_pronounced(row: list[str]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from ngram_lm.runtime.tasks.spool import Spool
 from ngram_lm.text.reading.parquet import pa
 from ngram_lm.text.writing.parquet import other_types, plain_type, row_groups
-from ngram_lm.text.writing.tables import Cells, Record, Table, TextColumn, Values
+from ngram_lm.text.writing.tables import Cells, FurtherFields, Table, TextColumn, Values
 
 
 class ParquetTable(Table):
@@ -31,7 +31,7 @@ class ParquetTable(Table):
                 for rows in table._spool:
                     write(rows)
 
-    def render(self, columns: list[Cells], rest: Record | None = None) -> pa.Table:
+    def render(self, columns: list[Cells], rest: FurtherFields | None = None) -> pa.Table:
         with other_types():
             return pa.table(list(map(_as_arrow, columns)), self.names)
 

@@ -27,7 +27,7 @@ class TextColumn(NamedTuple):
         return Values(self.text.decode().split("\n")[:-1], self.rows)
 
 
-class Record(Values):
+class FurtherFields(Values):
     """Further fields for each row of JSON Lines, as dictionaries."""
 
 
@@ -58,7 +58,7 @@ class Table(ABC):
         self.names = names
 
     @abstractmethod
-    def render(self, columns: list[Cells], rest: Record | None = None) -> Any:
+    def render(self, columns: list[Cells], rest: FurtherFields | None = None) -> Any:
         """Rows for `write`. Threads may call this."""
 
     @abstractmethod
@@ -73,7 +73,7 @@ class ArrayTable(Table):
     def __init__(self) -> None:
         self._parts: list[list[NDArray[Any]]] = []
 
-    def render(self, columns: list[Cells], rest: Record | None = None) -> list[NDArray[Any]]:
+    def render(self, columns: list[Cells], rest: FurtherFields | None = None) -> list[NDArray[Any]]:
         return list(map(_as_array, columns))
 
     def write(self, rows: list[NDArray[Any]]) -> None:

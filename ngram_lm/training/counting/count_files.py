@@ -39,7 +39,7 @@ _BLOCK_BYTES = 1 << 21  # Each block numbers its words anew, and count files hav
 
 
 @dataclass
-class _Reading:
+class _RowsRead:
     """The rows so far. A piece's ids lead to the lexicon."""
 
     lexicon: Lexicon = field(default_factory=Lexicon)
@@ -135,7 +135,7 @@ def _paths(files: Any) -> list[Path]:
     return files_with_counts(paths_in(list(map(Path, listed))) or [])
 
 
-def _read(paths: list[Path], options: TextOptions, workspace: Workspace) -> _Reading:
+def _read(paths: list[Path], options: TextOptions, workspace: Workspace) -> _RowsRead:
     size = min(workspace.capacity // (_TOKENS_A_BYTE * workspace.threads) + 1, _BLOCK_BYTES)
     blocks = (x for path in paths for x in laid_out(path, read_lines(path, options, size)))
 
@@ -143,21 +143,21 @@ def _read(paths: list[Path], options: TextOptions, workspace: Workspace) -> _Rea
         parsed = parse_counts(block)
         return block.name, untagged(parsed) if block.layout is Layout.BY_YEAR else parsed
 
-    read = _Reading()
+    read = _RowsRead()
     for name, parsed in workspace.at_home().stream(parse, blocks, "reading"):
         read.add(name, parsed, workspace)
     # The counts of any other text, with its own markers, may have a word such as _END_ or _X_.
     has_markers = (np.isin(piece.rows.tokens[:], [BOS, EOS]).any() for piece in read.pieces)
     if not is_from_google_books(known := read.lexicon.spelling) or any(has_markers):
         return read
-    words, again = np.array(known.split(b"\n"), object), _Reading(misplaced=read.misplaced)
+    words, again = np.array(known.split(b"\n"), object), _RowsRead(misplaced=read.misplaced)
     for name, piece in zip(read.names, read.pieces):
         spelling = b"\n".join([*words[piece.ids[:]], b""])
         again.add(name, untagged(Parsed(piece.rows, spelling, 0)), workspace)
     return again
 
 
-def _refuse_lower_orders(read: _Reading, order: int, ids: U32) -> None:
+def _refuse_lower_orders(read: _RowsRead, order: int, ids: U32) -> None:
     """One text's counts may be split over files. But a word in two files was counted in two texts.
 
     Each of those must have the longest n-grams, unless its sentences were too short for them.

@@ -36,7 +36,7 @@ _CAUSES = {
 
 
 @dataclass(frozen=True)
-class Rows:
+class CountRows:
     """N-grams with their counts, shortest first. One may occur in several rows."""
 
     tokens: Column  # Each n-gram's word ids, and then a stop, which is higher than any of them.
@@ -59,7 +59,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Parsed:
-    rows: Rows
+    rows: CountRows
     spelling: bytes  # The words that the ids stand for, each followed by LF.
     misplaced: int  # Lines that were left out, as they reach across the end of a sentence.
     tagged: int = 0  # Those that were left out as copies with part-of-speech tags.
@@ -92,13 +92,13 @@ def parse_counts(block: CountLines) -> Parsed:
     lexicon = Lexicon(min(len(words), 1 << 15))
     longest = int((words.ends - words.starts).max(initial=0))
     require_within(MAX_TOKEN_BYTES, longest, f"{name}: a word's length in bytes", "is it damaged?")
-    rows = Rows(np.empty(first_tokens[-1], np.uint32), np.empty(size, np.int64), sizes)
+    rows = CountRows(np.empty(first_tokens[-1], np.uint32), np.empty(size, np.int64), sizes)
     cursors = np.array(first_tokens), np.array([0, *accumulate(sizes)])
     _group_by_order(lexicon.add(words), *found, *cursors, rows.tokens[:], rows.counts[:])
     # Fresh memory is slow, so the rows wait in the narrowest types. The stop stays the highest id.
     id_type = np.promote_types(np.min_scalar_type(len(lexicon)), np.uint16)
     count_type = np.min_scalar_type(counts.max(initial=0))
-    narrow = Rows(rows.tokens[:].astype(id_type), rows.counts[:].astype(count_type), sizes)
+    narrow = CountRows(rows.tokens[:].astype(id_type), rows.counts[:].astype(count_type), sizes)
     return Parsed(narrow, lexicon.spelling, misplaced)
 
 

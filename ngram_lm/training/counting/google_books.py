@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 
-from ngram_lm.training.counting.count_lines import Parsed, Rows
+from ngram_lm.training.counting.count_lines import CountRows, Parsed
 
 _TAG = rb"(?:NOUN|VERB|ADJ|ADV|PRON|DET|ADP|NUM|CONJ|PRT|ROOT)"
 _TAGGED = re.compile(rb".+_(?:%s|X|\.)|_(?:%s|X|\.)_|.+=>.+" % (_TAG, _TAG))
@@ -46,7 +46,7 @@ def untagged(parsed: Parsed) -> Parsed:
     while sizes and not sizes[-1]:
         sizes.pop()
     if tables:
-        rows = Rows(np.concatenate(tables, axis=None), np.concatenate(counts), sizes)
+        rows = CountRows(np.concatenate(tables, axis=None), np.concatenate(counts), sizes)
     # The other words keep their ids, but must not reach the vocabulary.
     spelling = b"".join(
         [word + b"\n" if used else b"<unk>\n" for word, used in zip(words, is_used)]

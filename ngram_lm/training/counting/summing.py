@@ -20,7 +20,7 @@ from ngram_lm.storage.trie.completion import translate
 from ngram_lm.storage.trie.growth import GrownLevel, grow_levels, window_lengths
 from ngram_lm.storage.trie.level import ABSENT
 from ngram_lm.storage.trie.search import Index, locate
-from ngram_lm.training.counting.count_lines import Rows
+from ngram_lm.training.counting.count_lines import CountRows
 from ngram_lm.training.counting.counter import CountLevel, list_every_word, merge_counts
 
 _LARGEST_SLICE = 1 << 23
@@ -30,7 +30,7 @@ _LARGEST_SLICE = 1 << 23
 class Piece:
     """Rows in a numbering of their own."""
 
-    rows: Rows
+    rows: CountRows
     ids: Column  # The vocabulary's id for each of theirs, and last the stop.
 
 
@@ -66,12 +66,12 @@ def _slices(pieces: list[Piece], size: int) -> list[list[Piece]]:
     return [[piece for _, piece in group] for _, group in groups]
 
 
-def _joined(pieces: list[Piece], order: int, workspace: Workspace) -> Rows:
+def _joined(pieces: list[Piece], order: int, workspace: Workspace) -> CountRows:
     """All the rows in memory, with the vocabulary's ids."""
     sizes = np.array([*zip_longest([0] * order, *(x.rows.sizes for x in pieces), fillvalue=0)])
     rows_before, totals = sizes.cumsum(axis=1).T.tolist(), sizes.sum(axis=1).tolist()
     tokens = np.empty(sum(len(piece.rows.tokens) for piece in pieces), np.uint32)
-    joined = Rows(tokens, np.empty(sum(totals), np.int64), totals)
+    joined = CountRows(tokens, np.empty(sum(totals), np.int64), totals)
 
     def copy(job: tuple[Piece, list[int]]) -> None:
         (rows, ids), before = (job[0].rows, job[0].ids[:]), job[1]
@@ -180,7 +180,7 @@ def _locate_rows(
 
 
 def _fill(
-    rows: Rows,
+    rows: CountRows,
     windows: Windows,
     lengths: U8,
     order: int,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ngram_lm.errors import notice, option, warn
 from ngram_lm.text.reading.passage import Passage, encode_lines
-from ngram_lm.text.reading.word_lists import NUMBER, WordList, is_pronounced, word_list_format
+from ngram_lm.text.reading.word_lists import NUMBER, WordListKind, is_pronounced, word_list_format
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
 _FIELD = re.compile(r"[^\0\t-\r ]+")
@@ -19,27 +19,29 @@ _FST_SYMBOL = re.compile(r"<eps(ilon)?>|#\d+")  # No word, and Kaldi's disambigu
 _SPECIAL = {"<unk>", "<UNK>", "<s>", "</s>"}
 
 
-class Words(NamedTuple):
+class WordFile(NamedTuple):
     passages: Iterable[Passage]
     is_for_a_decoder: bool  # Whether they are those of a symbol table or a lexicon.
 
 
-def words_only(passages: Iterator[Passage], tokenizer: Tokenizer, form: str | None) -> Words:
+def words_only(passages: Iterator[Passage], tokenizer: Tokenizer, form: str | None) -> WordFile:
     """The words of one file. Unless `form` says, its first passage shows what kind it is."""
     first = next(passages)
     passages = chain([first], passages)
     is_pythons = not first.lines
     if form == "words" or (is_pythons and form is None):
-        return Words(passages, False)
+        return WordFile(passages, False)
     lines = [x.partition(" # ")[0] for x in _lines(first) if not (_COMMENT.match(x) or x == ";;;")]
     if form is not None:
-        kind = WordList.LEXICON if any(len(x.split()) > 1 for x in lines) else WordList.WORDS
+        kind = (
+            WordListKind.LEXICON if any(len(x.split()) > 1 for x in lines) else WordListKind.WORDS
+        )
     elif (found := word_list_format(first.text, lines, first.source)) is not None:
         kind = found
     else:
-        return Words(passages, False)
-    is_lexicon = kind is WordList.LEXICON
-    if form is None and kind is not WordList.WORDS:
+        return WordFile(passages, False)
+    is_lexicon = kind is WordListKind.LEXICON
+    if form is None and kind is not WordListKind.WORDS:
         what = "a pronunciation lexicon" if is_lexicon else "a table"
         notice(f"reading {first.source} as {what}, with one word on each line")
     symbols = {symbol for line in lines for symbol in line.split()[1:]}
@@ -53,16 +55,16 @@ def words_only(passages: Iterator[Passage], tokenizer: Tokenizer, form: str | No
         return symbols.issuperset((row := line.split())[1:]) or is_pronounced(row)
 
     entries = filter(is_listed, chain.from_iterable(map(_lines, passages)))
-    if kind is WordList.PHRASES_AND_COUNTS:
+    if kind is WordListKind.PHRASES_AND_COUNTS:
         words = [re.sub(rf"(?:[\t,]{NUMBER})+\s*$", "", line) for line in entries]
     else:
-        words = [_FIELD.findall(line)[-(kind is WordList.COUNTS_AND_WORDS)] for line in entries]
+        words = [_FIELD.findall(line)[-(kind is WordListKind.COUNTS_AND_WORDS)] for line in entries]
     if is_lexicon:
         words = [_VARIANT.sub("", word) for word in words]
-    is_numbered = kind is not WordList.WORDS and "#0" in words
+    is_numbered = kind is not WordListKind.WORDS and "#0" in words
     if is_symbol_table := is_numbered or "<eps>" in words or "<epsilon>" in words:
         words = symbols_only(words, tokenizer)
-    return Words([Passage(encode_lines(words), words)], is_lexicon or is_symbol_table)
+    return WordFile([Passage(encode_lines(words), words)], is_lexicon or is_symbol_table)
 
 
 def symbols_only(table: list[str], tokenizer: Tokenizer) -> list[str]:

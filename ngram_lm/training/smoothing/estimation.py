@@ -22,7 +22,7 @@ def estimate(smoother: Smoother, statistics: Statistics, keep_suffixes: bool = F
 
 
 @dataclass(frozen=True)
-class _Counted:
+class _OrderCounts:
     """What is needed to estimate one order above the first."""
 
     order: int
@@ -57,7 +57,7 @@ class Estimator:
         self._suffixes = [level.suffixes for level in counted] if keep_suffixes else None
         self._unigrams, self._below = _estimate_unigrams(smoother, statistics)
         self._orders = deque(
-            _Counted(
+            _OrderCounts(
                 order,
                 Level(level.starts, level.words),
                 level.suffixes,
@@ -79,14 +79,14 @@ class Estimator:
         tables = Tables(self._vocabulary, levels, self._description, self._suffixes)
         return select(tables, kept, self._workspace) if self._is_pruned else tables
 
-    def _estimate_order(self, counted: _Counted) -> tuple[TableLevel, Column | None]:
+    def _estimate_order(self, counted: _OrderCounts) -> tuple[TableLevel, Column | None]:
         """The order's table, and which of its n-grams count pruning keeps."""
         workspace, column, level = self._workspace, self._workspace.allocator.column, counted.level
         values = column(len(level), np.float32), column(len(level.starts) - 1, np.float32)
         # The next order reads these at random, which is far quicker if they stay in memory.
         fits = workspace.holds(8 * len(level) * len(self._below))
         for_above = Allocator() if fits else workspace.allocator
-        step = _Step(
+        step = _EstimationTask(
             self._smoother,
             counted,
             from_below=[gather(each, counted.suffixes, workspace) for each in self._below],
@@ -122,11 +122,11 @@ def _estimate_unigrams(
 
 
 @dataclass(frozen=True)
-class _Step:
+class _EstimationTask:
     """The task that estimates a run of one order."""
 
     smoother: Smoother
-    counted: _Counted
+    counted: _OrderCounts
     from_below: list[Column]  # For each n-gram, its suffix's probability and normalizers value.
     for_above: list[Column]
     listed: Column | None

@@ -108,8 +108,8 @@ def test_a_kernel_refuses_what_it_could_not_write_to(target):
     [
         (lambda field: field._replace(data=ZEROS), "array of uint8 as `field.data`"),
         (lambda field: field._replace(bits=None), "one int64 as `field.bits`"),
-        (lambda field: field[:2], "a Field as `field`"),
-        (list, "a Field as `field`"),
+        (lambda field: field[:2], "a TokenField as `field`"),
+        (list, "a TokenField as `field`"),
     ],
 )
 def test_an_error_names_the_kernel_and_the_part_of_the_argument(change, complaint):

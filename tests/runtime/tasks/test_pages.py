@@ -11,7 +11,7 @@ from conftest import write
 from ngram_lm.runtime.tasks import files
 from ngram_lm.runtime.tasks.cluster import Cluster
 from ngram_lm.runtime.tasks.columns import Allocator
-from ngram_lm.runtime.tasks.pages import PAGE, Edges
+from ngram_lm.runtime.tasks.pages import PAGE, PageEdges
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.saving import saving
 from ngram_lm.training.gathering import (
@@ -90,7 +90,7 @@ def write_and_read_back(job):
 def test_neighbouring_writes(cluster, is_careful, monkeypatch):
     """The careless case shows that the mock does lose writes."""
     if not is_careful:
-        monkeypatch.setattr(Edges, "trim", lambda _, write, size: write)
+        monkeypatch.setattr(PageEdges, "trim", lambda _, write, size: write)
     column, cuts = cluster.allocator.column(9000, np.uint32), [0, 5, 6, 1024, 3000, 8999, 9000]
     jobs = [(column, span) for span in map(slice, cuts, cuts[1:])]
     seen = cluster.run(write_and_read_back, jobs)

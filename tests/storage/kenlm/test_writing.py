@@ -17,7 +17,7 @@ import ngram_lm
 from ngram_lm import NgramError, NgramWarning
 from ngram_lm.runtime.tasks.columns import Allocator
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.kenlm.header import Cursor, read_header
+from ngram_lm.storage.kenlm.header import SectionReader, read_header
 from ngram_lm.storage.kenlm.probing import ProbingFile
 from ngram_lm.storage.saving import saving
 from ngram_lm.training.gathering import gather_statistics
@@ -45,7 +45,7 @@ def build_binary(peers, arpa):
 
 def sections(name):
     """The header, the words, and for each order the keys with their values, sorted."""
-    cursor = Cursor(np.fromfile(name, np.uint8), name)
+    cursor = SectionReader(np.fromfile(name, np.uint8), name)
     file = ProbingFile(cursor, header := read_header(cursor))
     orders = [(None, file.unigram_values)]
     for extent in file.extents[1:]:

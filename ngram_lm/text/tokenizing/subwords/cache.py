@@ -33,7 +33,7 @@ class Encoder(Protocol):
     def rounding(self, tokens: bytes) -> Rounding: ...
 
 
-class _Entries(NamedTuple):
+class _CachedTokens(NamedTuple):
     """CR, LF, and then each word's tokens. An entry starts with a space."""
 
     text: bytes  # With PADDING.
@@ -50,7 +50,9 @@ class WordCache:
         self._lock, self._lexicon = threading.Lock(), Lexicon(1 << 15)
         self._spelled = 0  # How much of the lexicon's spelling has been encoded.
         self._skipped = len(encoder.tokens([_FIRST_WORD])[0])
-        self._entries = _Entries(b" \r \n" + PADDING, np.array([0, 2, 4]), Rounding.exact(_BREAKS))
+        self._entries = _CachedTokens(
+            b" \r \n" + PADDING, np.array([0, 2, 4]), Rounding.exact(_BREAKS)
+        )
 
     @property
     def is_full(self) -> bool:
@@ -73,7 +75,7 @@ class WordCache:
         doubtful = doubtful[: _find_doubtful(ids, *entries.rounding, doubtful)]
         return self._encoded_again(text, tokens, doubtful.tolist()) if len(doubtful) else tokens
 
-    def _encode_new_words(self) -> _Entries:
+    def _encode_new_words(self) -> _CachedTokens:
         old, spelling = self._entries, self._lexicon.spelling
         if len(spelling) == self._spelled:
             return old
@@ -86,7 +88,7 @@ class WordCache:
         text = "".join(lines).encode()
         ends = old.bounds[-1] + line_ends(text) - np.arange(1, len(lines) + 1)
         rounding = self._encoder.rounding(text)
-        entries = _Entries(
+        entries = _CachedTokens(
             b"".join([memoryview(old.text)[: old.bounds[-1]], text.replace(b"\n", b""), PADDING]),
             np.append(old.bounds, ends),
             Rounding(*map(np.append, old.rounding, rounding)),

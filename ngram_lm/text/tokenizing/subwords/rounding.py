@@ -30,7 +30,7 @@ class Rounding(NamedTuple):
         return cls(np.zeros(size, np.float32), np.full(size, np.inf, np.float32))
 
 
-class _Pieces(NamedTuple):
+class _PieceCosts(NamedTuple):
     table: U64
     spelling: U8
     costs: F64  # Negated scores, by id.
@@ -44,7 +44,7 @@ class _Paths(NamedTuple):
     steps: Out[I64]  # In the best.
 
 
-class _Edges(NamedTuple):
+class _Prefixes(NamedTuple):
     """The strings that begin at one place, up to the length of the longest piece."""
 
     starts: Out[U32]
@@ -60,7 +60,7 @@ class Lattice:
         pieces = {k: v for k, v in scores.items() if k.encode() not in SPECIAL_WORDS.split()}
         words = Vocabulary.spelled(SPECIAL_WORDS + "".join(f"{x}\n" for x in pieces).encode())
         costs = np.append(costs, -np.array(list(pieces.values())))
-        self._pieces = _Pieces(words.table, words.spelling, costs)
+        self._pieces = _PieceCosts(words.table, words.spelling, costs)
         self._longest = int(np.diff(words.bounds).max())
 
     def rounding(self, tokens: bytes) -> Rounding:
@@ -69,13 +69,13 @@ class Lattice:
         room, rounding = int((words.ends - words.starts).max()) + 1, Rounding.exact(len(words))
         paths = _Paths(np.empty(room), np.empty(room), np.empty(room, np.int64))
         starts, ends, ids = np.empty((3, self._longest), np.uint32)
-        edges = _Edges(starts, ends, np.empty(self._longest, np.uint64), ids)
+        edges = _Prefixes(starts, ends, np.empty(self._longest, np.uint64), ids)
         _measure(self._pieces, words.text, words.starts, words.ends, paths, edges, *rounding)
         return rounding
 
 
 @routine
-def _find_edges(pieces: _Pieces, text: bytes, start: Any, stop: Any, edges: _Edges) -> int:
+def _find_edges(pieces: _PieceCosts, text: bytes, start: Any, stop: Any, edges: _Prefixes) -> int:
     count = 0
     for end in range(start + 1, min(stop, start + len(edges.ids)) + 1):
         edges.starts[count], edges.ends[count] = start, end
@@ -88,12 +88,12 @@ def _find_edges(pieces: _Pieces, text: bytes, start: Any, stop: Any, edges: _Edg
 
 @kernel
 def _measure(
-    pieces: _Pieces,
+    pieces: _PieceCosts,
     text: bytes,
     starts: U32,
     ends: U32,
     paths: _Paths,
-    edges: _Edges,
+    edges: _Prefixes,
     costs: Out[F32],
     safe_sums: Out[F32],
 ) -> None:
