@@ -17,6 +17,7 @@ from ngram_lm.text.reading.options import INPUT_FORMATS, TextOptions
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import Text, given_paths, paths_in
 from ngram_lm.text.reading.signatures import FORMAT_OF_SUFFIX
+from ngram_lm.text.spans import PADDING, concatenate, line_ends
 from ngram_lm.text.writing.folders import OutputFolder, is_folder_meant
 from ngram_lm.text.writing.output import (
     refuse_compressed_parquet,
@@ -28,6 +29,8 @@ from ngram_lm.text.writing.output import (
 # Passages, and which of their rows to keep. For buckets, the mask has a row for each bucket.
 Chosen = Iterable[tuple[Passage, Bools]]
 _Write = Callable[[Passage, Bools], None]
+
+_FEW = 200
 
 
 class Destination:
@@ -77,7 +80,7 @@ def kept_rows(chosen: Chosen) -> Iterator[tuple[int, Any]]:
 def copy_to_file(chosen: Chosen, destination: Destination) -> None:
     """All the sources must have one format, and the target's name must not promise another."""
     sources, target, options = destination.sources, destination.path, destination.options
-    filled = [path for path in sources if is_stream(path) or path.stat().st_size]
+    filled = list(filter(_may_have_rows, sources))
     named = FORMAT_OF_SUFFIX.get(format_suffix(target))
     found = sorted({_format_of(path, options) for path in filled})
     if len(found) > 1:
@@ -115,6 +118,10 @@ def copy_to_files(
         note_written(path)
         if has_rows:
             source, parts = next(groups, (None, iter(())))
+
+
+def _may_have_rows(path: Path) -> bool:
+    return path == STANDARD_STREAM or bool(path.stat().st_size) or is_stream(path)
 
 
 def _format_of(path: Path, options: TextOptions) -> str:
@@ -184,4 +191,12 @@ class _LineCopier:
             )
         if passage.input_format != form:
             raise _cannot_share([form, passage.input_format])
-        self._file.write(b"".join(compress(passage.rows, kept.tolist())))
+        self._file.write(_kept_bytes(passage, kept))
+
+
+def _kept_bytes(passage: Passage, kept: Bools) -> bytes:
+    """Many lines are copied without an object for each, unless a CR alone ends some."""
+    text = passage.original
+    if isinstance(text, bytes) and len(kept) > _FEW and len(ends := line_ends(text)) == len(kept):
+        return concatenate(text + PADDING, np.append(0, ends[:-1])[kept], ends[kept])
+    return b"".join(compress(passage.rows, kept.tolist()))

@@ -121,7 +121,7 @@ class _Judge:
                 values = np.where(own == np.inf, np.inf, own - other)
                 unknown = np.flatnonzero((scored.framed.tokens | general.framed.tokens) == UNK)
                 oov = np.diff(np.searchsorted(unknown, scored.framed.row_ends), prepend=0)
-            is_spam = repeats_a_word(spans, self.scorers[0].settings.tokenizer)
+            is_spam = repeats_a_word(spans, len(values), self.scorers[0].settings.tokenizer)
             values[is_spam] = np.maximum(values[is_spam], _LOG10_PERPLEXITY_OF_SPAM)
             is_unknown, perplexities = oov / totals.words > self.max_oov, 10**values
         states = np.zeros(len(values), np.uint8)

@@ -41,13 +41,15 @@ def name_of(path: Path) -> str:
 
 def format_suffix(path: Path) -> str:
     """The suffix before any compression's: `.csv` for `a.CSV.gz`."""
-    suffix = path.suffix.lower()
-    return path.with_suffix("").suffix.lower() if suffix in COMPRESSION_SUFFIXES else suffix
+    stem, _, suffix = path.name.lower().rpartition(".")
+    if f".{suffix}" in COMPRESSION_SUFFIXES:
+        stem, _, suffix = stem.rpartition(".")
+    return f".{suffix}" if stem and suffix else ""
 
 
 def is_stream(path: Path) -> bool:
     """Whether this is a pipe or a terminal, which can be read only once."""
-    return path == STANDARD_STREAM or not (path.is_file() or path.is_dir())
+    return str(path) == "-" or not (os.path.isfile(path) or os.path.isdir(path))
 
 
 def is_folder(path: Path) -> bool:
@@ -117,9 +119,9 @@ def whole_lines(chunks: Iterable[bytes], name: str) -> Iterator[Lines]:
         # A CR at the very end may be half of a CRLF, so it waits for the next chunk.
         end = chunk.rfind(b"\n") + 1
         end = max(end, chunk.rfind(b"\r", end, -1) + 1)
-        what = f"{name}, line {first}: its length in bytes"
-        length = pending_size + (0 if end else len(chunk))
-        require_within(MAX_LINE_BYTES, length, what, "break it into sentences or paragraphs")
+        if length := pending_size + (0 if end else len(chunk)):
+            what = f"{name}, line {first}: its length in bytes"
+            require_within(MAX_LINE_BYTES, length, what, "break it into sentences or paragraphs")
         if end:
             lines = _lines(b"".join([*pending, memoryview(chunk)[:end]]), first)
             yield lines

@@ -164,7 +164,8 @@ def by_first_lines(start: bytes) -> list[Signature]:
     match = text_start.match(start, 0, SAMPLE_BYTES)
     found = [_TEXT_SIGNATURES[(match.lastindex or 0) - 1]] if match else []
     lines = _without_heading(first_lines(start))
-    if all(map(any_shape.fullmatch, filled := list(filter(None, lines)))):
+    filled = list(filter(None, lines))
+    if all(map(any_shape.fullmatch, filled)):
         found += [
             signature
             for signature, line, least, test in _SHAPES
@@ -175,8 +176,8 @@ def by_first_lines(start: bytes) -> list[Signature]:
 
 def first_lines(start: bytes) -> list[str]:
     """Whole ones, unless the first is too long."""
-    lines = start[:SAMPLE_BYTES].split(b"\n", 100)
-    return [line.decode(errors="ignore").rstrip() for line in lines[:-1] or lines]
+    lines = start[:SAMPLE_BYTES].decode(errors="ignore").split("\n", 100)
+    return list(map(str.rstrip, lines[:-1] or lines))
 
 
 def all_match(pattern: str, lines: list[str]) -> bool:

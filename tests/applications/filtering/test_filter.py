@@ -77,3 +77,12 @@ def test_a_folder_of_tables(tiny):
     assert Path("all.csv").read_bytes() == b'id,text\r\n1,"a b\r\na c"\r\n3,a c\n'
     with pytest.raises(ngram_lm.NgramError, match="also an input"):
         selection.write("in")
+
+
+@pytest.mark.parametrize("ends", [["\n"], ["\r\n"], ["\r"], ["\n", "\r", "\r\n"]])
+def test_many_kept_lines_keep_their_own_ends(austen, emma, ends):
+    lines = [line + ends[number % len(ends)] for number, line in enumerate(emma[:300])]
+    selection = austen.filter(write("a.txt", "".join(lines)), max_perplexity=20)
+    selection.write("b.txt")
+    assert 0 < len(kept := set(selection)) < 250
+    assert Path("b.txt").read_bytes().decode() == "".join(x for x in lines if x.strip() in kept)
