@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -39,6 +40,7 @@ _SPECIAL_BYTES = {
 class TextTable(Table):
     def __init__(self, file: IO[bytes], style: str) -> None:
         self.file, self.style = file, "aligned" if style == "table" and file.isatty() else style
+        self._header: list[Any] = []  # It waits, so that a refusal of the first rows comes alone.
 
     def begin(self, names: list[str]) -> None:
         super().begin(names)
@@ -47,11 +49,12 @@ class TextTable(Table):
 
             self._align, self._shown = Alignment(names), shown
         elif self.style in ("table", "csv"):
-            self.file.write(codecs.BOM_UTF8 * (self.style == "csv"))  # Tells Excel the encoding.
-            self.write(self.render([Values([name]) for name in names]))
+            mark = codecs.BOM_UTF8 * (self.style == "csv")  # Tells Excel the encoding.
+            self._header = [mark, *self.render([Values([name]) for name in names])]
 
     def write(self, rows: Iterable[memoryview]) -> None:
-        for part in rows:
+        header, self._header = self._header, []
+        for part in chain(header, rows):
             is_aligned = self.style == "aligned"
             self.file.write(self._align(str(part, "utf-8")).encode() if is_aligned else part)
         self.file.flush()
@@ -156,3 +159,5 @@ def open_table(output: Path, style: str, names: list[str] | None = None) -> Iter
         if names is not None:
             table.begin(names)
         yield table
+        if isinstance(table, TextTable):
+            table.write([])  # One without rows has its header too.

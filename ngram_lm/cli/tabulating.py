@@ -8,6 +8,7 @@ from ngram_lm.cli.tables import open_table, style_for
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.reading.files import COMPRESSION_SUFFIXES, Listing, format_suffix
 from ngram_lm.text.reading.formats import record_format
+from ngram_lm.text.reading.reader import paths_in
 from ngram_lm.text.reading.signatures import FORMAT_OF_SUFFIX
 from ngram_lm.text.writing.folders import OutputFolder, by_flag, is_folder_meant, stamp_of
 from ngram_lm.text.writing.output import refuse_overwriting
@@ -49,6 +50,7 @@ class RowOutput:
         def renamed(source: Path, name: Path) -> list[Path]:
             return [name if reading.field and not style else _named_as(name, style_of(source))]
 
+        tabulator.check_files(paths_in(self.text) or [])
         folder = OutputFolder(self.text, self.path, reading, renamed, models)
         settings = {"a model": [(x.name, stamp_of(x)) for x in models]} | by_flag(
             format=style, **options

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -59,6 +60,9 @@ class Tabulator(ABC):
     ) -> Iterator[_Result]:
         """Applies the task on the threads."""
 
+    def check_files(self, paths: list[Path]) -> None:  # noqa: B027
+        """A subclass may refuse some by their names, before any rows are written."""
+
     def _with_rows(self, passages: Iterable[Passage]) -> Iterator[Passage]:
         """Numbers Python's sentences. Under `--keep-text`, the text is among the other fields."""
         first = 1
@@ -73,6 +77,7 @@ class Tabulator(ABC):
 
     def write(self, text: Text, table: Table, workspace: Workspace) -> None:
         paths = paths_in(text, self.options)
+        self.check_files(paths or [])
         # Threads would read ahead, and so keep someone at a pipe waiting for the last answer.
         is_live = any(map(is_stream, paths or ()))
         threads = 1 if is_live else workspace.threads

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -14,9 +15,11 @@ from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.passages import Scored
 from ngram_lm.scoring.scorer import document_scorers, scorer_for
 from ngram_lm.storage.base import Storage
+from ngram_lm.text.reading.files import name_of
+from ngram_lm.text.reading.formats import id_format
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import PASSAGE_BYTES, Passage
-from ngram_lm.text.reading.reader import Text, read
+from ngram_lm.text.reading.reader import Text, read_rows
 from ngram_lm.text.writing.tables import Values, gathered
 
 if TYPE_CHECKING:
@@ -64,6 +67,14 @@ class _ScoreRows(Tabulator):
         )
         self._size = PASSAGE_BYTES // (1 if scoring.unit == "lines" else 4)
 
+    def check_files(self, paths: list[Path]) -> None:
+        for path in paths if self.scoring.words else ():
+            if id_format(path, self.options):
+                raise OptionError(
+                    f"--words shows written words, but {name_of(path)} holds token ids; give"
+                    " --tokens, or score the text"
+                )
+
 
 class ScoresOfModel(_ScoreRows):
     """Records are scored as `filter` ranks them. Lines get KenLM's figures."""
@@ -87,7 +98,7 @@ class ScoresOfModel(_ScoreRows):
     def _read(self, text: Text, is_live: bool) -> Iterator[Passage]:
         tokenizer = self.scorer.settings.tokenizer
         options = self.options.with_eos_of(tokenizer)
-        passages = self._with_rows(read(text, options, self._size, is_live))
+        passages = self._with_rows(read_rows(text, options, self._size, is_live))
         if not (fields := self.scoring.group_fields):
             return passages
         from ngram_lm.text.reading.groups import grouped
@@ -126,7 +137,7 @@ class ScoresByField(_ScoreRows):
         )
 
     def _read(self, text: Text, is_live: bool) -> Iterator[Passage]:
-        return self._with_rows(read(text, self.options, self._size, is_live))
+        return self._with_rows(read_rows(text, self.options, self._size, is_live))
 
     def _measure(
         self,

@@ -127,3 +127,8 @@ def test_lines_get_a_table_with_their_text(tiny):
     write("t.tsv", "")
     with pytest.raises(NgramError, match="same name"):
         score("t.txt t.tsv -o out/")
+
+
+def test_single_words_may_be_rows(austen):
+    words = ["she", "was", "very", "happy", "to", "see", "him", "there", "again"]
+    assert austen.score_table(words)["log10_prob"] == pytest.approx(austen.score_batch(words))

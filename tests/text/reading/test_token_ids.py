@@ -182,3 +182,20 @@ def test_what_needs_text_refuses_ids(model):
     with pytest.raises(NgramError, match="cannot write the array"):
         model.filter(npy(PADDED)[0], keep=0.5).write("kept")
     assert len(list(model.filter([{"ids": row} for row in ROWS], field="ids", keep=1))) == 60
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "a.txt a.npy --words",
+        "a.txt a.npy --words -o scored/",
+        "a.jsonl --field ids --words --format csv",
+        "a.jsonl --field ids --group item",
+    ],
+)
+def test_ids_are_refused_before_anything_is_written(tiny, options):
+    npy(PADDED), write("a.txt", "a b\n"), write("a.jsonl", '{"ids": [4, 5], "item": 1}\n')
+    before = set(Path().iterdir())
+    done = cli("score", "t.nglm", *options.split(), status=1 if "jsonl" in options else 2)
+    assert "token ids" in done.stderr
+    assert (done.stdout, set(Path().iterdir())) == ("", before)
