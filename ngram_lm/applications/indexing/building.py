@@ -22,6 +22,7 @@ from ngram_lm.runtime.kernels import U32, U64, Out, kernel
 from ngram_lm.runtime.tasks.columns import Allocator, Column, even_spans, spans, spans_in
 from ngram_lm.runtime.tasks.machine import return_freed_memory
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.storage.compact.bits import write
 from ngram_lm.storage.nglm import Packed, Section, as_section, whole_lines
 from ngram_lm.text.lexicon import EOS
 from ngram_lm.text.reading.options import TextOptions
@@ -145,12 +146,5 @@ def _opened(documents: U32) -> U32:
 
 @kernel
 def _pack(values: U32, bits: int, cells: Out[U64]) -> None:
-    """The cell that is being filled stays in a register."""
-    cell, bit = np.uint64(0), 0
-    for value in values:
-        number, shift = np.uint64(value), bit & 63
-        cell |= number << np.uint64(shift)
-        cells[np.uint64(bit >> 6)] = cell
-        cell = number >> np.uint64(1) >> np.uint64(63 - shift) if shift + bits >= 64 else cell
-        bit += bits
-    cells[bit >> 6] = cell
+    for i, value in enumerate(values):
+        write(cells, i * bits, value)
