@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from copy import copy, deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +27,27 @@ class Origin(NamedTuple):
     is_trusted: bool = True  # Whether this process packed the bytes itself.
     arpa_bytes: int | None = None  # The size of the ARPA file that it packed them from.
     is_overwritten: Callable[[], bool] | None = None  # If the bytes are mapped from a user's file.
+
+
+@contextmanager
+def not_overwritten(name: str, is_overwritten: Callable[[], bool] | None) -> Iterator[None]:
+    """Around work that reads a file's bytes. An error if it is mapped, and has been written to.
+
+    It checks first too, since reading past the end of a file that has shrunk kills the process.
+    """
+
+    def check() -> None:
+        if is_overwritten and is_overwritten():
+            raise InputError(
+                f"{name} was overwritten while it was in use; load it again, and replace a large"
+                " file with `mv`, not with `cp`"
+            )
+
+    check()
+    try:
+        yield
+    finally:
+        check()
 
 
 class Storage(ABC):
@@ -73,25 +94,8 @@ class Storage(ABC):
     def vocabulary_digest(self) -> str:
         return self.vocabulary.digest
 
-    @contextmanager
-    def unchanged(self) -> Iterator[None]:
-        """Around work that reads the bytes. An error if a mapped file has been written to.
-
-        It checks first too, since reading past the end of a file that has shrunk kills the process.
-        """
-
-        def check() -> None:
-            if self.origin.is_overwritten and self.origin.is_overwritten():
-                raise InputError(
-                    f"{self.origin.name} was overwritten while it was in use; load it again, and"
-                    " replace a large model with `mv`, not with `cp`"
-                )
-
-        check()
-        try:
-            yield
-        finally:
-            check()
+    def unchanged(self) -> AbstractContextManager[None]:
+        return not_overwritten(self.origin.name, self.origin.is_overwritten)
 
     def tables(self, workspace: Workspace) -> Tables:
         """The model as one back-off model, in arrays of its own, for editing and checking."""

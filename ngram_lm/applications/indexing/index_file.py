@@ -1,7 +1,7 @@
 """The `.ngix` file. It uses the container of `.nglm`; `docs/internals/index.md` has its layout."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,6 +14,7 @@ from ngram_lm.errors import InputError
 from ngram_lm.runtime.arrays.suffixes import MAX_SUFFIXES
 from ngram_lm.runtime.kernels import U8, U32
 from ngram_lm.runtime.tasks.workspace import Workspace
+from ngram_lm.storage.base import not_overwritten
 from ngram_lm.storage.compact.bits import WIDEST
 from ngram_lm.storage.loading import ModelFile
 from ngram_lm.storage.nglm import Container
@@ -163,19 +164,8 @@ class IndexFile:
             refuse_unreachable(tokenizer, self.vocabulary)
         return tokenizer
 
-    @contextmanager
-    def unchanged(self) -> Iterator[None]:
-        """Around work that reads the bytes. An error if a mapped file has been written to."""
-        self._require_unchanged()
-        yield
-        self._require_unchanged()
-
-    def _require_unchanged(self) -> None:
-        if self._is_overwritten and self._is_overwritten():
-            raise InputError(
-                f"{self.name} was overwritten while it was in use; load it again, and replace a"
-                " large index with `mv`, not with `cp`"
-            )
+    def unchanged(self) -> AbstractContextManager[None]:
+        return not_overwritten(self.name, self._is_overwritten)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """As its path if it has one, so that processes share a mapping."""
