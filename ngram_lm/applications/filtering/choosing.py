@@ -67,10 +67,11 @@ class Chooser:
     Each model's records are ranked among themselves.
     """
 
-    def __init__(self, rule: Rule, models: list[str], spool: Callable[[], Spool[Any]]) -> None:
-        self.rule, self.models, self.samples = rule, models, Samples()
+    def __init__(
+        self, rule: Rule, models: list[str], spool: Callable[[], Spool[Any]], report: FilterReport
+    ) -> None:
+        self.rule, self.models, self.report, self.samples = rule, models, report, Samples()
         self.rankings = defaultdict[int, Ranking](lambda: Ranking(spool()))
-        self.report = FilterReport(buckets=[0] * rule.buckets)
         self._out_of_bounds, self._cuts = Counter[int](), dict[int, list[Cut]]()
         self._oov = self._words = 0
 

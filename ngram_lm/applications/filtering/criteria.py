@@ -53,6 +53,11 @@ class RecordScores(NamedTuple):
     samples: list[Sample]
 
 
+def parts_of(passage: Passage, rows: int) -> list[tuple[str, int, int]]:
+    sizes = [len(part.lines) for part in passage.joined] or [rows]
+    return [(part.source, size, checksum_of(part)) for part, size in zip(passage.parts, sizes)]
+
+
 def checksum_of(passage: Passage) -> int:
     """Tells whether a passage is the same when it is read again."""
     data = passage.original
@@ -151,7 +156,6 @@ class RecordScorer:
 
     @property
     def model_names(self) -> list[str]:
-        """By the numbers that the records have."""
         return [""] if isinstance(self.models, _Judge) else self.models.values
 
     def stream(self, passages: Iterable[Passage], workspace: Workspace) -> Iterator[RecordScores]:
@@ -162,10 +166,8 @@ class RecordScorer:
         records, oov, words = (
             models(passage) if isinstance(models, _Judge) else _by_field(models, passage)
         )
-        sizes = [len(part.lines) for part in passage.joined] or [len(records)]
-        parts = [(part.source, size, checksum_of(part)) for part, size in zip(passage.parts, sizes)]
         samples = samples_of(passage, records) if self.takes_samples else []
-        return RecordScores(records, parts, oov, words, samples)
+        return RecordScores(records, parts_of(passage, len(records)), oov, words, samples)
 
 
 def _by_field(models: ModelsByField[_Judge], passage: Passage) -> tuple[Any, int, int]:

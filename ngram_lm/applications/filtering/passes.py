@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import chain, groupby, islice, zip_longest
 from pathlib import Path
 from pickle import PicklingError
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ngram_lm.applications.filtering.choosing import Chooser
 from ngram_lm.applications.filtering.copying import Chosen
-from ngram_lm.applications.filtering.criteria import RecordScorer, RecordScores, checksum_of
+from ngram_lm.applications.filtering.criteria import RecordScores, checksum_of
 from ngram_lm.applications.filtering.score_log import ScoreLog
 from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.kernels import Bools
@@ -21,6 +21,16 @@ from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import read_rows
 from ngram_lm.text.reading.shards import map_files, remote_files
+
+
+class ScoresRecords(Protocol):
+    @property
+    def model_names(self) -> list[str]:
+        """By the numbers that the records have."""
+
+    def stream(
+        self, passages: Iterable[Passage], workspace: Workspace
+    ) -> Iterator[RecordScores]: ...
 
 
 class KeptRecords(NamedTuple):
@@ -75,7 +85,7 @@ class Passes:
 
     text: Any
     options: TextOptions
-    scorer: RecordScorer
+    scorer: ScoresRecords
     chooser: Chooser
     workspace: Workspace
     spool: Callable[[], Spool[Any]]

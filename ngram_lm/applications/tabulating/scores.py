@@ -71,8 +71,8 @@ class _ScoreRows(Tabulator):
         for path in paths if self.scoring.words else ():
             if id_format(path, self.options):
                 raise OptionError(
-                    f"--words shows written words, but {name_of(path)} holds token ids; give"
-                    " --tokens, or score the text"
+                    f"{option(words=True)} shows written words, but {name_of(path)} holds token"
+                    f" ids; give {option(tokens=True)}, or score the text"
                 )
 
 

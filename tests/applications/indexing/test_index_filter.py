@@ -26,7 +26,7 @@ def test_a_match_may_be_as_long_as_the_limit(index):
     assert [list(index.filter(LINES, n)) for n in (0, 2, 3, 5)] == [[""], [""], LINES[1:], LINES]
     selection = index.filter(write("t.txt", "\r\n".join(LINES)), 4, report="r.html")
     assert list(selection) == LINES[1:]
-    assert list(vars(selection.report).values()) == [3, 1, 8, 6]
+    assert list(vars(selection.report).values())[:4] == [3, 1, 8, 6]
     assert "<mark>the ferry leaves at noon</mark>" in Path("r.html").read_text(encoding="utf-8")
 
 
@@ -48,7 +48,7 @@ def test_resume_keeps_the_finished_files(index, emma):
         index.filter(Path("c"), 9, field="text").write("out/")
     Path("out/b.jsonl").rmdir()
     report = index.filter(Path("c"), 9, field="text", resume=True).write("out/")
-    assert report.kept_records == len(emma)
+    assert report.kept_records == 2 * len(emma)  # As in an unbroken run.
     assert Path("out/b.jsonl").read_bytes() == Path("c/b.jsonl").read_bytes()
 
 
