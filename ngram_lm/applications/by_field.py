@@ -92,7 +92,7 @@ class ModelsByField(Generic[_Prepared]):
         """For each value that has a model: which rows have it, and a passage of just their text."""
         content, rows_of = passage.parsed, dict[str, list[int]]()
         for row, value in enumerate(self._values_in(passage)):
-            if value in self._paths:
+            if value is not None:
                 rows_of.setdefault(value, []).append(row)
         texts: Any = content.split(b"\n") if isinstance(content, bytes) else content.rows()
         for value, rows in rows_of.items():
@@ -103,26 +103,27 @@ class ModelsByField(Generic[_Prepared]):
             part = replace(passage, content=content, original=[], joined=())
             yield value, self._opened(value), np.array(rows), part
 
-    def _values_in(self, passage: Passage) -> Iterator[str]:
+    def _values_in(self, passage: Passage) -> Iterator[str | None]:
+        """None for a record that is left out."""
         for part in passage.parts:
             in_folders = fields_in_folders(Path(part.source))
             for line, record in zip(part.lines, part.other_fields() if part.other_fields else ()):
                 try:
-                    value = str(named_value(self.field, in_folders | record))
-                    self._require_model(value)
+                    yield self._value_with_model(in_folders | record)
                 except InputError as problem:
-                    raise InputError(f"{part.source}, line {line}: {problem.args[0]}") from None
-                yield value
+                    if not self._options.skip_bad_records:
+                        raise InputError(
+                            f"{part.source}, line {line}: {problem.args[0]}. To leave out such"
+                            f" records, give {option(skip_bad_records=True)}"
+                        ) from None
+                    cause = problem.args[0].partition("; the fields found")[0]  # Those may vary.
+                    warn(f"{cause}, so such records are left out")
+                    yield None
 
-    def _require_model(self, value: str) -> None:
-        if value in self._paths:
-            return
-        problem = f"no model is named {self.pattern} for the {self.field} {value!r:.60}"
-        if not self._options.skip_bad_records:
-            raise InputError(
-                f"{problem}. To leave out such records, give {option(skip_bad_records=True)}"
-            )
-        warn(f"{problem}, so its records are left out")
+    def _value_with_model(self, record: dict[str, Any]) -> str:
+        if (value := named_value(self.field, record)) is None or str(value) not in self._paths:
+            raise InputError(f"no model is named {self.pattern} for the {self.field} {value!r:.60}")
+        return str(value)
 
     def _opened(self, value: str) -> _Prepared:
         with self._lock:

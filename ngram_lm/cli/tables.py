@@ -101,6 +101,7 @@ class TextTable(Table):
             import orjson  # It prints a whole array exactly, with `null` for what is not finite.
 
             text = orjson.dumps(np.ascontiguousarray(column), option=orjson.OPT_SERIALIZE_NUMPY)
+            text = text if self.style == "jsonl" else text.replace(b"null", b"")
             return Pieces.ending_in(b",", text[1:-1] + b"," * bool(len(column)))
         return column
 

@@ -17,10 +17,11 @@ from ngram_lm.text.writing.tables import Cells, TextColumn
 if TYPE_CHECKING:
     from ngram_lm.scoring.words import ScoredWords
 
-COLUMNS = {
-    "lines": ["log10_prob", "tokens", "oov", "perplexity"],
-    "tokens": ["position", "token", "log10_prob", "surprisal", "order", "oov"],
-    "words": ["position", "word", "start", "end", "log10_prob", "surprisal", "oov"],
+_LOG10_PROB = {"log10_prob": float, "surprisal": float}
+COLUMNS: dict[str, dict[str, type]] = {
+    "lines": {"log10_prob": float, "tokens": int, "oov": int, "perplexity": float},
+    "tokens": {"position": int, "token": str, **_LOG10_PROB, "order": int, "oov": bool},
+    "words": {"position": int, "word": str, "start": int, "end": int, **_LOG10_PROB, "oov": bool},
 }
 
 
@@ -39,6 +40,12 @@ def figures(
         columns.append(np.append(entropies, np.nan)[first_tokens])
     totals = scored.totals(np.array([len(scored.framed.tokens)], np.uint32))
     return Figures(records, columns, totals.oov.item(), totals.words.item())
+
+
+def no_figures(unit: str, entropy: bool) -> Figures:
+    """Columns without rows still have their types."""
+    rows, types = np.empty(0, np.int64), [*COLUMNS[unit].values(), *[float] * bool(entropy)]
+    return Figures(rows, [TextColumn(b"", rows) if x is str else np.empty(0, x) for x in types])
 
 
 def _of_lines(passage: Passage, scored: Scored, tokenizer: Tokenizer) -> _ScoredUnits:

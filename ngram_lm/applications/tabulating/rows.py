@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -83,8 +83,7 @@ class Tabulator(ABC):
         threads = 1 if is_live else workspace.threads
         workspace = Workspace(threads, workspace.progress and table.style != "aligned")
         passages = self._read(text if paths is None else paths, is_live)
-        # Taking the text refuses malformed records before their other fields are looked at.
-        first = [replace(each, content=each.parsed) for each in islice(passages, 1)]
+        first = _up_to_first_row(passages)
         rows, oov, words = _Rows(self, table, len(paths or ()) > 1, first), 0, 0
         for rendered, figures in self._measure(rows.render, chain(first, passages), workspace):
             table.write(rendered)
@@ -97,11 +96,30 @@ class Tabulator(ABC):
         warn_if_mostly_unknown(oov, words)
 
 
+def _up_to_first_row(passages: Iterator[Passage]) -> list[Passage]:
+    """An empty shard shows no fields. With no passage at all, the columns would have no types."""
+    first = []
+    for passage in passages:
+        # Taking the text refuses malformed records before their other fields are looked at.
+        first.append(replace(passage, content=passage.parsed))
+        if passage.lines:
+            break
+    return first or [Passage(b"", [])]
+
+
 def _with_text(passage: Passage) -> Passage:
     if not passage.other_fields:
         return passage
     parts, fields = list(map(_with_text, passage.joined)), partial(passage.other_fields, True)
     return replace(passage, other_fields=fields, joined=parts)
+
+
+def _texts(passage: Passage, rows: I64) -> Cells:
+    """Python's strings come as they were given, with their line breaks."""
+    given = passage.original if isinstance(passage.original, list) and not passage.ids else []
+    if given and all(isinstance(each, str) for each in given):
+        return Values(given, rows)
+    return TextColumn(passage.text, rows)
 
 
 class _Rows:
@@ -125,7 +143,7 @@ class _Rows:
         rows = figures.records
         columns = self._origins(passage, rows) + figures.columns
         if self.adds_text:
-            columns.append(TextColumn(passage.text, rows))
+            columns.append(_texts(passage, rows))
         if self.options.field is not None and self.table.style == "jsonl":
             return self.table.render(columns, FurtherFields(self._others(passage), rows)), figures
         if others := self._typed_columns(passage):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from ngram_lm.applications.tabulating.figures import COLUMNS, figures
+from ngram_lm.applications.tabulating.figures import COLUMNS, figures, no_figures
 from ngram_lm.applications.tabulating.rows import Figures, Tabulator
 from ngram_lm.errors import OptionError, option
 from ngram_lm.runtime.tasks.workspace import Workspace
@@ -20,7 +20,7 @@ from ngram_lm.text.reading.formats import id_format
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import PASSAGE_BYTES, Passage
 from ngram_lm.text.reading.reader import Text, read_rows
-from ngram_lm.text.writing.tables import Values, gathered
+from ngram_lm.text.writing.tables import gathered
 
 if TYPE_CHECKING:
     from ngram_lm.evaluation.explaining.page import ScorePage
@@ -63,7 +63,7 @@ class _ScoreRows(Tabulator):
             )
         self.scoring, self.names = (
             scoring,
-            COLUMNS[scoring.unit] + ["entropy"] * bool(scoring.entropy),
+            [*COLUMNS[scoring.unit], *["entropy"] * bool(scoring.entropy)],
         )
         self._size = PASSAGE_BYTES // (1 if scoring.unit == "lines" else 4)
 
@@ -154,7 +154,7 @@ class ScoresByField(_ScoreRows):
             found = scores.figures(own, scores.scorer(own))
             parts.append(found._replace(records=rows[found.records]))
         if not parts:
-            return Figures(np.empty(0, np.int64), [Values([])] * len(self.names))
+            return no_figures(self.scoring.unit, self.scoring.entropy)
         by_model, columns, oov, words = zip(*parts)
         order = np.argsort(records := np.concatenate(by_model), kind="stable")
         merged = [gathered(each, order) for each in zip(*columns)]

@@ -47,9 +47,9 @@ def _as_arrow(column: Cells) -> pa.Array:
     if isinstance(column, np.ndarray):
         return pa.array(column, pa.int64() if column.dtype.kind == "u" else None, from_pandas=True)
     values, rows = column.as_values() if isinstance(column, TextColumn) else column
-    array = (
-        values if isinstance(values, pa.Array) else pa.array(None if x == {} else x for x in values)
-    )
+    kind = pa.string() if isinstance(column, TextColumn) else None
+    cells = (None if x == {} else x for x in values)
+    array = values if isinstance(values, pa.Array) else pa.array(cells, kind)
     if str(array.type).endswith("_view"):  # Arrow cannot take from these.
         array = array.cast(plain_type(array.type))
     return array if rows is None else array.take(rows)

@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import accumulate
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+_LAST_EXACT_INTEGER = 2**53  # Of a float.
 
 
 class Values(NamedTuple):
@@ -93,9 +95,14 @@ def _as_array(column: Cells) -> NDArray[Any]:
 
 
 def _typed(column: NDArray[Any]) -> NDArray[Any]:
-    """Objects that are all numbers become numbers, with NaN for None."""
+    """Objects that are all numbers become numbers, with NaN for None, unless that changes one."""
     kinds = set(map(type, column)) if column.dtype == object else set()
     numbers = kinds - {type(None)}
     if not numbers or not all(issubclass(kind, Real) for kind in numbers):
+        return column
+    if len(kinds) == 1:
+        return np.array(column.tolist())
+    integers = (abs(int(x)) for x in column if isinstance(x, Integral))
+    if bool in kinds or max(integers, default=0) > _LAST_EXACT_INTEGER:
         return column
     return np.array(column.tolist(), None if kinds == numbers else float)

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from conftest import write
+from conftest import cli, expects, write
 from pytest import approx
 
 from ngram_lm import NgramError, information
@@ -132,3 +132,44 @@ def test_lines_get_a_table_with_their_text(tiny):
 def test_single_words_may_be_rows(austen):
     words = ["she", "was", "very", "happy", "to", "see", "him", "there", "again"]
     assert austen.score_table(words)["log10_prob"] == pytest.approx(austen.score_batch(words))
+
+
+def test_an_empty_first_shard_loses_no_field(austen):
+    table = pa.table({"text": ["she was"], "id": [7]})
+    (
+        Path("c").mkdir(),
+        pq.write_table(table[:0], "c/a.parquet"),
+        pq.write_table(table, "c/b.parquet"),
+    )
+    write("d/a.jsonl", "\n" * 2_000_000), write("d/b.jsonl", '{"text": "she was", "id": 7}')
+    for folder in "cd":
+        assert austen.score_table(folder, field="text")["id"].tolist() == [7]
+
+
+@pytest.mark.parametrize("model", [["t.nglm"], ["{}.nglm", "--model-field", "lang"]])
+def test_the_scores_of_an_empty_shard_have_their_types(tiny, model):
+    write("c/a.jsonl", ""), write("c/b.jsonl", '{"text": "a b", "lang": "t"}')
+    cli(
+        "score",
+        *model,
+        "c",
+        *["--field", "text", "--tokens", "--entropy", "--format", "parquet", "-o", "o/"],
+    )
+    assert pq.read_table("o")["token"].to_pylist() == ["a", "b", "</s>"]
+
+
+@expects("such records are left out")
+def test_records_without_the_model_field_can_be_skipped(tiny):
+    write("a.jsonl", '{"text": "a"}\n{"text": "a", "lang": null}\n{"text": "a", "lang": "t"}\n')
+    command = "score {}.nglm a.jsonl --field text --model-field lang --skip-bad-records"
+    assert [line[0] for line in cli(*command.split()).stdout.splitlines()[1:]] == ["3"]
+
+
+def test_other_fields_keep_their_values_beside_empty_cells(austen):
+    columns = {"text": ["a", "a"], "id": [2**60 + 1, None], "seen": [True, None]}
+    table = austen.score_table(columns, field="text")
+    assert (table["id"].tolist(), table["seen"][0] is True) == (columns["id"], True)
+
+
+def test_kept_text_has_its_line_breaks(austen):
+    assert austen.score_table(["she\nwas"], keep_text=True)["text"].tolist() == ["she\nwas"]
