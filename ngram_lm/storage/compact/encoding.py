@@ -10,10 +10,11 @@ from ngram_lm.runtime.kernels.instructions import bit_length
 from ngram_lm.storage.compact.bits import golomb_code, mask, write, zeroed
 from ngram_lm.storage.compact.shapes import (
     FLAG_GROUP,
+    SIZE_SHIFT,
+    Fields,
     Shape,
+    fields_of,
     packed_shape,
-    stored_bits,
-    unpacked_shape,
 )
 
 
@@ -31,9 +32,13 @@ class Coding(NamedTuple):
     """How an order's shapes are written."""
 
     shapes: I64
-    sizes: I64
+    measures: I64
     shift: int
     block_bits: int
+
+    @routine
+    def size(self, number: Any) -> Any:
+        return self.measures[number] >> SIZE_SHIFT
 
 
 class EncodedBlocks(NamedTuple):
@@ -66,7 +71,7 @@ def count_bits(numbers: U32, repeats: I64, coding: Coding) -> int:
     """Of records with these shapes and of their numbers, each so many times, or else once."""
     bits = 0
     for i, number in enumerate(numbers):
-        own = golomb_code(number, coding.shift)[1] + coding.sizes[number]
+        own = golomb_code(number, coding.shift)[1] + coding.size(number)
         bits += own * repeats[i] if len(repeats) else own
     return bits
 
@@ -88,48 +93,50 @@ def _write_blocks(
         first = block << coding.block_bits
         contexts = range(first, min(first + (1 << coding.block_bits), len(numbers)))
         for context in contexts:
-            at += coding.sizes[numbers[context]]
+            at += coding.size(numbers[context])
         positions[block] = start = at
         for context in contexts:
-            code, length = golomb_code(numbers[context], coding.shift)
+            number = numbers[context]
+            code, length = golomb_code(number, coding.shift)
             write(cells, at, code)
-            at, start = at + length, start - coding.sizes[numbers[context]]
-            shape = unpacked_shape(coding.shapes[numbers[context]])
-            _write_record(codes, context, shape, cells, start)
+            at, start = at + length, start - coding.size(number)
+            fields = fields_of(coding.shapes[number], coding.measures[number])
+            _write_record(codes, context, fields, cells, start)
 
 
 @routine
-def _write_record(codes: Codes, context: int, shape: Shape, cells: U64, start: Any) -> None:
+def _write_record(codes: Codes, context: int, fields: Fields, cells: U64, start: Any) -> None:
     first = np.int64(codes.starts[context] - codes.starts[0])
-    backoff = codes.backoffs[context] & mask(shape.scale_at())
-    scale = codes.scales[context] & mask(stored_bits(shape.scale_bits, shape.has_exact_widths()))
-    write(cells, start, backoff | scale << shape.scale_at())
-    write(cells, start + shape.correction_at(), codes.corrections[context])
-    _write_keys(codes.keys[first : first + shape.followers], shape, cells, start)
-    if shape.room:
-        _write_ratios(codes.ratios[first : first + shape.followers], shape, cells, start)
+    end = first + fields.shape.followers
+    backoff = codes.backoffs[context] & mask(fields.scale_at)
+    scale = codes.scales[context] & mask(fields.correction_at() - fields.scale_at)
+    write(cells, start, backoff | scale << fields.scale_at)
+    write(cells, start + fields.correction_at(), codes.corrections[context])
+    _write_keys(codes.keys[first:end], fields, cells, start)
+    if fields.shape.room:
+        _write_ratios(codes.ratios[first:end], fields, cells, start)
 
 
 @routine
-def _write_keys(keys: U32, shape: Shape, cells: U64, start: Any) -> None:
-    width, rank = shape.low_bits(), 0
+def _write_keys(keys: U32, fields: Fields, cells: U64, start: Any) -> None:
+    width, rank = fields.low_bits, 0
     for i, key in enumerate(keys):
-        write(cells, start + shape.keys_at() + i * width, key & mask(width))
-    for bucket in range(mask(shape.high_bits())):
+        write(cells, start + fields.keys_at() + i * width, key & mask(width))
+    for bucket in range(mask(fields.high_bits)):
         while rank < len(keys) and np.int64(keys[rank]) >> width <= bucket:
             rank += 1
-        write(cells, start + shape.buckets_at() + bucket * shape.count_bits(), rank)
+        write(cells, start + fields.buckets_at + bucket * fields.count_bits(), rank)
 
 
 @routine
-def _write_ratios(ratios: U32, shape: Shape, cells: U64, start: Any) -> None:
-    flagged, ratios_at = 0, start + shape.ratios_at()
+def _write_ratios(ratios: U32, fields: Fields, cells: U64, start: Any) -> None:
+    flagged, ratios_at, width = 0, start + fields.ratios_at(), fields.shape.ratio_bits
     for first in range(0, len(ratios), FLAG_GROUP):
-        flags, flags_at = np.int64(0), start + shape.flags_at(first // FLAG_GROUP)
+        flags, flags_at = np.int64(0), start + fields.flags_at(first // FLAG_GROUP)
         if first:
-            write(cells, flags_at - shape.count_bits(), flagged)
+            write(cells, flags_at - fields.count_bits(), flagged)
         for i, code in enumerate(ratios[first : first + FLAG_GROUP]):
-            write(cells, ratios_at + flagged * shape.ratio_bits, max(np.int64(code) - 1, 0))
+            write(cells, ratios_at + flagged * width, max(np.int64(code) - 1, 0))
             flags, flagged = flags | np.int64(code != 0) << i, flagged + (code != 0)
         write(cells, flags_at, flags)
 

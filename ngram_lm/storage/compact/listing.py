@@ -95,9 +95,9 @@ def _list_followers(
     if shorter != ABSENT:
         first = np.int64(below.starts[shorter])
         size = np.int64(below.starts[shorter + 1]) - first
-    for rank in range(record.shape.followers):
+    for rank in range(record.fields.shape.followers):
         key, bucket = record.key(rank, bucket)
-        if record.shape.form == BY_WORD:
+        if record.fields.shape.form == BY_WORD:
             found = search(below.words, first, 1, size, key) if size else -1
             word, suffix, lower = key, first + found if found >= 0 else ABSENT, 0.0
         elif key < size:

@@ -58,7 +58,7 @@ class CompactOrder(NamedTuple):
         self, context: RecordPlace, suffix: Any, word: Any, is_wanted: bool
     ) -> tuple[bool, Query]:
         record = self.own.record(context)
-        is_by_word = record.shape.form == BY_WORD
+        is_by_word = record.fields.shape.form == BY_WORD
         key = choose(is_by_word, word, suffix >> 32)
         record.prefetch_bucket(key)
         is_possible = is_wanted & (is_by_word | (suffix != 0)) & record.may_have(key)
@@ -104,7 +104,7 @@ class CompactOrder(NamedTuple):
 
     @routine
     def has_followers(self, node: Any) -> Any:
-        return self.above.record(self.as_context(node)[1]).shape.followers != 0
+        return self.above.record(self.as_context(node)[1]).fields.shape.followers != 0
 
 
 class CompactLookups(NamedTuple):
@@ -159,9 +159,9 @@ class CompactLookups(NamedTuple):
             place = self.records(lowest).place(_index(state[lowest - 2]))
             places[3 * lowest - 3], places[3 * lowest - 2], places[3 * lowest - 1] = place
             buckets[lowest - 1] = 0
-            if self.records(lowest).record(place).shape.form == BY_WORD:
+            if self.records(lowest).record(place).fields.shape.form == BY_WORD:
                 break
-        size = self.records(order).record(_place(places, order)).shape.followers
+        size = self.records(order).record(_place(places, order)).fields.shape.followers
         size = min(size, last_word + 1)
         for follower in range(size if size <= len(words) else 0):
             key = follower

@@ -221,8 +221,8 @@ def _code(
 def _best_coding(shapes: KeyTally, block_bits: int) -> tuple[Coding, int]:
     """With the bits that all the blocks then take."""
     numbers, counts = np.arange(len(shapes.keys), dtype=np.uint32), shapes.counts.astype(np.int64)
-    sizes = measured(shapes.keys)
-    codings = (Coding(shapes.keys, sizes, shift, block_bits) for shift in range(LARGEST_SHIFT + 1))
+    measures = measured(shapes.keys)
+    codings = (Coding(shapes.keys, measures, x, block_bits) for x in range(LARGEST_SHIFT + 1))
     return min(((x, count_bits(numbers, counts, x)) for x in codings), key=lambda pair: pair[1])
 
 

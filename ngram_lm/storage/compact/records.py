@@ -16,13 +16,13 @@ from ngram_lm.runtime.kernels.instructions import bit_count, choose
 from ngram_lm.storage.compact.bits import WIDEST, golomb_number, mask, peek, prefetch_bit, read
 from ngram_lm.storage.compact.shapes import (
     ADDED,
-    CORRECTION_BITS,
     CORRECTION_STEP,
     FLAG_GROUP,
     FOLLOWERS,
-    Shape,
-    stored_bits,
-    unpacked_shape,
+    SIZE_SHIFT,
+    Fields,
+    fields_of,
+    flag_group,
 )
 
 _STEPS, _WIDEST_GAP = 256, 7
@@ -47,11 +47,6 @@ def _log10_sum(log10_value: float, backed_off: float) -> float:
     return max(log10_value, backed_off) + low + (steps - step) * (high - low)
 
 
-@routine
-def _group_of(rank: Any) -> Any:
-    return np.int64(np.uint64(rank) // np.uint64(FLAG_GROUP))
-
-
 class RecordPlace(NamedTuple):
     """Where a context's record is."""
 
@@ -63,81 +58,81 @@ class RecordPlace(NamedTuple):
 class Record(NamedTuple):
     data: U8
     start: int
-    shape: Shape
+    fields: Fields
 
     @routine
-    def code(self, offset: Any, width: Any) -> Any:
-        stored = stored_bits(width, self.shape.has_exact_widths())
+    def code(self, offset: Any, end: Any, width: Any) -> Any:
+        """A top bit for which there is no room is 1."""
+        stored = end - offset
         return read(self.data, self.start + offset, stored) | (width - stored) << stored
 
     @routine
     def log10_correction(self) -> float:
-        width = self.shape.has_correction * CORRECTION_BITS
-        return read(self.data, self.start + self.shape.correction_at(), width) * -CORRECTION_STEP
+        at = self.fields.correction_at()
+        return read(self.data, self.start + at, self.fields.buckets_at - at) * -CORRECTION_STEP
 
     @routine
     def bucket(self, number: Any) -> tuple[Any, Any]:
         """The ranks at which it starts and ends."""
-        shape, width = self.shape, self.shape.count_bits()
-        at = self.start + shape.buckets_at() + number * width
+        fields, width = self.fields, self.fields.count_bits()
+        at = self.start + fields.buckets_at + number * width
         start = choose(number != 0, read(self.data, at - width, width), 0)
-        end = min(read(self.data, at, width), shape.followers)
-        return start, choose(number < mask(shape.high_bits()), end, shape.followers)
+        end = min(read(self.data, at, width), fields.shape.followers)
+        return start, choose(number < mask(fields.high_bits), end, fields.shape.followers)
 
     @routine
-    def low_key(self, rank: Any) -> Any:
-        width = self.shape.low_bits()
-        return read(self.data, self.start + self.shape.keys_at() + rank * width, width)
+    def key_at(self, rank: Any) -> Any:
+        return self.start + self.fields.keys_at() + rank * self.fields.low_bits
 
     @routine
     def may_have(self, key: Any) -> Any:
-        number = (key >> self.shape.low_bits()) - self.shape.first_bucket()
-        return (number >> self.shape.high_bits() == 0) & (self.shape.followers != 0)
+        number = (key >> self.fields.low_bits) - self.fields.first_bucket
+        return (number >> self.fields.high_bits == 0) & (self.fields.shape.followers != 0)
 
     @routine
     def prefetch_bucket(self, key: Any) -> None:
-        offset = (key >> self.shape.low_bits()) * self.shape.count_bits()
-        prefetch_bit(self.data, self.start + self.shape.buckets_at() + offset)
+        offset = (key >> self.fields.low_bits) * self.fields.count_bits()
+        prefetch_bit(self.data, self.start + self.fields.buckets_at + offset)
 
     @routine
     def prefetch_keys(self, key: Any) -> None:
-        if self.shape.high_bits():
-            width, at = self.shape.low_bits(), self.start + self.shape.keys_at()
-            for rank in self.bucket(key >> width):
-                prefetch_bit(self.data, at + rank * width)
+        if self.fields.high_bits:
+            for rank in self.bucket(key >> self.fields.low_bits):
+                prefetch_bit(self.data, self.key_at(rank))
 
     @routine
     def search(self, key: Any) -> tuple[Any, Any]:
         """For a key that it may have: whether it does, and the follower's rank."""
-        width = self.shape.low_bits()
-        rank, end = self.bucket((key >> width) - self.shape.first_bucket())
-        low, size = key & mask(width), end - rank
+        width = self.fields.low_bits
+        rank, end = self.bucket((key >> width) - self.fields.first_bucket)
+        low, size, at = key & mask(width), end - rank, self.key_at(rank)
         while size > 1:
             half = size >> 1
-            rank, size = choose(self.low_key(rank + half) <= low, rank + half, rank), size - half
-        return (size == 1) & (self.low_key(rank) == low), rank
+            is_later = read(self.data, at + half * width, width) <= low
+            rank, at = choose(is_later, rank + half, rank), choose(is_later, at + half * width, at)
+            size -= half
+        return (size == 1) & (read(self.data, at, width) == low), rank
 
     @routine
     def key(self, rank: Any, number: Any) -> tuple[Any, Any]:
         """A follower's key and the number of its bucket, which is sought from `number` on."""
-        while number < mask(self.shape.high_bits()) and self.bucket(number)[1] <= rank:
+        while number < mask(self.fields.high_bits) and self.bucket(number)[1] <= rank:
             number += 1
-        high = number + self.shape.first_bucket()
-        return high << self.shape.low_bits() | self.low_key(rank), number
+        high, width = number + self.fields.first_bucket, self.fields.low_bits
+        return high << width | read(self.data, self.key_at(rank), width), number
 
     @routine
     def prefetch_flag(self, rank: Any) -> None:
-        prefetch_bit(self.data, self.start + self.shape.flags_at(_group_of(rank)))
+        prefetch_bit(self.data, self.start + self.fields.flags_at(flag_group(rank)))
 
     @routine
     def ratio_at(self, rank: Any) -> Any:
         """The position of a follower's ratio's code, or 0 if that code is 0."""
-        shape, group = self.shape, _group_of(rank)
-        own = rank - group * FLAG_GROUP
-        at, width = self.start + shape.flags_at(group), shape.count_bits()
-        flags = peek(self.data, at)
+        fields, shape, group = self.fields, self.fields.shape, flag_group(rank)
+        at, width = self.start + fields.flags_at(group), fields.count_bits()
+        flags, own = peek(self.data, at), rank - group * FLAG_GROUP
         earlier = choose(group != 0, read(self.data, at - width, width), 0)
-        offset = shape.ratios_at() + (earlier + bit_count(flags & mask(own))) * shape.ratio_bits
+        offset = fields.ratios_at() + (earlier + bit_count(flags & mask(own))) * shape.ratio_bits
         return choose((flags >> own & 1) & (shape.room != 0), self.start + offset, 0)
 
 
@@ -170,7 +165,7 @@ class Extent(NamedTuple):
 class Books(NamedTuple):
     """The tables of all orders."""
 
-    shapes: I64  # Pairs: a packed shape, and the bits of such a record.
+    shapes: I64  # Pairs: a packed shape, and its measures.
     log10_followers: F32  # For each shape, what its scale is divided by.
     values: F32  # For each code of a back-off weight, a scale or a ratio.
     log10_rests: F32  # For each code of a back-off weight, what an added scale is multiplied by.
@@ -222,7 +217,7 @@ class Records(NamedTuple):
                 bits, limit = peek(self.data, code), code + WIDEST
                 number, length = golomb_number(bits, shift)
             shape, first = np.int64(self.extent.shapes.at(number)), after
-            start -= self.books.shapes[np.uint64(2 * shape + 1)]
+            start -= self.books.shapes[np.uint64(2 * shape + 1)] >> SIZE_SHIFT
             after += self.books.shapes[np.uint64(2 * shape)] & FOLLOWERS
             bits, code, contexts = bits >> length, code + length, contexts - 1
             if not contexts:
@@ -234,12 +229,13 @@ class Records(NamedTuple):
 
     @routine
     def record(self, place: RecordPlace) -> Record:
-        shape = unpacked_shape(self.books.shapes[np.uint64(2 * place.shape)])
-        return Record(self.data, place.start, shape)
+        shapes, cell = self.books.shapes, np.uint64(2 * place.shape)
+        return Record(self.data, place.start, fields_of(shapes[cell], shapes[cell + np.uint64(1)]))
 
     @routine
     def backoff_entry(self, record: Record) -> Any:
-        return self.extent.backoffs.at(record.code(0, record.shape.backoff_bits))
+        fields = record.fields
+        return self.extent.backoffs.at(record.code(0, fields.scale_at, fields.shape.backoff_bits))
 
     @routine
     def log10_backoff(self, place: RecordPlace) -> float:
@@ -249,11 +245,13 @@ class Records(NamedTuple):
     def log10_prob(self, place: RecordPlace, ratio_at: Any, backed_off: float) -> float:
         """p(w|h) for one follower, given b(h) p(w|h')."""
         books, record = self.books, self.record(place)
-        scale = self.extent.scales.at(record.code(record.shape.scale_at(), record.shape.scale_bits))
-        total = np.float64(books.values[scale]) - books.log10_followers[np.uint64(place.shape)]
-        code = choose(ratio_at != 0, 1 + read(self.data, ratio_at, record.shape.ratio_bits), 0)
+        fields, shape = record.fields, record.fields.shape
+        scale = record.code(fields.scale_at, fields.correction_at(), shape.scale_bits)
+        total = np.float64(books.values[self.extent.scales.at(scale)])
+        total -= books.log10_followers[np.uint64(place.shape)]
+        code = choose(ratio_at != 0, 1 + read(self.data, ratio_at, shape.ratio_bits), 0)
         ratio = books.values[self.extent.ratios.at(code)]
-        if record.shape.form != ADDED:
+        if shape.form != ADDED:
             return min(total + ratio, 0.0)
         added = total + books.log10_rests[self.backoff_entry(record)] + ratio
         return min(_log10_sum(added, backed_off + record.log10_correction()), 0.0)

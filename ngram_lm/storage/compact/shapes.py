@@ -29,6 +29,7 @@ FOLLOWERS = (1 << 31) - 1  # The bits of a packed shape that count them.
 _FEW = 4  # Followers. Contexts with more get rounded widths, to keep the number of shapes low.
 _BUCKET_BITS = 3  # A bucket has 4 to 8 keys on average.
 _MANTISSA = 2  # Bits.
+SIZE_SHIFT = 23  # Where a shape's measures have the bits of a whole record.
 
 
 class Shape(NamedTuple):
@@ -41,63 +42,44 @@ class Shape(NamedTuple):
     form: int
     has_correction: int
 
-    @routine
-    def has_exact_widths(self) -> Any:
-        """If so, the top bits of the scale's and back-off's codes are 1, and are left out."""
-        return self.followers <= _FEW
 
-    @routine
-    def scale_at(self) -> Any:
-        """Like the other offsets, in bits from the start of the record."""
-        return stored_bits(self.backoff_bits, self.has_exact_widths())
+class Fields(NamedTuple):
+    """Where the fields of a shape's records are, in bits from the start of a record."""
+
+    shape: Shape
+    scale_at: int
+    buckets_at: int
+    high_bits: int  # Of a key. They are the number of its bucket.
+    low_bits: int
+    first_bucket: int  # The high bits of the first bucket's keys.
 
     @routine
     def correction_at(self) -> Any:
-        return self.scale_at() + stored_bits(self.scale_bits, self.has_exact_widths())
-
-    @routine
-    def buckets_at(self) -> Any:
-        return self.correction_at() + self.has_correction * CORRECTION_BITS
+        return self.buckets_at - self.shape.has_correction * CORRECTION_BITS
 
     @routine
     def count_bits(self) -> Any:
-        return bit_length(self.followers)
-
-    @routine
-    def high_bits(self) -> Any:
-        return max(min(self.count_bits() - _BUCKET_BITS, self.key_bits), 0)
-
-    @routine
-    def low_bits(self) -> Any:
-        return stored_bits(self.key_bits - self.high_bits(), self.followers == 1)
-
-    @routine
-    def first_bucket(self) -> Any:
-        """The high bits of the first bucket's keys. A lone key's top bit is 1, and is left out."""
-        return (self.followers == 1) & (self.key_bits > 0)
+        return bit_length(self.shape.followers)
 
     @routine
     def keys_at(self) -> Any:
-        return self.buckets_at() + mask(self.high_bits()) * self.count_bits()
+        return self.buckets_at + mask(self.high_bits) * self.count_bits()
 
     @routine
     def flags_at(self, group: Any) -> Any:
-        first = self.keys_at() + self.followers * self.low_bits()
+        first = self.keys_at() + self.shape.followers * self.low_bits
         return first + group * (FLAG_GROUP + self.count_bits())
 
     @routine
     def ratios_at(self) -> Any:
-        counts = max(self.followers - 1, 0) // FLAG_GROUP * self.count_bits()
-        return self.flags_at(0) + choose(self.room != 0, self.followers + counts, 0)
-
-    @routine
-    def size(self) -> Any:
-        return self.ratios_at() + self.room * self.ratio_bits
+        """If there is room for any."""
+        counts = flag_group(self.shape.followers - 1) * self.count_bits()
+        return self.flags_at(0) + self.shape.followers + counts
 
 
 @routine
-def stored_bits(width: Any, is_exact: Any) -> Any:
-    return max(width - is_exact, 0)
+def flag_group(rank: Any) -> Any:
+    return np.int64(np.uint32(rank) // np.uint32(FLAG_GROUP))
 
 
 @routine
@@ -105,7 +87,7 @@ def packed_shape(needed: Shape) -> Any:
     """A shape that has at least the room and the widths that are needed, as one number."""
     exponent = max(bit_length(needed.room) - _MANTISSA - 1, 0)
     room = (exponent << _MANTISSA) + (needed.room + mask(exponent) >> exponent)
-    spare = choose(needed.has_exact_widths(), 0, 3)
+    spare = choose(needed.followers <= _FEW, 0, 3)
     scale_bits, backoff_bits = needed.scale_bits | spare, needed.backoff_bits | spare
     widths = needed.key_bits | needed.ratio_bits << 5 | scale_bits << 10 | backoff_bits << 15
     kind = needed.form | needed.has_correction << 2
@@ -128,14 +110,32 @@ def unpacked_shape(packed: Any) -> Shape:
     )
 
 
+@routine
+def fields_of(packed: Any, measures: Any) -> Fields:
+    widths = measures >> 12 & 31, measures >> 17 & 31, measures >> 22 & 1
+    return Fields(unpacked_shape(packed), measures & 31, measures >> 5 & 127, *widths)
+
+
 def measured(shapes: I64) -> I64:
-    """The bits of a record of each shape."""
-    sizes = np.empty_like(shapes)
-    _measure(shapes, sizes)
-    return sizes
+    """One more number for each shape, with what a search would else work out at each stage."""
+    measures = np.empty_like(shapes)
+    _measure(shapes, measures)
+    return measures
 
 
 @kernel
-def _measure(shapes: I64, sizes: Out[I64]) -> None:
+def _measure(shapes: I64, measures: Out[I64]) -> None:
+    """Where a width is exact, the top bit is 1 and is left out. So it is with a lone key."""
     for i in range(len(shapes)):
-        sizes[i] = unpacked_shape(shapes[i]).size()
+        shape = unpacked_shape(shapes[i])
+        is_exact = shape.followers <= _FEW
+        scale_at = max(shape.backoff_bits - is_exact, 0)
+        correction_at = scale_at + max(shape.scale_bits - is_exact, 0)
+        buckets_at = correction_at + shape.has_correction * CORRECTION_BITS
+        high = max(min(bit_length(shape.followers) - _BUCKET_BITS, shape.key_bits), 0)
+        is_lone = (shape.followers == 1) & (shape.key_bits > 0)
+        own = scale_at | buckets_at << 5 | high << 12 | shape.key_bits - high - is_lone << 17
+        fields = fields_of(shapes[i], own)
+        with_ratios = fields.ratios_at() + shape.room * shape.ratio_bits
+        size = with_ratios if shape.room else fields.flags_at(0)
+        measures[i] = own | is_lone << 22 | size << SIZE_SHIFT

@@ -16,7 +16,13 @@ import ngram_lm
 from ngram_lm import NgramError
 from ngram_lm.runtime.kernels import I64, Out, kernel
 from ngram_lm.storage.compact.bits import LARGEST_SHIFT, golomb_code, golomb_number
-from ngram_lm.storage.compact.shapes import Shape, measured, packed_shape, unpacked_shape
+from ngram_lm.storage.compact.shapes import (
+    SIZE_SHIFT,
+    Shape,
+    measured,
+    packed_shape,
+    unpacked_shape,
+)
 
 # Of the first 60 lines of `emma`, at order 4. It is of version 3, so its tables are not deflated.
 SAVED = Path(__file__).with_name("saved.nglm")
@@ -59,7 +65,7 @@ def test_golomb_codes_are_read_back_whatever_follows_them():
 )
 def test_the_size_of_a_record(needed, stored, bits):
     fields = np.empty(8, np.int64)
-    assert measured(np.array([_through_packing(needed, fields)])).tolist() == [bits]
+    assert measured(np.array([_through_packing(needed, fields)]))[0] >> SIZE_SHIFT == bits
     assert Shape(*fields) == stored
 
 
