@@ -4,7 +4,8 @@ In a file, each part is a section with the bytes of its own file, which may be o
 """
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import zip_longest
 from typing import Any
@@ -42,12 +43,7 @@ class MixtureStorage(Storage):
     def of(cls, parts: Sequence[Storage], weights: F64, tokenizer: Tokenizer) -> "MixtureStorage":
         description = _described([part.description for part in parts], weights, tokenizer)
         mixture = cls(parts, weights, description)
-        watched = [part.origin.is_overwritten for part in parts if part.origin.is_overwritten]
-        mixture.origin = Origin(
-            partial(cls.of, parts, weights, tokenizer),
-            "the mixture",
-            is_overwritten=lambda: any(is_overwritten() for is_overwritten in watched),
-        )
+        mixture.origin = Origin(partial(cls.of, parts, weights, tokenizer), "the mixture")
         return mixture
 
     @classmethod
@@ -73,6 +69,13 @@ class MixtureStorage(Storage):
     @cached_property
     def data(self) -> U8:  # type: ignore[override]
         return in_memory(self.packed([part.data for part in self.parts]), Workspace())
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        with ExitStack() as checks:
+            for part in self.parts:
+                checks.enter_context(part.unchanged())
+            yield
 
     def packed(self, parts: list[U8]) -> Packed:
         """From the bytes of each part."""

@@ -156,7 +156,8 @@ def test_models_that_split_sentences_differently_are_paired_by_line(emma, persua
         ({"models": ["t.nglm"]}, "test="),
         ({"models": ["t.nglm"], "test": "t.txt", "min_count": 2}, "min_count= is for training"),
         ({"models": ["t.nglm"], "test": "t.txt", "sizes": 1}, "sizes= is for training"),
-        ({"models": ["t.nglm"], "test": "t.txt", "report": "t.nglm"}, "also an input"),
+        ({"models": ["t.nglm"], "test": "t.txt", "report": "t.nglm"}, "ends in .html"),
+        ({"models": ["t.nglm"], "test": "t.html", "report": "t.html"}, "also an input"),
         ({"models": ["t.nglm"], "test": [""]}, "no words"),
         ({"models": ["t.nglm"], "test": "t.txt", "bos": False}, "bos=False is for training"),
         ({"models": {"a": 3}, "test": "t.txt"}, "must be a Model"),
@@ -168,6 +169,7 @@ def test_models_that_split_sentences_differently_are_paired_by_line(emma, persua
     ],
 )
 def test_refusals(tiny, options, message):
+    write("t.html", "a b\n")
     with pytest.raises(ngram_lm.NgramError, match=message):
         ngram_lm.compare(**options)
 

@@ -49,6 +49,7 @@ def query(peers, model, lines):
     return [float(line.split()[1]) for line in done.stdout.splitlines() if line.startswith("Total")]
 
 
+@expects("also occur in the training text")
 def test_penn_treebank(peers):
     texts = (peers / f"text/ptb-{split}.txt" for split in ("train", "test"))
     for result in ngram_lm.compare(*texts, orders=[3, 5], smoothing=PENN_TREEBANK):
@@ -82,7 +83,7 @@ def test_kenlm_loads_what_we_mix_prune_and_convert(peers, foreign, austen, persu
     short = ngram_lm.train(["she was"], 6)
     gaps = ngram_lm.load(foreign / "kaldi/missing_backoffs.arpa")
     for model in (
-        ngram_lm.mix([austen, other], [0.5, 0.5]),
+        ngram_lm.mix([austen, other], [0.5, 0.5], merge=True),
         other.prune(1e-6),
         austen.prune(1),
         short,
