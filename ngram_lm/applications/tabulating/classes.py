@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ngram_lm.applications.tabulating.rows import Figures, Tabulator
-from ngram_lm.errors import OptionError, no_warnings, warn
+from ngram_lm.errors import InputError, OptionError, no_warnings, warn
 from ngram_lm.evaluation.result import ignored_by, in_words
 from ngram_lm.runtime.arrays.logarithms import BITS_PER_LOG10
 from ngram_lm.runtime.tasks.workspace import Workspace
@@ -62,7 +62,13 @@ class Classifier(Tabulator):
 
     def _figures(self, passage: Passage) -> Figures:
         """Of equally likely models, the first is the best. A row with no words has no figures."""
-        spans = {x: passage.spans(x) for x in {each.settings.tokenizer for each in self._scorers}}
+        tokenizers = {each.settings.tokenizer for each in self._scorers}
+        if passage.has_token_ids and len({each.file for each in tokenizers}) > 1:
+            raise InputError(
+                f"{passage.source} holds token ids, which mean other pieces to each of the models'"
+                " tokenizers; classify the text"
+            )
+        spans = {each: passage.spans(each) for each in tokenizers}
         with no_warnings():  # Text in another language is no sign of wrong text options.
             totals = [each.score(spans[each.settings.tokenizer]).totals() for each in self._scorers]
         has_words = np.all([each.words for each in totals], axis=0)

@@ -12,13 +12,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ngram_lm.errors import InputError, OptionError
+from ngram_lm.errors import InputError, OptionError, option
 from ngram_lm.text.reading import files
 from ngram_lm.text.reading.inputs import read_files
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import PASSAGE_BYTES as PASSAGE_BYTES
 from ngram_lm.text.reading.passage import Passage, as_rows, encode_lines, with_ids
-from ngram_lm.text.reading.records import BadRecords
+from ngram_lm.text.reading.records import BadRecords, none_if_missing
 from ngram_lm.text.spans import ENDING, PADDING, SEPARATORS, count_tokens_and_separators
 from ngram_lm.text.token_ids import TokenIds, are_ids, as_array, as_ids
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
@@ -224,7 +224,9 @@ def _join_tokens(batch: list[Any]) -> bytes:
     try:
         text, sizes = encode_lines(map(" ".join, batch)), list(map(len, batch))
     except TypeError:
-        raise InputError(_NO_SENTENCE) from None
+        has_gaps = any(none_if_missing(each) is None for each in batch)
+        fix = f"; for a column with empty cells, give its table and {option(field='NAME')}"
+        raise InputError(_NO_SENTENCE + fix * has_gaps) from None
     # Joining puts one separator after each token, and one for each empty sentence.
     if count_tokens_and_separators(text) != (sum(sizes), sum(sizes) + sizes.count(0)):
         separators = set(SEPARATORS.decode())

@@ -15,11 +15,12 @@ _PHONE = (
     r"|[^\W\d]{1,5}(?=\d|_[BEIS]$))\d?(?:_[BEIS])?"  # Stress or tone, and the place in the word.
 )
 NUMBER = r"[-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
+NUMBER_CELLS = rf"(?:[\t,;]{NUMBER})+"
 
 
 class WordListKind(Enum):
     WORDS = auto()  # One on each line.
-    PHRASES_AND_COUNTS = auto()  # With tabs or commas before the numbers.
+    PHRASES_AND_COUNTS = auto()  # In the cells of a table.
     WORDS_AND_NUMBERS = auto()
     COUNTS_AND_WORDS = auto()
     LEXICON = auto()
@@ -39,7 +40,8 @@ def word_list_format(start: bytes, lines: list[str], name: str) -> WordListKind 
     if kind := _evident_format(list(map(str.strip, lines)), rows):
         return kind
     odd = [row for row in rows if len(row) != 2 or not re.fullmatch(NUMBER, row[1])]
-    if odd and (10 * len(odd) <= len(rows) or rows[0] == ["<eps>", "0"]):
+    has_cells = 2 * sum(bool(re.search(rf"\t{NUMBER}\s*$", line)) for line in lines) >= len(rows)
+    if odd and (has_cells or 10 * len(odd) <= len(rows) or rows[0] == ["<eps>", "0"]):
         raise InputError(
             f"{name} looks like a table with a word and a number on each line, but it has the line"
             f" {' '.join(odd[0])[:80]!r}; correct that line, or give {option('vocab_format')}"
@@ -54,8 +56,7 @@ def word_list_format(start: bytes, lines: list[str], name: str) -> WordListKind 
 
 
 def _evident_format(lines: list[str], rows: Rows) -> WordListKind | None:
-    counted = rf"[^\t]+?(?:[\t,]{NUMBER})+"
-    if known.all_match(counted, lines) and re.search(LETTER, "".join(lines)):
+    if known.all_match(rf"[^\t]+?{NUMBER_CELLS}", lines) and re.search(LETTER, "".join(lines)):
         return WordListKind.PHRASES_AND_COUNTS
     if max(map(len, rows)) == 1:
         return WordListKind.WORDS

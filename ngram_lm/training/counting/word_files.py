@@ -7,13 +7,18 @@ from typing import NamedTuple
 
 from ngram_lm.errors import notice, option, warn
 from ngram_lm.text.reading.passage import Passage, encode_lines
-from ngram_lm.text.reading.word_lists import NUMBER, WordListKind, is_pronounced, word_list_format
+from ngram_lm.text.reading.word_lists import (
+    NUMBER_CELLS,
+    WordListKind,
+    is_pronounced,
+    word_list_format,
+)
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 
 _FIELD = re.compile(r"[^\0\t-\r ]+")
 # CMUdict's comments, old and new. In "# 17" the sign is a word, and in "#0" part of one.
 _COMMENT = re.compile(r"\s*(;;;\S|(;;;?|#+)\s+(?![-.\d]+\s*$)\S)")
-_HEADER = re.compile(r"(?i)\A(ngram|word|token)[\t,](count|freq|frequency|id)\n")
+_HEADER = re.compile(r"(?i)\A(ngram|word|token)[\t,;](count|freq|frequency|id)\n")
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")  # word(2) is the second pronunciation of word.
 _FST_SYMBOL = re.compile(r"<eps(ilon)?>|#\d+")  # No word, and Kaldi's disambiguation symbols.
 _SPECIAL = {"<unk>", "<UNK>", "<s>", "</s>"}
@@ -56,7 +61,7 @@ def words_only(passages: Iterator[Passage], tokenizer: Tokenizer, form: str | No
 
     entries = filter(is_listed, chain.from_iterable(map(_lines, passages)))
     if kind is WordListKind.PHRASES_AND_COUNTS:
-        words = [re.sub(rf"(?:[\t,]{NUMBER})+\s*$", "", line) for line in entries]
+        words = [re.sub(rf"{NUMBER_CELLS}\s*$", "", line) for line in entries]
     else:
         words = [_FIELD.findall(line)[-(kind is WordListKind.COUNTS_AND_WORDS)] for line in entries]
     if is_lexicon:

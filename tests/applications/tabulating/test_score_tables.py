@@ -173,3 +173,8 @@ def test_other_fields_keep_their_values_beside_empty_cells(austen):
 
 def test_kept_text_has_its_line_breaks(austen):
     assert austen.score_table(["she\nwas"], keep_text=True)["text"].tolist() == ["she\nwas"]
+
+
+def test_a_column_with_empty_cells_is_told_to_bring_its_table(austen):
+    with pytest.raises(NgramError, match=r"empty cells.*field="):
+        austen.score_table(pd.Series(["she was", None]))

@@ -199,3 +199,9 @@ def test_ids_are_refused_before_anything_is_written(tiny, options):
     done = cli("score", "t.nglm", *options.split(), status=1 if "jsonl" in options else 2)
     assert "token ids" in done.stderr
     assert (done.stdout, set(Path().iterdir())) == ("", before)
+
+
+def test_classify_takes_ids_only_if_they_mean_the_same_to_every_model(model, tiny):
+    assert set(ngram_lm.classify({"a": model, "b": model}, ROWS)["best"]) == {"a"}
+    with pytest.raises(NgramError, match="mean other pieces"):
+        ngram_lm.classify({"a": model, "b": tiny}, ROWS)

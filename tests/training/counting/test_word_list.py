@@ -154,3 +154,15 @@ def test_a_list_of_which_no_word_occurs_is_refused(vocab, cause):
 def test_a_list_that_misses_most_of_the_corpus_gets_a_warning():
     with pytest.warns(ngram_lm.NgramWarning, match="75% of the corpus"):
         ngram_lm.count(["I go and stop"], vocab=["I", "GO", "AND", "STOP"])
+
+
+@expects(FEW_COUNTS)
+def test_a_table_of_words_may_have_semicolons():
+    words = write("v.csv", "word;count\nthe;120\nferry;24\n")
+    assert set(list(ngram_lm.train(["the tea"], 1, vocab=words).vocabulary)[3:]) == {"the", "ferry"}
+
+
+@pytest.mark.parametrize("odd", ["My word list", "tea\t"])
+def test_an_odd_line_does_not_make_words_of_a_short_tables_numbers(odd):
+    with pytest.raises(ngram_lm.NgramError, match="correct that line"):
+        ngram_lm.train(["the tea"], 1, vocab=write("v.tsv", f"{odd}\nthe\t120\nferry\t24\n"))
