@@ -128,7 +128,8 @@ _TEXT_SIGNATURES = (
 _SHAPES = (
     LineShape(CONLLU, r"#.*|[\d.-]+(?:\t[^\t]*){5}\t(?:\d+|_)(?:\t[^\t]*){3}", 1,
           lambda lines: any("\t_" in line and line[0] != "#" for line in lines)),
-    LineShape(_COUNTS, r"[^\t]+(?:\t *\d[\d,]*)+", 1),  # As `count -o` and Google Books have them.
+    # As `count -o` and Google Books have them.
+    LineShape(_COUNTS, r"[^\t]+\t *\d[\d,]*(?:\t *\d[\d,]*)*", 1),
     LineShape(_COUNTS, r"(?:\S+ *|(?:\S+ ){1,5}\S+)[ ,]\d+", 2, columns.end_in_counts),
     LineShape(_COUNTS_FIRST, r" *\d+(?: .+)?", 2, columns.are_padded),
     LineShape(_COUNTS_FIRST, r"\d+ .+", 5, columns.start_with_numbers),
