@@ -61,7 +61,7 @@ def saved(documents, name):
     return sheet.getvalue()
 
 
-@expects(FEW_COUNTS, "between their words")
+@expects(FEW_COUNTS, "between their words", "out of vocabulary", "many unknown words")
 @given(
     st.lists(st.lists(st.sampled_from([x for x in FRAGMENTS if x != "\0"])).map("".join)),
     st.sampled_from(["a.txt", "a.jsonl", "a.csv", "a.tsv"]),

@@ -5,6 +5,7 @@ import pickle
 import re
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -125,7 +126,9 @@ def encode(file):
         return sentencepiece.SentencePieceProcessor(str(file)).encode_as_pieces
     library = tokenizers.Tokenizer.from_file(str(file))
     if not hasattr(library, "compile"):
-        return lambda text: library.encode(text, add_special_tokens=False).tokens
+        # Its `tokens` would also show the spaces that an added token swallows.
+        encode = partial(library.encode, add_special_tokens=False)
+        return lambda text: list(map(library.id_to_token, encode(text).ids))
     compiled = library.compile()
     return lambda text: compiled.tokenize(text, add_special_tokens=False)
 
