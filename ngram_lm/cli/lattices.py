@@ -1,6 +1,7 @@
 """The commands that choose among the readings of a text: disambiguate and segment."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -26,7 +27,7 @@ def _blocks(
     from ngram_lm.text.reading.reader import read_rows
 
     given = {name: options[name] for name in options if name in TextKeywords.__annotations__}
-    reading = TextOptions(**given | {"keep_empty_lines": True})
+    reading = replace(TextOptions(**given), keep_empty_lines=True)
     for passage in read_rows(text, reading, _PASSAGE_BYTES, eager=True):
         lines = passage.written(model.tokenizer).decode().replace("\r", " ")
         yield _LineBatch(lines, passage.ids or [""] * lines.count("\n"))

@@ -116,7 +116,7 @@ class Objective(NamedTuple):
     @routine
     def may_end(self, row: Prefix) -> bool:
         return (
-            not self.is_closed or row.cells[NODE] == ROOT or self.trie.words[row.cells[NODE]] != UNK
+            not self.is_closed or row.cells[NODE] == ROOT or self.trie.word(row.cells[NODE]) != UNK
         )
 
     @routine
@@ -148,11 +148,11 @@ class Objective(NamedTuple):
         if node != OUTSIDE:
             row.cells[NODE] = child = trie.child(node, byte)
             if child != OUTSIDE:
-                values[AHEAD] = trie.log10_below[child]
+                values[AHEAD] = trie.log10_below(child)
                 if not self.is_closed:
-                    values[AHEAD] = max(values[AHEAD], unknown + trie.log10_spelled[child])
+                    values[AHEAD] = max(values[AHEAD], unknown + trie.log10_spelled(child))
                 return True
-            best = self.log10_weight * (unknown + trie.log10_spelled[node])
+            best = self.log10_weight * (unknown + trie.log10_spelled(node))
             if self.is_closed or math.exp(so_far + best) < least:
                 return False
             self._leave_trie(row, node)
@@ -164,14 +164,14 @@ class Objective(NamedTuple):
     @routine
     def _leave_trie(self, row: Prefix, node: int) -> None:
         trie, first = self.trie, STATE + self.model.width
-        row.values[SPELLED] = trie.log10_spelled[node]
+        row.values[SPELLED] = trie.log10_spelled(node)
         for cell in range(trie.speller.width):
             row.cells[first + cell] = trie.spelling_states[node * trie.speller.width + cell]
 
     @routine
     def _end_token(self, row: Prefix, spare: I64) -> float:
         trie, values, node = self.trie, row.values, row.cells[NODE]
-        word, log10_prob = UNK if node == OUTSIDE else np.int64(trie.words[node]), 0.0
+        word, log10_prob = UNK if node == OUTSIDE else trie.word(node), 0.0
         if word == ADDED:
             word, log10_prob = UNK, trie.log10_raise + trie.log10_added
         elif word == UNK:

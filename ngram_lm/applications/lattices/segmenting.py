@@ -29,7 +29,7 @@ _RING, _LAST = 64, 63  # Holds that many.
 _BLOCK = 1 << 13  # Characters at a time.
 _MARGIN = 1.5  # In log10: how much context might do for an unknown word.
 _ROOM = 32  # States at one place.
-_SPELLED_SHARE = 0.995  # An unknown word is no longer than this share of the known ones are.
+_SPELLED_SHARE = 0.98  # An unknown word is no longer than this share of the known ones are.
 _MARKS = r"[\p{M}\p{Emoji_Modifier}\u200d\u0e33\u0eb3]"
 _ALPHANUMERIC = r"[\p{Latin}\p{Cyrillic}\p{Greek}\d]"
 _LETTER, _MARK = 1, 2
@@ -103,8 +103,9 @@ class WordSegmenter:
             blocks = [edges, *([column.copy() for column in block] for block in rest)]
             edges = Edges._make(map(np.concatenate, zip(*blocks)))
         [path] = best_paths(self._stepper, self._start, self._candidates, edges, 1, _ROOM)
-        cuts = starts[path.nodes].tolist()
-        return " ".join([lines[a:b] for a, b in zip([0, *cuts], cuts)])
+        spaced = np.empty(len(codes) + len(path.nodes), np.uint32)
+        _put_spaces(codes, starts, path.nodes.copy(), spaced)
+        return str(spaced.data, "utf-32-le")
 
     def _fold(self, text: str) -> str:
         text = unicode.normalize(text)
@@ -116,7 +117,8 @@ class WordSegmenter:
         offsets = offsets[origin : first + _BLOCK + 1]
         spelled = spell_all(self._words.trie, text, offsets)
         size = len(offsets) * _LONGEST
-        starts, ends, groups = (np.empty(size, np.uint32) for _ in range(3))
+        columns = np.empty((3, size), np.uint32)
+        starts, ends, groups = columns[0], columns[1], columns[2]
         edges = _NewEdges(starts, ends, groups, np.empty(size))
         count = _list_edges(self._words, spelled, text, offsets, origin, first, edges)
         return Edges(starts[:count], ends[:count], groups[:count], edges.log10_probs[:count])
@@ -135,6 +137,16 @@ def _find_characters(codes: U32, kinds: U8, starts: Out[I64], offsets: Out[I64])
         offset += 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
     starts[count], offsets[count] = len(codes), offset
     return count
+
+
+@kernel
+def _put_spaces(codes: U32, starts: I64, ends: I64, spaced: Out[U32]) -> None:
+    start = 0
+    for words, end in enumerate(ends):
+        for at in range(start, starts[end]):
+            spaced[at + words] = codes[at]
+        start = starts[end]
+        spaced[start + words] = SPACE
 
 
 @kernel
@@ -168,7 +180,7 @@ def _list_edges(
         for start in range(min(known, unknown), end):
             node, score = trie.walk(nodes[start & _LAST], text, offsets[i], offsets[end]), -np.inf
             nodes[start & _LAST], known = node, known + (start == known and node == OUTSIDE)
-            word = np.int64(trie.words[node]) if node != OUTSIDE else UNK
+            word = trie.word(node) if node != OUTSIDE else UNK
             if word != UNK:
                 count = edges.add(count, origin + start, origin + end, word, 0.0)
                 highest = max(highest, best[start & _LAST] + words.log10_probs[word])

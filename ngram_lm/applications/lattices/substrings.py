@@ -62,10 +62,10 @@ def _spell(trie: WordTrie, text: bytes, offsets: I64, spelled: Spelled, room: Ou
     for first in range(0, len(offsets) - 1, _TILE):
         starts, count = offsets[first:], 0
         for own in range(min(len(starts) - 1, _TILE)):
-            node = _known_word(trie, text, starts[own], starts[own + 1], reach)
-            ends[own], next_characters[own] = starts[own + (node != ROOT)], own + 1 + (node != ROOT)
+            node, ends[own] = _follow_trie(trie, text, offsets, first + own, spelled)
+            next_characters[own] = own + 1 + (ends[own] >= starts[own + 1])
             copy_cells(trie.spelling_states, node * reach, states, count * reach, reach)
-            running[count], totals[own] = own, trie.log10_spelled[node]
+            running[count], totals[own] = own, trie.log10_spelled(node)
             count += ends[own] < last
         while count:
             for i in range(count):
@@ -101,7 +101,23 @@ def _spell(trie: WordTrie, text: bytes, offsets: I64, spelled: Spelled, room: Ou
 
 
 @routine
-def _known_word(trie: WordTrie, text: bytes, start: int, end: int, reach: int) -> int:
-    """Its node, which has the spelling so far, if it is shorter than a head. Or else ROOT."""
-    node = trie.walk(ROOT, text, start, end) if end - start < reach else OUTSIDE
-    return node if node != OUTSIDE and trie.words[node] != UNK else ROOT
+def _follow_trie(
+    trie: WordTrie, text: bytes, offsets: I64, character: int, spelled: Spelled
+) -> tuple[int, int]:
+    """Its nodes have the spelling so far. Returns one, and its end, before any ending is needed."""
+    start, second, reach = offsets[character], offsets[character + 1], spelled.reach
+    node = trie.walk(ROOT, text, start, second) if second - start < reach else OUTSIDE
+    if node == OUTSIDE or trie.word(node) == UNK:
+        return ROOT, start
+    end, stop = second, min(offsets[min(character + 2, len(offsets) - 1)], second + reach) - 1
+    while end < stop:
+        child = trie.child(node, text[end])
+        if child == OUTSIDE:
+            break
+        end += 1
+        if end - start > reach:
+            spelled.sums[end - spelled.origin] = trie.log10_spelled(child) - trie.log10_spelled(node)
+        elif end - start == reach:
+            spelled.heads[character * reach + reach - 1] = trie.log10_spelled(child)
+        node = child
+    return node, end

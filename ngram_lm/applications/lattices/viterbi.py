@@ -12,8 +12,8 @@ from ngram_lm.applications.lattices.back_pointers import (
     with_room,
 )
 from ngram_lm.applications.lattices.word_trie import LOG10_ZERO
-from ngram_lm.runtime.kernels import F64, I64, U32, Out, kernel, routine
-from ngram_lm.runtime.kernels.instructions import on_stack
+from ngram_lm.runtime.kernels import AHEAD, F64, I64, U32, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import on_stack, prefetch
 from ngram_lm.scoring.stepper import Stepper
 from ngram_lm.text.lexicon import BOS
 
@@ -119,6 +119,7 @@ def _fill(
     while node + 1 < len(first_rows) and work < _WORK:
         used, at, count, steps = first_rows[node], edge, 0, 0
         while at < len(edges.ends) and edges.ends[at] == node:
+            _prefetch_candidates(candidates, edges, at)
             start, group = np.int64(edges.starts[at]), np.int64(edges.groups[at])
             for own in range(
                 candidates.first_candidates[group], candidates.first_candidates[group + 1]
@@ -159,40 +160,54 @@ def _extend(
     """Give a tile's paths their rows. Returns how many rows are then used, or -1 if too many."""
     cells, values, size = trellis.rows, trellis.rows.view(np.float64), stepper.width
     stepper.advance(trellis.before, tile.words[:steps], trellis.after, tile.log10_probs)
-    step, first_row = 0, trellis.first_rows[node]
+    step, first_row, rival = 0, trellis.first_rows[node], -1
     for i in range(np.uint64(count)):
-        if (used + 1) * trellis.width > len(cells) or 2 * (used - first_row) > len(trellis.table):
-            return -1
         old, new, own = tile.rows[i] * trellis.width, used * trellis.width, tile.candidates[i]
-        score, text = (
-            values[np.uint64(old + _SCORE)] + tile.scores[i],
-            cells[np.uint64(old + _TEXT)],
-        )
-        first, last = (
-            candidates.first_tokens[np.uint64(own)],
-            candidates.first_tokens[np.uint64(own + 1)],
-        )
+        score = values[np.uint64(old + _SCORE)] + tile.scores[i]
+        first = candidates.first_tokens[np.uint64(own)]
+        last = candidates.first_tokens[np.uint64(own + 1)]
+        is_stepped = _first_word(candidates, own) != BOS
+        if is_stepped:
+            score, step = score + max(tile.log10_probs[np.uint64(step)], LOG10_ZERO), step + 1
+            # Most paths back off to the state that the last one reached, and lose there.
+            is_worse = rival >= 0 and last == first + 1 and score <= values[np.uint64(rival + _SCORE)]
+            if is_worse and _are_equal(trellis.after, (step - 1) * size, cells, rival + _STATE, size):
+                continue
+        if new + trellis.width > len(cells) or 2 * (used - first_row) > len(trellis.table):
+            return -1
+        text = cells[np.uint64(old + _TEXT)]
         for at in range(first, last if trellis.nbest > 1 else 0):
             text = mixed(text, candidates.spellings[at])
-        if _first_word(candidates, own) != BOS:
-            copy_cells(trellis.after, step * size, cells, new + _STATE, size)
-            score += max(tile.log10_probs[np.uint64(step)], LOG10_ZERO)
-            first, step = first + 1, step + 1
+        if is_stepped:
+            copy_cells(trellis.after, (step - 1) * size, cells, new + _STATE, size)
         else:
             copy_cells(cells, old + _STATE, cells, new + _STATE, size)
-        for at in range(first, last):
+        for at in range(first + is_stepped, last):
             if candidates.tokens[at] == BOS:
                 copy_cells(trellis.start, 0, cells, new + _STATE, size)
                 continue
             match = stepper.step(cells[new + _STATE :], candidates.tokens[at], trellis.before)
             copy_cells(trellis.before, 0, cells, new + _STATE, size)
             score += max(match.log10_prob, LOG10_ZERO)
-        place = _place(trellis, first_row, used, score, text)
-        if place >= 0:
+        place = _place(trellis, first_row, used, text)
+        rival = place * trellis.width if trellis.nbest == 1 else -1
+        if place == used or score > values[np.uint64(place * trellis.width + _SCORE)]:
             new, used = place * trellis.width, used + (place == used)
             cells[new + PARENT], cells[new + _CANDIDATE] = tile.rows[i], own
             cells[new + _NODE], values[new + _SCORE], cells[new + _TEXT] = node, score, text
     return used
+
+
+@routine
+def _prefetch_candidates(candidates: Candidates, edges: Edges, at: int) -> None:
+    """Three loads that depend on each other, each for a nearer edge than the last."""
+    if at + AHEAD < len(edges.groups):
+        prefetch(candidates.first_candidates, edges.groups[at + AHEAD])
+        first = candidates.first_candidates[edges.groups[at + AHEAD // 2]]
+        prefetch(candidates.first_tokens, first)
+        prefetch(candidates.log10_probs, first)
+        first = candidates.first_candidates[edges.groups[at + AHEAD // 4]]
+        prefetch(candidates.tokens, candidates.first_tokens[first])
 
 
 @routine
@@ -204,8 +219,8 @@ def _first_word(candidates: Candidates, candidate: int) -> Any:
 
 
 @routine
-def _place(trellis: _Trellis, first: int, new: int, score: float, text: int) -> int:
-    """The row for a path whose state is in row `new`, or -1. A state keeps its n best texts."""
+def _place(trellis: _Trellis, first: int, new: int, text: int) -> int:
+    """The row that a path must beat, or `new`, which has its state. A state keeps n texts."""
     cells, values, width = trellis.rows, trellis.rows.view(np.float64), trellis.width
     key, mask, rivals, worst = 0, len(trellis.table) - 1, 0, -1
     for cell in range(np.uint64(new * width + _STATE), np.uint64(new * width + width)):
@@ -216,12 +231,7 @@ def _place(trellis: _Trellis, first: int, new: int, score: float, text: int) -> 
         if row < first:
             trellis.table[np.uint64(slot)] = new
             return new
-        differences = 0
-        for cell in range(_STATE, width):
-            differences |= (
-                cells[np.uint64(row * width + cell)] ^ cells[np.uint64(new * width + cell)]
-            )
-        if not differences:
+        if _are_equal(cells, row * width + _STATE, cells, new * width + _STATE, width - _STATE):
             if cells[np.uint64(row * width + _TEXT)] == text:
                 worst = row
                 break
@@ -229,4 +239,12 @@ def _place(trellis: _Trellis, first: int, new: int, score: float, text: int) -> 
                 worst = row
             rivals += 1
         slot = (slot + 1) & mask
-    return worst if score > values[np.uint64(worst * width + _SCORE)] else -1
+    return worst
+
+
+@routine
+def _are_equal(cells: I64, start: int, others: I64, place: int, size: int) -> bool:
+    for cell in range(size):
+        if cells[np.uint64(start + cell)] != others[np.uint64(place + cell)]:
+            return False
+    return True

@@ -8,12 +8,12 @@ import math
 from bisect import bisect
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.kernels import F32, F64, I64, U8, U32, Out, kernel, routine
-from ngram_lm.runtime.kernels.instructions import between, trailing_zeros
+from ngram_lm.runtime.kernels import F64, I64, U8, U32, Out, kernel, routine
+from ngram_lm.runtime.kernels.instructions import as_float, between, trailing_zeros
 from ngram_lm.scoring.language_model import LanguageModel
 from ngram_lm.scoring.spelling import spelling_model
 from ngram_lm.scoring.stepper import Stepper, advance
@@ -24,26 +24,40 @@ LOG10_ZERO = -99.0  # As in ARPA files. Paths that all hold such a word can stil
 ROOT, OUTSIDE = 0, -1
 FIRST_BYTE = EOS + 1  # The spelling model's id for the byte 0.
 ADDED = 2**32 - 1  # In place of an id, for a word that is given beside the model's own.
+_FIRST_CHILD, _WORD, _BELOW, _SPELLED, _CELLS = range(5)
 _HIGHEST_RATE = 0.1  # Of unknown words. A tiny corpus would suggest more.
 
 
 class WordTrie(NamedTuple):
     """The nodes are numbered level by level, so a node's children lie side by side."""
 
-    first_children: U32
+    nodes: U32  # The four cells of each lie together, so that a step costs one cache miss.
     letters: U8  # The byte that leads to each node. It ends in PADDING.
-    words: U32  # The id of the word that ends at each node, or UNK.
-    log10_below: F32  # The summed probability of the words that start so.
-    log10_spelled: F64  # The spelling model's probability of starting so,
-    spelling_states: I64  # and its state then.
+    spelling_states: I64  # The spelling model's, at each node.
     speller: Stepper
     log10_unknown: float  # The rate of unknown words.
     log10_raise: float  # What brings `<unk>` up to that rate.
     log10_added: float  # Stands for the spelling of an added word, to make it a median word.
 
     @routine
+    def word(self, node: int) -> Any:
+        """The id of the word that ends here, or UNK."""
+        return np.int64(self.nodes[np.uint64(_CELLS * node + _WORD)])
+
+    @routine
+    def log10_below(self, node: int) -> float:
+        """The summed probability of the words that start so."""
+        return np.float64(as_float(self.nodes[np.uint64(_CELLS * node + _BELOW)]))
+
+    @routine
+    def log10_spelled(self, node: int) -> float:
+        """The spelling model's probability of starting so."""
+        return np.float64(as_float(self.nodes[np.uint64(_CELLS * node + _SPELLED)]))
+
+    @routine
     def child(self, node: int, byte: int) -> int:
-        first, last = np.int64(self.first_children[node]), np.int64(self.first_children[node + 1])
+        first = np.int64(self.nodes[np.uint64(_CELLS * node + _FIRST_CHILD)])
+        last = np.int64(self.nodes[np.uint64(_CELLS * (node + 1) + _FIRST_CHILD)])
         for start in range(first, last, 64):
             found = between(self.letters, start, byte, 0)
             if found:
@@ -83,8 +97,8 @@ def word_trie(lm: LanguageModel, added: Sequence[str] = ()) -> WordTrie:
     count, letters = levels[-1], np.zeros(levels[-1] + len(PADDING), np.uint8)
     parents, word_nodes = np.zeros(count, np.int64), np.empty_like(starts)
     _number_nodes(text, starts, ends, shared, levels.copy(), parents, letters, word_nodes)
-    words, below = np.zeros(count, np.uint32), np.zeros(count)
-    words[word_nodes], below[word_nodes] = ids, probs
+    nodes, below = np.zeros((count + 1, _CELLS), np.uint32), np.zeros(count)
+    nodes[word_nodes, _WORD], below[word_nodes] = ids, probs
     _add_to_parents(parents, below)
 
     spelling = spelling_model(lm.storage)
@@ -94,13 +108,12 @@ def word_trie(lm: LanguageModel, added: Sequence[str] = ()) -> WordTrie:
         above, tokens = parents[first:last], letters[first:last] + np.uint32(FIRST_BYTE)
         log10_probs, states[first:last] = advance(spelling.stepper, states.take(above, 0), tokens)
         spelled[first:last] = spelled[above] + log10_probs
-    children = np.bincount(parents[1:], minlength=count)
+    nodes[:, _FIRST_CHILD] = np.append(1, np.bincount(parents[1:], minlength=count)).cumsum()
+    nodes.view(np.float32)[:-1, _BELOW] = np.log10(np.maximum(below, 10**LOG10_ZERO))
+    nodes.view(np.float32)[:-1, _SPELLED] = spelled
     return WordTrie(
-        np.append(1, 1 + children.cumsum()).astype(np.uint32),
+        nodes.ravel(),
         letters,
-        words,
-        np.log10(np.maximum(below, 10**LOG10_ZERO)).astype(np.float32),
-        spelled,
         states.ravel(),
         spelling.stepper,
         math.log10(rate),
