@@ -16,7 +16,7 @@ from ngram_lm.applications.lattices.word_trie import (
     word_trie,
 )
 from ngram_lm.errors import InputError, option
-from ngram_lm.runtime.kernels import F64, I64, U8, U32, Out, kernel, routine
+from ngram_lm.runtime.kernels import F64, I64, U8, U32, Bools, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import on_stack
 from ngram_lm.scoring.language_model import LanguageModel
 from ngram_lm.text.lexicon import BOS, EOS, UNK
@@ -32,7 +32,8 @@ _ROOM = 32  # States at one place.
 _SPELLED_SHARE = 0.98  # An unknown word is no longer than this share of the known ones are.
 _MARKS = r"[\p{M}\p{Emoji_Modifier}\u200d\u0e33\u0eb3]"
 _ALPHANUMERIC = r"[\p{Latin}\p{Cyrillic}\p{Greek}\d]"
-_LETTER, _MARK = 1, 2
+_STOPS = "。、，；：？！“”‘’（）《》「」"  # If these are words, no unknown word holds one.
+_LETTER, _MARK, _STOP = 1, 2, 3
 _NOTHING = BOS  # The group of a space.
 
 
@@ -71,6 +72,7 @@ class WordSegmenter:
         trie, self._tokenizer = word_trie(lm), description.tokenizer
         is_letter = unicode.table_of(_ALPHANUMERIC if units.are_unspaced else r"\d")
         self._kinds = np.where(unicode.table_of(_MARKS), _MARK, is_letter).astype(np.uint8)
+        self._kinds[[ord(stop) for stop in _STOPS if stop in lm.storage.vocabulary]] = _STOP
         lengths = sorted(map(len, lm.storage.vocabulary.words[EOS + 1 :])) or [1]
         longest = min(lengths[int(_SPELLED_SHARE * len(lengths))], _LONGEST)
         log10_probs = np.log10(np.maximum(lm.unigrams, 10**LOG10_ZERO))
@@ -92,14 +94,17 @@ class WordSegmenter:
         text = encode_lines([lines[:-1]])
         codes = np.frombuffer(lines.encode("utf-32"), np.uint32, offset=4)  # After its BOM.
         starts, offsets = np.empty(len(codes) + 1, np.int64), np.empty(len(codes) + 1, np.int64)
-        count = _find_characters(codes, self._kinds, starts, offsets)
+        stops = np.zeros(len(codes) + 1, np.bool_)
+        count = _find_characters(codes, self._kinds, starts, offsets, stops)
         starts, offsets = starts[: count + 1], offsets[: count + 1]
         if self._fold(lines) != lines:
             folded = [self._fold(lines[a:b]).encode() for a, b in pairwise(starts.tolist())]
             text, offsets = b"".join(folded), np.cumsum([0, *map(len, folded)])
-        edges = self._edges(text, offsets, 0)
+        edges = self._edges(text, offsets, stops, 0)
         if count > _BLOCK:
-            rest = (self._edges(text, offsets, first) for first in range(_BLOCK, count, _BLOCK))
+            rest = (
+                self._edges(text, offsets, stops, first) for first in range(_BLOCK, count, _BLOCK)
+            )
             blocks = [edges, *([column.copy() for column in block] for block in rest)]
             edges = Edges._make(map(np.concatenate, zip(*blocks)))
         [path] = best_paths(self._stepper, self._start, self._candidates, edges, 1, _ROOM)
@@ -111,21 +116,23 @@ class WordSegmenter:
         text = unicode.normalize(text)
         return unicode.lower_normalized(text) if self._tokenizer.lowercase else text
 
-    def _edges(self, text: bytes, offsets: I64, first: int) -> Edges:
+    def _edges(self, text: bytes, offsets: I64, stops: Bools, first: int) -> Edges:
         """Those that end in a block. They may start before it."""
         origin = max(first - _LONGEST, 0)
-        offsets = offsets[origin : first + _BLOCK + 1]
-        spelled = spell_all(self._words.trie, text, offsets)
+        offsets, stops = offsets[origin : first + _BLOCK + 1], stops[origin:]
+        spelled = spell_all(self._words.trie, text, offsets, stops)
         size = len(offsets) * _LONGEST
         columns = np.empty((3, size), np.uint32)
         starts, ends, groups = columns[0], columns[1], columns[2]
         edges = _NewEdges(starts, ends, groups, np.empty(size))
-        count = _list_edges(self._words, spelled, text, offsets, origin, first, edges)
+        count = _list_edges(self._words, spelled, text, offsets, stops, origin, first, edges)
         return Edges(starts[:count], ends[:count], groups[:count], edges.log10_probs[:count])
 
 
 @kernel
-def _find_characters(codes: U32, kinds: U8, starts: Out[I64], offsets: Out[I64]) -> int:
+def _find_characters(
+    codes: U32, kinds: U8, starts: Out[I64], offsets: Out[I64], stops: Out[Bools]
+) -> int:
     """Where each starts, in code points and in bytes, and where the last ends."""
     count, offset, last = 0, 0, np.int64(-1)
     for i, code in enumerate(codes):
@@ -133,6 +140,7 @@ def _find_characters(codes: U32, kinds: U8, starts: Out[I64], offsets: Out[I64])
         starts[count], offsets[count] = i, offset
         is_joined = (kind == _MARK and last >= 0) or kind == last == _LETTER
         count += not is_joined
+        stops[count - 1] = kind == _STOP
         last = last if is_joined else kind if code > SPACE else np.int64(-1)
         offset += 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
     starts[count], offsets[count] = len(codes), offset
@@ -155,6 +163,7 @@ def _list_edges(
     spelled: Spelled,
     text: bytes,
     offsets: I64,
+    stops: Bools,
     origin: int,
     first: int,
     edges: _NewEdges,
@@ -177,6 +186,7 @@ def _list_edges(
             continue
         nodes[i & _LAST] = ROOT
         known, unknown = max(known, end - _LONGEST), max(unknown, end - words.longest_unknown)
+        unknown = end if stops[i] else unknown
         for start in range(min(known, unknown), end):
             node, score = trie.walk(nodes[start & _LAST], text, offsets[i], offsets[end]), -np.inf
             nodes[start & _LAST], known = node, known + (start == known and node == OUTSIDE)

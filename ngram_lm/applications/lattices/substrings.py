@@ -10,7 +10,7 @@ import numpy as np
 
 from ngram_lm.applications.lattices.back_pointers import copy_cells
 from ngram_lm.applications.lattices.word_trie import FIRST_BYTE, OUTSIDE, ROOT, WordTrie
-from ngram_lm.runtime.kernels import F64, I64, Out, kernel, routine
+from ngram_lm.runtime.kernels import F64, I64, Bools, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import on_stack
 from ngram_lm.text.lexicon import EOS, UNK
 
@@ -36,20 +36,22 @@ class Spelled(NamedTuple):
         return head + self.sums[last] - self.sums[first] + self.endings[last]
 
 
-def spell_all(trie: WordTrie, text: bytes, offsets: I64) -> Spelled:
+def spell_all(trie: WordTrie, text: bytes, offsets: I64, stops: Bools) -> Spelled:
     """`offsets` says where each character starts, and where the last ends.
 
-    A known word of one character is left out.
+    A known word of one character is left out, and so is any word with one of the `stops`.
     """
     origin, reach = offsets.item(0), trie.speller.width
     size = offsets.item(-1) - origin + 1
     spelled = Spelled(reach, origin, np.empty(len(offsets) * reach), np.zeros(size), np.empty(size))
-    _spell(trie, text, offsets, spelled, np.empty(3 * _TILE * reach, np.int64))
+    _spell(trie, text, offsets, stops, spelled, np.empty(3 * _TILE * reach, np.int64))
     return spelled
 
 
 @kernel
-def _spell(trie: WordTrie, text: bytes, offsets: I64, spelled: Spelled, room: Out[I64]) -> None:
+def _spell(
+    trie: WordTrie, text: bytes, offsets: I64, stops: Bools, spelled: Spelled, room: Out[I64]
+) -> None:
     """A word starts at each character, and runs until the next one's head is past.
 
     Many take each step together, so that their cache misses overlap.
@@ -63,6 +65,8 @@ def _spell(trie: WordTrie, text: bytes, offsets: I64, spelled: Spelled, room: Ou
         starts, count = offsets[first:], 0
         for own in range(min(len(starts) - 1, _TILE)):
             node, ends[own] = _follow_trie(trie, text, offsets, first + own, spelled)
+            if stops[first + own] or (node != ROOT and stops[first + own + 1]):
+                continue
             next_characters[own] = own + 1 + (ends[own] >= starts[own + 1])
             copy_cells(trie.spelling_states, node * reach, states, count * reach, reach)
             running[count], totals[own] = own, trie.log10_spelled(node)
@@ -116,7 +120,9 @@ def _follow_trie(
             break
         end += 1
         if end - start > reach:
-            spelled.sums[end - spelled.origin] = trie.log10_spelled(child) - trie.log10_spelled(node)
+            spelled.sums[end - spelled.origin] = trie.log10_spelled(child) - trie.log10_spelled(
+                node
+            )
         elif end - start == reach:
             spelled.heads[character * reach + reach - 1] = trie.log10_spelled(child)
         node = child

@@ -170,8 +170,12 @@ def _extend(
         if is_stepped:
             score, step = score + max(tile.log10_probs[np.uint64(step)], LOG10_ZERO), step + 1
             # Most paths back off to the state that the last one reached, and lose there.
-            is_worse = rival >= 0 and last == first + 1 and score <= values[np.uint64(rival + _SCORE)]
-            if is_worse and _are_equal(trellis.after, (step - 1) * size, cells, rival + _STATE, size):
+            is_worse = (
+                rival >= 0 and last == first + 1 and score <= values[np.uint64(rival + _SCORE)]
+            )
+            if is_worse and _are_equal(
+                trellis.after, (step - 1) * size, cells, rival + _STATE, size
+            ):
                 continue
         if new + trellis.width > len(cells) or 2 * (used - first_row) > len(trellis.table):
             return -1

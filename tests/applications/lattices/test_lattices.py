@@ -206,7 +206,7 @@ def test_segmenting_equals_brute_force(seed, monkeypatch):
 
 
 def test_segmenting_loses_nothing():
-    model = ngram_lm.train([*CHINESE, "Dna 研究"], lowercase=True)
+    model = ngram_lm.train([*CHINESE, "Dna 研究 ，"], lowercase=True)
     assert model.segment("研究生命的起源") == ["研究", "生命", "的", "起源"]
     assert model.segment("他是研究　生\n中国DNA研究") == [
         "他",
@@ -218,6 +218,7 @@ def test_segmenting_loses_nothing():
         "研究",
     ]
     assert model.segment("") == []
+    assert model.segment("龘，龘，")[:3] == ["龘", "，", "龘"]
     odd = "中国iPhone15人民e\u0301👍🏽<s>\ufeff\0"
     assert "".join(model.segment(odd)) == odd
     assert any("iPhone15" in word for word in model.segment(odd))
