@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.applications.lattices.substrings import Spelled, spell_all
+from ngram_lm.applications.lattices.substrings import room_for, spell_all
 from ngram_lm.applications.lattices.units import Units
 from ngram_lm.applications.lattices.viterbi import Candidates, Edges, best_paths
 from ngram_lm.applications.lattices.word_trie import (
@@ -27,7 +27,7 @@ from ngram_lm.text.tokenizing import unicode
 _LONGEST = 40  # Characters in a word.
 _RING, _LAST = 64, 63  # Holds that many.
 _BLOCK = 1 << 13  # Characters at a time.
-_MARGIN = 1.5  # In log10: how much context might do for an unknown word.
+_MARGIN = 1.2  # In log10: how much context might do for an unknown word.
 _ROOM = 32  # States at one place.
 _SPELLED_SHARE = 0.98  # An unknown word is no longer than this share of the known ones are.
 _MARKS = r"[\p{M}\p{Emoji_Modifier}\u200d\u0e33\u0eb3]"
@@ -120,12 +120,11 @@ class WordSegmenter:
         """Those that end in a block. They may start before it."""
         origin = max(first - _LONGEST, 0)
         offsets, stops = offsets[origin : first + _BLOCK + 1], stops[origin:]
-        spelled = spell_all(self._words.trie, text, offsets, stops)
-        size = len(offsets) * _LONGEST
+        size, room = len(offsets) * _LONGEST, room_for(self._words.trie, offsets)
         columns = np.empty((3, size), np.uint32)
         starts, ends, groups = columns[0], columns[1], columns[2]
         edges = _NewEdges(starts, ends, groups, np.empty(size))
-        count = _list_edges(self._words, spelled, text, offsets, stops, origin, first, edges)
+        count = _list_edges(self._words, room, text, offsets, stops, origin, first, edges)
         return Edges(starts[:count], ends[:count], groups[:count], edges.log10_probs[:count])
 
 
@@ -160,7 +159,7 @@ def _put_spaces(codes: U32, starts: I64, ends: I64, spaced: Out[U32]) -> None:
 @kernel
 def _list_edges(
     words: _Dictionary,
-    spelled: Spelled,
+    room: Out[F64],
     text: bytes,
     offsets: I64,
     stops: Bools,
@@ -175,7 +174,7 @@ def _list_edges(
         on_stack(_RING).view(np.float64),
         on_stack(_RING).view(np.float64),
     )
-    best[0] = 0
+    spelled, best[0] = spell_all(trie, text, offsets, stops, room), 0
     for i in range(len(offsets) - 1):
         end, highest = i + 1, -np.inf
         count = count if origin + i > first else 0

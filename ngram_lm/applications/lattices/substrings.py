@@ -10,7 +10,7 @@ import numpy as np
 
 from ngram_lm.applications.lattices.back_pointers import copy_cells
 from ngram_lm.applications.lattices.word_trie import FIRST_BYTE, OUTSIDE, ROOT, WordTrie
-from ngram_lm.runtime.kernels import F64, I64, Bools, Out, kernel, routine
+from ngram_lm.runtime.kernels import F64, I64, Bools, routine
 from ngram_lm.runtime.kernels.instructions import on_stack
 from ngram_lm.text.lexicon import EOS, UNK
 
@@ -22,9 +22,9 @@ class Spelled(NamedTuple):
 
     reach: int  # How many bytes a head has.
     origin: int
-    heads: Out[F64]  # For each character, the whole words of 1 to `reach` - 1 bytes; then the head.
-    sums: Out[F64]  # By byte: the sum over those before it, when they are past a head.
-    endings: Out[F64]  # By byte: that a word with a whole head ends before it.
+    heads: F64  # For each character, the whole words of 1 to `reach` - 1 bytes; then the head.
+    sums: F64  # By byte: the sum over those before it, when they are past a head.
+    endings: F64  # By byte: that a word with a whole head ends before it.
 
     @routine
     def log10_prob(self, character: int, start: int, end: int) -> float:
@@ -36,21 +36,28 @@ class Spelled(NamedTuple):
         return head + self.sums[last] - self.sums[first] + self.endings[last]
 
 
-def spell_all(trie: WordTrie, text: bytes, offsets: I64, stops: Bools) -> Spelled:
+def room_for(trie: WordTrie, offsets: I64) -> F64:
+    size = offsets.item(-1) - offsets.item(0) + 1
+    return np.empty(2 * size + (len(offsets) + 3 * _TILE) * trie.speller.width)
+
+
+@routine
+def spell_all(trie: WordTrie, text: bytes, offsets: I64, stops: Bools, room: F64) -> Spelled:
     """`offsets` says where each character starts, and where the last ends.
 
     A known word of one character is left out, and so is any word with one of the `stops`.
     """
-    origin, reach = offsets.item(0), trie.speller.width
-    size = offsets.item(-1) - origin + 1
-    spelled = Spelled(reach, origin, np.empty(len(offsets) * reach), np.zeros(size), np.empty(size))
-    _spell(trie, text, offsets, stops, spelled, np.empty(3 * _TILE * reach, np.int64))
+    size, reach = offsets[-1] - offsets[0] + 1, trie.speller.width
+    sums, endings, rest = room[:size], room[size : 2 * size], room[2 * size :]
+    sums[:] = 0
+    spelled = Spelled(reach, offsets[0], rest[3 * _TILE * reach :], sums, endings)
+    _spell(trie, text, offsets, stops, spelled, rest.view(np.int64))
     return spelled
 
 
-@kernel
+@routine
 def _spell(
-    trie: WordTrie, text: bytes, offsets: I64, stops: Bools, spelled: Spelled, room: Out[I64]
+    trie: WordTrie, text: bytes, offsets: I64, stops: Bools, spelled: Spelled, room: I64
 ) -> None:
     """A word starts at each character, and runs until the next one's head is past.
 

@@ -1,5 +1,6 @@
 """The exact best paths through a lattice: Viterbi's search over the model's states."""
 
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,11 +94,12 @@ def best_paths(
             live = np.arange(open_nodes[0], open_nodes[-1])
             rows, used, _ = with_room(rows, open_nodes[-1], live, 4 * room)
             open_nodes -= open_nodes[-1] - used
-    paths = [path_to(rows, row) for row in range(first_rows.item(-2), first_rows.item(-1))]
-    found = [
-        LatticePath(x[:, _CANDIDATE], x[:, _NODE], x.view(float).item(-1, _SCORE)) for x in paths
-    ]
-    return sorted(found, key=lambda path: -path.log10_prob)
+    found = []
+    for row in range(first_rows.item(-2), first_rows.item(-1)):
+        path = path_to(rows, row)
+        score = path.view(np.float64).item(-1, _SCORE)
+        found.append(LatticePath(path[:, _CANDIDATE], path[:, _NODE], score))
+    return sorted(found, key=attrgetter("log10_prob"), reverse=True)
 
 
 @kernel
