@@ -10,7 +10,7 @@ from ngram_lm.text.reading.files import COMPRESSION_SUFFIXES, Listing, format_su
 from ngram_lm.text.reading.formats import record_format
 from ngram_lm.text.reading.reader import paths_in
 from ngram_lm.text.reading.signatures import FORMAT_OF_SUFFIX
-from ngram_lm.text.writing.folders import OutputFolder, by_flag, is_folder_meant, stamp_of
+from ngram_lm.text.writing.folders import OutputFolder, is_folder_meant, stamp_of
 from ngram_lm.text.writing.output import refuse_overwriting
 
 
@@ -52,9 +52,7 @@ class RowOutput:
 
         tabulator.check_files(paths_in(self.text) or [])
         folder = OutputFolder(self.text, self.path, reading, renamed, models)
-        settings = {"a model": [(x.name, stamp_of(x)) for x in models]} | by_flag(
-            format=style, **options
-        )
+        settings = {"a model": [(x.name, stamp_of(x)) for x in models], "format": style, **options}
         with folder.journal(settings, self.resume) as journal:
             for source, [target] in journal.unfinished.items():
                 with open_table(target, style_of(source)) as table:

@@ -52,7 +52,7 @@ class Delivery(ABC):
 
     @abstractmethod
     def _settings(self) -> dict[str, Any]:
-        """What the output depends on besides the text, by the names that a refusal would give."""
+        """What the output depends on besides the text, each by its keyword or a description."""
 
     @abstractmethod
     def _html(self, chooser: Chooser) -> str:

@@ -16,7 +16,6 @@ from ngram_lm.runtime.tasks.cluster import connect
 from ngram_lm.storage.base import Storage
 from ngram_lm.text.reading.options import TextKeywords, TextOptions
 from ngram_lm.text.reading.reader import Text
-from ngram_lm.text.writing.folders import by_flag
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -82,16 +81,16 @@ class Selection(Delivery):
             raise OptionError(
                 f"{option('model_field')} chooses among models, so it is for the command line"
             )
-        self._given = by_flag(
-            min_perplexity=rule.min_perplexity,
-            max_perplexity=rule.max_perplexity,
-            keep=keep is not None and rule.shares,
-            buckets=buckets is not None and rule.shares,
-            max_oov=self._criteria.max_oov,
-            spell_oov=spell_oov,
-            model_field=model_field,
-            report=bool(report),
-        )
+        self._given = {
+            "min_perplexity": rule.min_perplexity,
+            "max_perplexity": rule.max_perplexity,
+            "keep": keep is not None and rule.shares,
+            "buckets": buckets is not None and rule.shares,
+            "max_oov": self._criteria.max_oov,
+            "spell_oov": spell_oov,
+            "model_field": model_field,
+            "report": bool(report),
+        }
 
     def _settings(self) -> dict[str, Any]:
         return self._given | {"a model": self._scorer.models.identity}

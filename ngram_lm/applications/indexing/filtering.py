@@ -23,7 +23,6 @@ from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import Text
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
-from ngram_lm.text.writing.folders import by_flag
 
 if TYPE_CHECKING:
     from ngram_lm.applications.indexing.page import OverlapPage
@@ -105,7 +104,7 @@ class MatchSelection(Delivery):
         self._model_files = list(filter(None, [index.path]))
 
     def _settings(self) -> dict[str, Any]:
-        return by_flag(max_match=self._scorer.max_match) | {"an index": self._scorer.file.checksum}
+        return {"max_match": self._scorer.max_match, "an index": self._scorer.file.checksum}
 
     def _html(self, chooser: Chooser) -> str:
         assert self._scorer.page is not None

@@ -45,10 +45,6 @@ def stamp_of(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns]
 
 
-def by_flag(**options: Any) -> dict[str, Any]:
-    return {f"--{name.replace('_', '-')}": value for name, value in options.items()}
-
-
 class OutputFolder:
     """`renamed` takes an input file and its name below the given folder. It names the outputs."""
 
@@ -88,14 +84,14 @@ class OutputFolder:
     ) -> Iterator["Journal"]:
         """Every run keeps one, since nobody plans a kill. It goes when there is no use for it.
 
-        `settings` has what the outputs depend on, by the names that a refusal would give. `others`
+        `settings` has what the outputs depend on, each by its keyword or a description. `others`
         are outputs besides the folder's.
         """
         if resume and (pipes := list(filter(is_stream, self.sources))):
             raise OptionError(
                 f"{pipes[0]} is a pipe, which {option(resume=True)} could not read again"
             )
-        named = by_flag(**asdict(self.options))
+        named = asdict(self.options)
         run = {
             "inputs": {f"the input {name}": stamp_of(x) for x, name in self.names.items()},
             "settings": {"ngram-lm's version": __version__, **named, **settings},
@@ -174,7 +170,8 @@ def _require_same(earlier: dict[str, Any], run: dict[str, Any]) -> None:
     before, now = (each["inputs"] | each["settings"] for each in (earlier, run))
     for name in [*earlier["inputs"], *now]:
         if before.get(name) != now.get(name):
+            what = option(name) if name.isidentifier() else name
             raise OptionError(
-                f"cannot resume, because {name} is not as it was in the interrupted run; leave out"
+                f"cannot resume, because {what} is not as it was in the interrupted run; leave out"
                 f" {option(resume=True)} to start again"
             )
