@@ -6,31 +6,44 @@ import click
 
 import ngram_lm
 
-# For each command, its module and its line in `--help`.
-_COMMANDS = {
-    "train": ("building", "Train a model on a corpus."),
-    "count": ("building", "List n-grams by frequency, or write a count file."),
-    "score": ("scoring", "Score each line, token or word of a text."),
-    "evaluate": ("evaluating", "Give the perplexity and entropy of a text."),
-    "explain": ("explaining", "Show where a sentence's probability comes from."),
-    "compare": ("comparing", "Rank smoothing methods, orders or saved models."),
-    "classify": ("classifying", "Say which of several models suits each line best."),
-    "filter": ("filtering", "Keep the lines or records that a model finds likely."),
-    "index": ("indexing", "Index the n-grams of every length in a corpus."),
-    "search": ("indexing", "Count a phrase in an index, and show where it occurs."),
-    "overlap": ("indexing", "Find how much of each line of a text an index has."),
-    "predict": ("predicting", "List the likeliest next words."),
-    "generate": ("predicting", "Sample sentences from a model."),
-    "decode": ("decoding", "Turn a speech or handwriting model's output into text."),
-    "disambiguate": ("lattices", "Convert pinyin, or restore capitals and accents."),
-    "segment": ("lattices", "Cut Chinese or Thai into words."),
-    "mix": ("editing", "Mix several models into one."),
-    "prune": ("editing", "Make a model smaller."),
-    "add-words": ("editing", "Add words, such as names, to a model."),
-    "convert": ("editing", "Rewrite a model in another format."),
-    "info": ("describing", "Describe a model."),
-    "compile": ("compiling", "Compile the inner loops ahead of time."),
+# The headings of `--help`. Under each, a command has its module and its line.
+_PURPOSES = {
+    "Build a model": {
+        "train": ("building", "Train a model on a corpus."),
+        "count": ("building", "List n-grams by frequency, or write a count file."),
+        "mix": ("editing", "Mix several models into one."),
+        "prune": ("editing", "Make a model smaller."),
+        "add-words": ("editing", "Add words, such as names, to a model."),
+        "convert": ("editing", "Rewrite a model in another format."),
+    },
+    "Measure a model": {
+        "evaluate": ("evaluating", "Give the perplexity and entropy of a text."),
+        "compare": ("comparing", "Rank smoothing methods, orders or saved models."),
+        "explain": ("explaining", "Show where a sentence's probability comes from."),
+        "info": ("describing", "Describe a model."),
+    },
+    "Score and sort text": {
+        "score": ("scoring", "Score each line, token or word of a text."),
+        "classify": ("classifying", "Say which of several models suits each line best."),
+        "filter": ("filtering", "Keep the lines that a model finds likely, or an index lacks."),
+    },
+    "Predict and decode": {
+        "predict": ("predicting", "List the likeliest next words."),
+        "generate": ("predicting", "Sample sentences from a model."),
+        "decode": ("decoding", "Turn a speech or handwriting model's output into text."),
+        "disambiguate": ("lattices", "Convert pinyin, or restore capitals and accents."),
+        "segment": ("lattices", "Cut Chinese or Thai into words."),
+    },
+    "Search a corpus": {
+        "index": ("indexing", "Index the n-grams of every length in a corpus."),
+        "search": ("indexing", "Count a phrase in an index, and show where it occurs."),
+        "overlap": ("indexing", "Find how much of each line of a text an index has."),
+    },
+    "Set up": {
+        "compile": ("compiling", "Compile the inner loops ahead of time."),
+    },
 }
+_COMMANDS = {name: entry for group in _PURPOSES.values() for name, entry in group.items()}
 
 
 class _Commands(click.Group):
@@ -46,6 +59,12 @@ class _Commands(click.Group):
                     value.short_help = summary
                     self.add_command(value)
         return super().get_command(ctx, cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for purpose, group in _PURPOSES.items():
+            with formatter.section(purpose):
+                formatter.write_dl([(name.ljust(width), line) for name, (_, line) in group.items()])
 
 
 @click.group(
