@@ -1,4 +1,4 @@
-"""Prints the ablation of docs/internals/learned.md: what each part of `--smoothing learned` is worth.
+"""Prints the table of docs/internals/learned.md: what each part of `learned` is worth.
 
 python scripts/ablation.py ptb-train.txt ptb-valid.txt
 """
