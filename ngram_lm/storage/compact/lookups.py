@@ -70,7 +70,7 @@ class CompactOrder(NamedTuple):
 
     @routine
     def narrow(self, query: Query) -> tuple[bool, Query]:
-        """The second stage searches. The others only prefetch."""
+        """The stages find the bucket, the key and the ratio, and each prefetches for the next."""
         start, shape, first, tagged = query
         record, key, stage = (
             self.own.record(RecordPlace(start, shape, first)),
