@@ -287,7 +287,7 @@ def test_looking_up_gives_the_listed_counts(ngrams, lowercase):
             assert counts[" ".join(ngram)] == counts["  ".join(ngram)] == listed.get(composed, 0)
 
 
-@pytest.mark.parametrize("ngram", ["", [], "z z z z", ["z"] * 4, ["a b"], [""], [1], None])
+@pytest.mark.parametrize("ngram", ["", [], "z z z z", ["z"] * 4, ["a b"], [""], [1.5], None])
 def test_what_is_no_ngram_is_refused(ngram):
     with pytest.raises(NgramError):
         ngram_lm.count(["a b"])[ngram]
