@@ -47,7 +47,7 @@ def files_made(corpus, recipe, method, workspace):
     return Path("m.nglm").read_bytes(), Path("m.arpa").read_bytes()
 
 
-@expects("too little text", FEW_COUNTS, "vocabulary does not have")
+@expects("too little text", FEW_COUNTS, "vocabulary does not have", "drops every word")
 @given(
     st.one_of(naive.corpora, mostly_one_word),
     st.builds(
