@@ -16,10 +16,10 @@ _SAMPLE = 3000  # Tokens.
 _MANY, _LARGE_SHARE = 5, 0.05
 _AT_EDGES = re.compile(r"""^["'“‘(]+(?=\w)|(?<=\w\w)[.,;:!?"'”’)]+$""")
 # What each option does to a word, near enough.
-_CHANGES: dict[str, tuple[str, Callable[[str], str]]] = {
-    "capitals": (option(lowercase=True), str.lower),
+_CHANGES: dict[str, tuple[dict[str, object], Callable[[str], str]]] = {
+    "capitals": ({"lowercase": True}, str.lower),
     "punctuation": (
-        option(tokenizer="words", split_sentences=True),
+        {"tokenizer": "words", "split_sentences": True},
         lambda word: _AT_EDGES.sub("", word),
     ),
 }
@@ -36,16 +36,17 @@ def warn_of_missing_options(
     unknown, known = (
         list(map(spans.token, origins[x].tolist())) for x in (tokens == UNK, tokens > EOS)
     )
-    missing = {}
-    for name, (flags, change) in _CHANGES.items():
+    missing, needed = [], dict[str, object]()
+    for name, (options, change) in _CHANGES.items():
         changed = "".join(f"{change(word)}\n" for word in unknown)
         found = np.count_nonzero(ids_of(Spans.of_lines(changed.encode())))
         if found >= max(least, 10 * sum(change(word) != word for word in known)):
-            missing[name] = flags
+            missing.append(name)
+            needed = options | needed
     if missing:
         warn(
             f"many unknown words have {' or '.join(missing)}, which the model's words lack; if it"
-            f" was trained with {' '.join(reversed(missing.values()))}, give the same here"
+            f" was trained with {option(None, **needed)}, give the same here"
         )
 
 

@@ -1,1 +1,1 @@
-"""Helpers for flat arrays: indexing, grouping, sorting and logarithms."""
+"""Flat arrays: indexing, grouping, sorting and logarithms."""
