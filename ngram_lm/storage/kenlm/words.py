@@ -149,7 +149,7 @@ def _found_by_probing(hashes: U64, ids: U32) -> Bools:
 def _found_in_trie(hashes: U64) -> Bools:
     """Of equal hashes, the one that an interpolation search in float32 meets."""
     repeated = np.unique(hashes[1:][hashes[1:] == hashes[:-1]])
-    is_found = np.isin(hashes, repeated, invert=True)
+    is_found = np.isin(hashes, repeated, invert=True, kind="sort")
     for sought in repeated.tolist():
         first, end, low, high = 0, len(hashes), 0, 2**64 - 1
         for _ in range(_MOST_GUESSES):

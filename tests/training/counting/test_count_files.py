@@ -58,6 +58,7 @@ def test_a_file_has_a_line_for_each_ngram(corpus, order):
 
 
 @expects(FEW_COUNTS)
+@expects("vocabulary does not have")
 @given(st.lists(corpora, min_size=1, max_size=3), st.integers(2, 5), options, st.randoms())
 def test_the_counts_of_the_parts_give_the_model_of_the_whole(parts, order, options, random):
     files = []
