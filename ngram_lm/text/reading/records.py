@@ -92,7 +92,7 @@ def _dotted_names(field: str, record: Mapping[Any, Any]) -> list[Any]:
 
 def without_field(field: str, record: Mapping[Any, Any]) -> dict[Any, Any]:
     """A copy. The mappings on the way to the field are copied too."""
-    *outer, last = keys_to(field, record) or [field]
+    *outer, last = [field] if field in record else keys_to(field, record) or [field]
     inner = copy = dict(record)
     for key in outer:
         inner[key] = dict(inner[key])
