@@ -46,7 +46,7 @@ def warn_of_missing_options(
     if missing:
         warn(
             f"many unknown words have {' or '.join(missing)}, which the model's words lack; if it"
-            f" was trained with {option(None, **needed)}, give the same here"
+            f" was trained with {option(**needed)}, give the same here"
         )
 
 
