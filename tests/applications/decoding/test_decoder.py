@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import pickle
 import re
 import shutil
@@ -292,7 +293,7 @@ def test_the_command(model):
     done = cli(*command, "--reference", "text", "--tune", "--hotwords", "hot.txt")
     rows = [line.split("\t")[:2] for line in done.stdout.splitlines()]
     assert rows == [["id", "text"], ["one", "she was"], ["two", "he met zorblax"]]
-    assert "--alpha 0.6 --beta 1\n" in done.stderr
+    assert f"--alpha 0.6 --beta 1{os.linesep}" in done.stderr
     assert "word error rate 16.67% (1 of 6), character error rate 22.22% (6 of 27)" in done.stderr
     cli(*command, "--words", "--nbest", 2, "-o", "out.jsonl")
     rows = list(map(json.loads, Path("out.jsonl").read_text().splitlines()))

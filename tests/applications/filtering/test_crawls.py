@@ -109,6 +109,7 @@ def test_the_quantiles_are_those_of_all_that_have_a_perplexity(austen, persuasio
     assert f"50% {report.quantiles[0.5]:.4g}," in str(report)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="a file's name cannot hold a tag there")
 def test_a_report_alone_keeps_nothing(tiny):
     write("<i>.txt", "a b\nc c a <script>\n\n")
     done = cli("filter", "t.nglm", "<i>.txt", "--report", "r.html")

@@ -183,5 +183,8 @@ def test_no_file_is_left_to_delete_once_a_spilled_model_is_mapped(emma, monkeypa
 
     monkeypatch.setattr(loading, "_mapped", mapping)
     model = ngram_lm.train(emma, memory="1M", temp_dir=".")
-    assert (names[-1], os.listdir()) == (0, [])
+    if os.name != "nt":  # There a deleted file keeps its name until the mapping ends.
+        assert (names[-1], os.listdir()) == (0, [])
     assert model.score("she was") < 0
+    del model
+    assert os.listdir() == []
