@@ -49,7 +49,7 @@ def test_only_the_shards_of_a_folder_are_read():
     write("crawl/_SUCCESS", "")
     assert ngram_lm.count("crawl", field="text")["zorblax"] == 1
     write("crawl/README.md", "# A crawl\n"), write("crawl/dataset_info.json", '{\n "size": 2\n}')
-    with pytest.warns(NgramWarning, match=r"README\.md.*dataset_info\.json"):
+    with pytest.warns(NgramWarning, match=r"(?=.*README\.md).*dataset_info\.json"):
         assert ngram_lm.count("crawl", field="text")["zorblax"] == 1
 
 
