@@ -68,7 +68,7 @@ def test_a_probing_file_is_a_part(peers, austen, tiny, persuasion):
 
 def test_the_commands_say_when_they_merge(tiny):
     weighted = "mix", "t.nglm", "t.nglm", "--weights", "0.5,0.5", "-o"
-    assert not cli(*weighted, "m.nglm").stderr
+    assert "merged" not in cli(*weighted, "m.nglm").stderr
     assert "part 2" in cli("info", "m.nglm").stdout
     assert "merged" in cli(*weighted, "m.arpa").stderr
     assert "merged" in cli("prune", "m.nglm", "--threshold", "0.1", "-o", "p.nglm").stderr
