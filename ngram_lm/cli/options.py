@@ -60,6 +60,19 @@ def _no_stray_numbers(_context: Any, _option: Any, paths: tuple[Path, ...]) -> t
     return paths
 
 
+def _threads(_context: Any, _option: Any, threads: int | None) -> int | None:
+    """Compiling may use as many processes."""
+    from ngram_lm.runtime import kernels
+
+    def compile_ahead(variant: Any) -> None:
+        from ngram_lm.cli.precompiling import compile_for_first_use
+
+        compile_for_first_use(variant, threads)
+
+    kernels.before_compiling = compile_ahead
+    return threads
+
+
 def _progress(_context: Any, _option: Any, quiet: bool) -> bool:
     if not quiet:
         show_notices()
@@ -123,7 +136,13 @@ model_field = click.option(
 report = click.option("--report", type=OUTPUT, metavar="FILE.html", help="Also write an HTML page.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 running = together(
-    click.option("--threads", type=int, metavar="N", help="Default: all the cores we may use."),
+    click.option(
+        "--threads",
+        type=int,
+        callback=_threads,
+        metavar="N",
+        help="Default: all the cores we may use.",
+    ),
     click.option(
         "-q", "--quiet", "progress", is_flag=True, callback=_progress, help="No progress."
     ),

@@ -31,6 +31,9 @@ F32: TypeAlias = NDArray[np.float32]
 F64: TypeAlias = NDArray[np.float64]
 PyObject: TypeAlias = Annotated[Any, "object"]  # Passed as it is. See `objects`.
 
+# The command line sets this, to compile other kernels at the same time as a missing one.
+before_compiling: Callable[[Variant], None] | None = None
+
 AHEAD = 16  # How many items ahead a loop prefetches.
 
 forking.wait_before_logging()  # Whichever way a program came in, as by unpickling a model.

@@ -8,6 +8,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from ngram_lm.runtime import kernels
 from ngram_lm.runtime.forking import linking
 from ngram_lm.runtime.kernels import Kernel, cache, layout
 from ngram_lm.runtime.kernels.calling import Closure, Variant
@@ -91,10 +92,12 @@ def _object_code(variant: Variant, symbol: str) -> bytes:
     if code := cache.read(symbol):
         return code
     if cache.prepare():
+        if kernels.before_compiling is not None:
+            kernels.before_compiling(variant)
         for other in _companions(variant):
             if not cache.read(symbol_of(other)):
                 compile_anew(other)
-    return compile_anew(variant)
+    return cache.read(symbol) or compile_anew(variant)
 
 
 def _companions(variant: Variant) -> list[Variant]:
@@ -103,8 +106,8 @@ def _companions(variant: Variant) -> list[Variant]:
     Slightly different input would need them, and each takes far less time than loading numba again.
     """
     function = variant.function
-    kernels = (each for each in function.__globals__.values() if isinstance(each, Kernel))
-    plain = (each.variant(object) for each in kernels if not (each.protocol or each.is_brief))
+    own = (each for each in function.__globals__.values() if isinstance(each, Kernel))
+    plain = (each.variant(object) for each in own if not (each.protocol or each.is_brief))
     return [x for x in plain if x != variant and x.function.__module__ == function.__module__]
 
 

@@ -9,18 +9,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, cli, write
+from conftest import COMMAND, ROOT, cli, write
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ngram_lm import NgramError
 from ngram_lm.cli.joining import Pieces, join
+from ngram_lm.cli.precompiling import for_first_use
 from ngram_lm.runtime.arrays.buckets import _read_fields
 from ngram_lm.runtime.arrays.indexing import count_into
 from ngram_lm.runtime.arrays.largest import largest
 from ngram_lm.runtime.arrays.logarithms import log10_of
 from ngram_lm.runtime.arrays.packing import pack_tokens
-from ngram_lm.runtime.kernels import layout
+from ngram_lm.runtime.kernels import cache, layout
+from ngram_lm.runtime.kernels.linker import load, symbol_of
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.level import ABSENT, Level
 from ngram_lm.storage.trie.search import Index
@@ -29,10 +31,10 @@ ZEROS = np.zeros(4, np.uint32)
 
 LINK_EVERY_KERNEL = """
 import sys
-from ngram_lm.cli.precompiling import _jobs
+from ngram_lm.cli.precompiling import every_kernel
 from ngram_lm.runtime.kernels.linker import load
 
-for job in _jobs():
+for job in every_kernel():
     load(job.variant)
 print("numba" in sys.modules)
 """
@@ -67,14 +69,44 @@ sys.model.score("a")
     assert (done.returncode, done.stdout) == (0, b"2")
 
 
+def test_the_first_commands_stop_only_once(emma):
+    """The cache is left with what that one stop puts there."""
+    env = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").resolve())}
+    for kernel in for_first_use():
+        load(kernel.variant)
+        name = symbol_of(kernel.variant)
+        write(Path("cache", cache.folder().name, name), (cache.folder() / name).read_bytes())
+    write("a.txt", "\n".join(emma[:3000]))
+    write("b.txt", "\n".join(emma[3000:3300]))
+    prose = "--tokenizer", "words", "--split-sentences", "--lowercase"
+    for command in (
+        ["train", "a.txt", "-o", "m.nglm", *prose],
+        ["score", "m.nglm", "b.txt"],
+        ["evaluate", "m.nglm", "b.txt"],
+        ["predict", "m.nglm", "I am"],
+        ["generate", "m.nglm"],
+        ["compare", "a.txt", "--test", "b.txt", "--orders", "2", *prose],
+    ):
+        assert "compiling" not in cli(*command, env=env).stderr
+
+
+def test_that_stop_compiles_them_all_in_other_processes(tiny):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").resolve())}
+    write("pickle.py", "raise SystemExit")  # They must not import from the user's folder.
+    script = [sys.executable, "-I", *COMMAND[1:], "score", "t.nglm", "t.txt", "--threads", "2"]
+    subprocess.run(script, env=env, check=True, capture_output=True)
+    compiled = {path.name for path in Path("cache").glob("*/*")}
+    assert compiled == {symbol_of(kernel.variant) for kernel in for_first_use()}
+
+
 def test_a_damaged_kernel_is_compiled_again(tiny):
     env = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").resolve())}
-    first = cli("convert", "t.nglm", "-o", "first.nglm", env=env)
+    first = cli("convert", "t.nglm", "-o", "first.nglm", "--threads", 1, env=env)
     cut, *others = sorted(Path("cache").glob("*/*"))
     cut.write_bytes(cut.read_bytes()[:-100])
     for path in others:
         path.write_bytes(bytes(path.stat().st_size))
-    again = cli("convert", "t.nglm", "-o", "again.nglm", env=env)
+    again = cli("convert", "t.nglm", "-o", "again.nglm", "--threads", 1, env=env)
     assert "compiling" in first.stderr
     assert "compiling" in again.stderr
     assert Path("again.nglm").read_bytes() == Path("t.nglm").read_bytes()
@@ -82,7 +114,8 @@ def test_a_damaged_kernel_is_compiled_again(tiny):
 
 def test_a_host_that_turns_numba_off(tiny):
     env = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").resolve()), "NUMBA_DISABLE_JIT": "1"}
-    assert cli("score", "t.nglm", "t.txt", env=env).stdout == cli("score", "t.nglm", "t.txt").stdout
+    command = "score", "t.nglm", "t.txt", "--threads", 1
+    assert cli(*command, env=env).stdout == cli(*command).stdout
 
 
 @pytest.mark.parametrize(
