@@ -57,7 +57,7 @@ def back_off(level: TableLevel, suffixes: U32, lower: F32, run: Run) -> None:
     """The back-off rule for whole tables: a NaN probability p(w|h) becomes b(h) p(w|h').
 
     `lower` has the log10 probabilities of the order below. Each n-gram thus costs one read, where
-    `querying` would search every order for it.
+    scoring would search every order for it.
     """
     contexts, weights = owners(level.starts_in(run.contexts)), level.log10_backoffs[run.contexts]
     _back_off(contexts, weights, suffixes[run.ngrams], lower, level.log10_probs[run.ngrams])
