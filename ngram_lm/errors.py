@@ -10,7 +10,7 @@ import os
 import shlex
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
@@ -126,6 +126,15 @@ def whole_number(value: Any, name: str, least: float = -math.inf, most: float = 
     if not real_number(value, name, least, most).is_integer():
         raise OptionError(f"{name} must be a whole number, not {value}")
     return int(value)
+
+
+def as_list(value: Any) -> list[Any]:
+    """An argument that may be one thing, or any iterable of them. A `str` is one thing."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def damaged(name: str, how: str, remedy: str = "train") -> InputError:
+    return InputError(f"{name} is damaged: {how}; copy or {remedy} it again")
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ngram_lm.errors import InputError
+from ngram_lm.tensors import from_tensor
 
 __all__ = [
     "PerplexityMeter",
@@ -217,13 +218,8 @@ def _probabilities(values: ArrayLike) -> _Floats:
 
 
 def _numbers(values: Any) -> NDArray[Any]:
-    if hasattr(values, "detach"):  # numpy takes no PyTorch tensor with a gradient, or in bfloat16.
-        values = values.detach().cpu()
-        values = (
-            values.float() if values.is_floating_point() and values.element_size() < 4 else values
-        )
     try:
-        array = np.asarray(values)
+        array = np.asarray(from_tensor(values))
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"expected a rectangular array of numbers: {error}") from error
     if array.dtype.kind not in "iuf" and "float" in array.dtype.name:  # JAX's bfloat16 and such.

@@ -5,6 +5,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -126,3 +127,32 @@ def tiny():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return ngram_lm.train(write("t.txt", "a b\na c\n"), 2, output="t.nglm")
+
+
+class Tensor:
+    """As much of a PyTorch tensor as matters here, with what it refuses to give to numpy."""
+
+    def __init__(self, values, size=2, needs_gradient=True):
+        self.values, self.size, self.needs_gradient = np.array(values), size, needs_gradient
+
+    def __array__(self, dtype=None, copy=None):
+        if self.needs_gradient:
+            raise RuntimeError("this tensor requires a gradient")
+        if self.size == 2:
+            raise TypeError("bfloat16 is not supported")
+        return self.values
+
+    def detach(self):
+        return Tensor(self.values, self.size, False)
+
+    def float(self):
+        return Tensor(self.values.astype(np.float32), 4, self.needs_gradient)
+
+    def cpu(self):
+        return self
+
+    def is_floating_point(self):
+        return self.values.dtype.kind == "f"
+
+    def element_size(self):
+        return self.size

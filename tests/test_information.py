@@ -3,6 +3,7 @@ import math
 
 import numpy as np
 import pytest
+from conftest import Tensor
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -148,35 +149,6 @@ def test_meter_refuses_a_bad_batch_and_stays_empty(predictions, targets, logits,
         meter.update(predictions, targets, logits=logits)
     with pytest.raises(InputError, match="no tokens"):
         _ = meter.perplexity
-
-
-class Tensor:
-    """As much of a PyTorch tensor as matters here, with what it refuses to give to numpy."""
-
-    def __init__(self, values, size=2, needs_gradient=True):
-        self.values, self.size, self.needs_gradient = np.array(values), size, needs_gradient
-
-    def __array__(self, dtype=None, copy=None):
-        if self.needs_gradient:
-            raise RuntimeError("this tensor requires a gradient")
-        if self.size == 2:
-            raise TypeError("bfloat16 is not supported")
-        return self.values
-
-    def detach(self):
-        return Tensor(self.values, self.size, False)
-
-    def float(self):
-        return Tensor(self.values.astype(np.float32), 4, self.needs_gradient)
-
-    def cpu(self):
-        return self
-
-    def is_floating_point(self):
-        return self.values.dtype.kind == "f"
-
-    def element_size(self):
-        return self.size
 
 
 def test_logits_in_bfloat16_that_need_a_gradient():

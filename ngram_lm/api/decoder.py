@@ -19,8 +19,10 @@ from ngram_lm.applications.decoding.labels import GivenLabels, Labels
 from ngram_lm.applications.decoding.prefixes import Objective
 from ngram_lm.applications.decoding.stream import Search, Stream, Transcript
 from ngram_lm.applications.decoding.tuning import Errors, best_weights
+from ngram_lm.applications.lattices.back_pointers import MAX_PATHS, nbest_count
 from ngram_lm.applications.lattices.word_trie import word_trie
 from ngram_lm.errors import InputError, OptionError, file_errors, option, real_number, whole_number
+from ngram_lm.runtime.arrays.logarithms import LN_10
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.spans import SPACE
 
@@ -118,13 +120,13 @@ class Decoder:
         """From the attributes as they are now."""
         alpha = real_number(self.alpha, option("alpha"), 0, _MOST_WEIGHT)
         objective = self._objective._replace(
-            log10_weight=alpha * math.log(10),
+            log10_weight=alpha * LN_10,
             beta=real_number(self.beta, option("beta"), -_MOST_WEIGHT, _MOST_WEIGHT),
             hotword_weight=real_number(
                 self.hotword_weight, option("hotword_weight"), 0, _MOST_WEIGHT
             ),
         )
-        width = max(whole_number(self.beam_width, option("beam_width"), 1, 2**40), nbest)
+        width = max(whole_number(self.beam_width, option("beam_width"), 1, MAX_PATHS), nbest)
         threshold = max(5 * math.log10(width), _LEAST_THRESHOLD) + 2 * math.log(nbest)
         threshold += objective.hotword_weight / 2 * bool(self._phrases)
         if self.beam_threshold is not None:
@@ -147,7 +149,7 @@ class Decoder:
 
     def nbest(self, logits: Any, n: int) -> list[Transcript]:
         """Up to n transcripts with different texts, the best first."""
-        return _decode(self._search(whole_number(n, option("nbest"), 1, 2**40)), logits)
+        return _decode(self._search(nbest_count(n)), logits)
 
     def decode_batch(
         self, batch: Iterable[Any], threads: int | None = None, *, progress: bool = False

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ngram_lm.api.model import Model
-from ngram_lm.errors import OptionError, option
+from ngram_lm.errors import OptionError, as_list, option
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.loading import ModelFile
 from ngram_lm.text.reading.options import TextOptions
@@ -47,8 +47,7 @@ def load(
 
 def list_of_models(models: Any) -> list[ModelOrPath]:
     """One model or path, or any iterable of them."""
-    is_several = isinstance(models, Iterable) and not isinstance(models, str)
-    listed = list(models) if is_several else [models]
+    listed = as_list(models)
     for each in listed:
         if not isinstance(each, Model | str | os.PathLike):
             raise OptionError(f"a model must be a Model or the path of one, not {each!r:.40}")

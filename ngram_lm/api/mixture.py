@@ -7,7 +7,7 @@ import numpy as np
 
 from ngram_lm.api.loader import ModelOrPath, list_of_models, opened
 from ngram_lm.api.model import Model
-from ngram_lm.errors import OptionError, option, real_number
+from ngram_lm.errors import OptionError, as_list, option, real_number
 from ngram_lm.runtime.kernels import F64
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.mixture import Mixture
@@ -75,7 +75,7 @@ def weighted(
 
 
 def _checked(weights: Iterable[float], count: int) -> F64:
-    listed = weights if isinstance(weights, Iterable) else [weights]
+    listed = as_list(weights)
     shares = np.array([real_number(each, f"each of {option('weights')}") for each in listed])
     if shares.shape != (count,) or not (shares >= 0).all() or not abs(shares.sum() - 1) <= 0.011:
         raise OptionError(

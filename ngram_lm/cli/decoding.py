@@ -23,8 +23,15 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="A vocab.json, a tokens.txt, a tokenizer.json or a SentencePiece model.",
 )
-@click.option("--blank", metavar="INDEX|LABEL", help="If the labels do not show the blank.")
-@click.option("--separator", metavar="LABEL", help="If they do not show what separates words.")
+@click.option(
+    "--blank", type=shared.TEXT, metavar="INDEX|LABEL", help="If the labels do not show the blank."
+)
+@click.option(
+    "--separator",
+    type=shared.TEXT,
+    metavar="LABEL",
+    help="If they do not show what separates words.",
+)
 @click.option("--alpha", default=0.6, show_default=True, help="The model's weight.")
 @click.option("--beta", default=1.0, show_default=True, help="The bonus for each word.")
 @click.option("--beam-width", default=100, show_default=True, help="Wider is slower and safer.")
@@ -71,11 +78,11 @@ def decode(
 
     from ngram_lm.api.decoder import Decoder
     from ngram_lm.applications.decoding.utterances import opened_logits, references_for
-    from ngram_lm.applications.lattices.maps import lines_of
     from ngram_lm.cli.messages import tell
     from ngram_lm.cli.rows import write_rows
     from ngram_lm.cli.tables import open_table, style_for
     from ngram_lm.runtime.tasks.workspace import Workspace
+    from ngram_lm.text.reading.inputs import lines_of
     from ngram_lm.text.writing.output import refuse_overwriting
 
     refuse_overwriting([output], [model, logits, labels, hotwords, reference])

@@ -15,7 +15,10 @@ from ngram_lm.errors import InputError
 @click.option("--check", is_flag=True, help="Test that the probabilities sum to 1.")
 @click.option("--vocabulary", is_flag=True, help="List the words, one on each line.")
 @click.option(
-    "--class-of", metavar="WORD", help="List the words in its class, in each class model."
+    "--class-of",
+    type=shared.TEXT,
+    metavar="WORD",
+    help="List the words in its class, in each class model.",
 )
 @shared.as_json
 @shared.tokenizing

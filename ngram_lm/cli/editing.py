@@ -130,6 +130,7 @@ def prune(model: Path, output: Path, **options: Any) -> None:
 @shared.edited_output
 @click.option(
     "--like",
+    type=shared.TEXT,
     default="<unk>",
     show_default=True,
     metavar="WORD",

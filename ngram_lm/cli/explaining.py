@@ -6,12 +6,11 @@ from typing import Any
 import click
 
 from ngram_lm.cli import options as shared
-from ngram_lm.cli.predicting import typed
 
 
 @click.command()
 @shared.model
-@click.argument("sentence", callback=typed)
+@click.argument("sentence", type=shared.TEXT)
 @click.option(
     "--corpus",
     multiple=True,

@@ -42,7 +42,7 @@ def index_corpus(corpus: tuple[Path, ...], output: Path, **options: Any) -> None
 
 @click.command()
 @_index
-@click.argument("phrase")
+@click.argument("phrase", type=shared.TEXT)
 @click.option(
     "-k",
     default=10,

@@ -1,5 +1,6 @@
 """Options that several commands share. Their names are those of the library's keywords."""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -26,7 +27,18 @@ class _OutputFile(click.Path):
         return super().convert(file_named(value), param, ctx)
 
 
-OUTPUT = _OutputFile(path_type=Path, readable=False, allow_dash=True)
+class _Text(click.types.StringParamType):
+    """Words, as opposed to a path. Under an ASCII locale, UTF-8 arguments arrive as escapes."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            return os.fsencode(value).decode(errors="surrogateescape")
+        return value
+
+
+OUTPUT, TEXT = _OutputFile(path_type=Path, readable=False, allow_dash=True), _Text()
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
@@ -131,7 +143,10 @@ row_output = together(
     file_or_folder,
 )
 model_field = click.option(
-    "--model-field", metavar="FIELD", help="Each record's FIELD fills the {} in the name of MODEL."
+    "--model-field",
+    type=TEXT,
+    metavar="FIELD",
+    help="Each record's FIELD fills the {} in the name of MODEL.",
 )
 report = click.option("--report", type=OUTPUT, metavar="FILE.html", help="Also write an HTML page.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
@@ -179,7 +194,9 @@ tokenizing = together(
     click.option(
         "--split-sentences/--no-split-sentences", default=None, help="Split lines into sentences."
     ),
-    click.option("--eos-token", metavar="TOKEN", help="This token, or this id, ends a sentence."),
+    click.option(
+        "--eos-token", type=TEXT, metavar="TOKEN", help="This token, or this id, ends a sentence."
+    ),
 )
 encoding = click.option("--encoding", default="utf-8", metavar="NAME", help="Default: UTF-8.")
 reading_lines = together(
@@ -192,6 +209,7 @@ reading_lines = together(
     ),
     click.option(
         "--field",
+        type=TEXT,
         metavar="NAME",
         help="The text's field in JSON Lines, CSV, TSV or Parquet. It may be a path, such as"
         " doc.text, or a column's number in a table with no header.",

@@ -1,6 +1,5 @@
 """The commands that ask what comes next: predict and generate."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +8,13 @@ import click
 from ngram_lm.cli import options as shared
 
 
-def typed(_context: Any, _option: Any, text: str) -> str:
-    """Under an ASCII locale, UTF-8 arguments arrive as escapes."""
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return os.fsencode(text).decode(errors="surrogateescape")
-    return text
-
-
 @click.command()
 @shared.model
-@click.argument("context", callback=typed)
+@click.argument("context", type=shared.TEXT)
 @click.option("-k", default=10, show_default=True, help="How many words.")
-@click.option("--prefix", default="", callback=typed, metavar="LETTERS", help="Complete this word.")
+@click.option(
+    "--prefix", default="", type=shared.TEXT, metavar="LETTERS", help="Complete this word."
+)
 @click.option("--markers/--no-markers", default=True, help="List <unk> and </s> among the words.")
 @shared.table_output
 @shared.tokenizing
@@ -49,7 +41,7 @@ def predict(model: Path, context: str, output: Path, style: str | None, **option
 
 @click.command()
 @shared.model
-@click.option("--prompt", default="", callback=typed, help="How each sentence begins.")
+@click.option("--prompt", default="", type=shared.TEXT, help="How each sentence begins.")
 @click.option("--sentences", type=click.IntRange(1), default=5, show_default=True, help="How many.")
 @click.option("--seed", type=int, help="Gives the same sentences again.")
 @click.option("--temperature", default=1.0, show_default=True, help="Lower is safer; 0 is greedy.")

@@ -19,6 +19,7 @@ from ngram_lm.errors import OptionError
 @click.option("--entropy", is_flag=True, help="Add the entropy before each row's first token.")
 @click.option(
     "--group",
+    type=shared.TEXT,
     multiple=True,
     metavar="FIELD",
     help="Score consecutive records with the same FIELD as one text. It can be repeated.",

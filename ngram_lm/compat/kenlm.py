@@ -11,13 +11,14 @@ import numpy as np
 
 from ngram_lm.compat.states import Decoding, State, base_score, find_id, full_score
 from ngram_lm.errors import FileError, NgramError
+from ngram_lm.runtime.arrays.logarithms import LOG10_ZERO
 from ngram_lm.runtime.kernels import Binding
 from ngram_lm.runtime.kernels.shortcuts import shortcut
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.characters import RowReader
 from ngram_lm.scoring.kinds import language_model
 from ngram_lm.scoring.sentence import Conventions, SentenceKernels
-from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK, LOG10_ZERO
+from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK
 from ngram_lm.storage.base import Storage
 from ngram_lm.storage.loading import ModelFile
 from ngram_lm.text.lexicon import UNK
@@ -138,7 +139,7 @@ def _conventions(storage: Storage) -> Conventions:
     if has_kenlms_values and description.has_bos and description.has_eos:
         return Conventions(True, True)
     unk_penalty = 0 if description.lists_unk else LOG10_UNLISTED_UNK - LOG10_ZERO
-    return Conventions(description.has_eos, True, float(LOG10_ZERO), float(unk_penalty))
+    return Conventions(description.has_eos, True, LOG10_ZERO, float(unk_penalty))
 
 
 def _as_row(sentence: str | bytes) -> bytes:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ngram_lm.runtime.arrays.logarithms import LN_10
 from ngram_lm.runtime.kernels import F64, I64, U8, U32, U64, Address, Out, callee, routine
 from ngram_lm.runtime.kernels.instructions import borrow, give_back
 from ngram_lm.runtime.tasks.caching import cached_property
@@ -17,8 +18,6 @@ from ngram_lm.scoring.steps import Place, Step, StepsOf, Trace
 from ngram_lm.storage.mixture.storage import MixtureStorage
 from ngram_lm.text.lexicon import UNK, find_ids
 from ngram_lm.text.spans import Spans
-
-_LN_10 = math.log(10)
 
 
 class _Weights(NamedTuple):
@@ -119,11 +118,11 @@ def _add(weights: _Weights, part: int, first: int, ids: U32, own: Scores, sums: 
     """Until the last part has been added, `sums` holds probabilities."""
     for i in range(first, len(ids)):
         weight = weights.unknown[part] if ids[i] == UNK else weights.known[part]
-        prob, order = weight * math.exp(_LN_10 * own.log10_probs[i]), own.orders[i]
+        prob, order = weight * math.exp(LN_10 * own.log10_probs[i]), own.orders[i]
         sums.log10_probs[i] = prob + (sums.log10_probs[i] if part else 0.0)
         sums.orders[i] = max(order, sums.orders[i]) if part else order
     for i in range(first, len(ids) if part == len(weights.known) - 1 else 0):
-        sums.log10_probs[i] = min(math.log(sums.log10_probs[i]) / _LN_10, 0.0)
+        sums.log10_probs[i] = min(math.log(sums.log10_probs[i]) / LN_10, 0.0)
 
 
 @callee

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ngram_lm.errors import InputError, option
+from ngram_lm.errors import InputError, damaged, option
 from ngram_lm.runtime.kernels import U8
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
@@ -108,7 +108,7 @@ class Storage(ABC):
 
         tables = self._list(workspace)
         if not (self.origin.is_trusted or is_valid(tables, workspace)):
-            raise self.damaged("its n-grams are out of order or out of range")
+            raise self.damaged()
         return tables
 
     @abstractmethod
@@ -135,8 +135,8 @@ class Storage(ABC):
             "bytes": self.nbytes,
         }
 
-    def damaged(self, how: str) -> InputError:
-        return InputError(f"{self.origin.name} is damaged: {how}; copy or train it again")
+    def damaged(self, how: str = "its n-grams are out of order or out of range") -> InputError:
+        return damaged(self.origin.name, how)
 
     def described(self, **changes: Any) -> "Storage":
         """The same n-grams under another description, such as one with other text options."""

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ngram_lm.errors import InputError, NgramError
+from ngram_lm.errors import InputError
 from ngram_lm.runtime.kernels import U8
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.base import NgramStorage, Storage
@@ -13,7 +13,7 @@ from ngram_lm.storage.ensemble import storage as ensemble
 from ngram_lm.storage.ensemble.parts import Contents, EnsembleTables
 from ngram_lm.storage.fast import storage as fast
 from ngram_lm.storage.mixture.storage import MixtureStorage
-from ngram_lm.storage.nglm import Container, Packed, Section, in_memory
+from ngram_lm.storage.nglm import Container, Packed, Section, in_memory, reading_header
 from ngram_lm.text.reading.signatures import KENLM_MAGIC
 
 
@@ -59,22 +59,9 @@ def open_binary(data: U8, name: str, verify: bool, workspace: Workspace) -> Stor
         from ngram_lm.storage.kenlm.storage import KenlmStorage
 
         return KenlmStorage(data, name)
-    try:
+    with reading_header(name):
         container = Container.parse(data, name)
         storage = _storage_in(container)
-    except InputError:
-        raise
-    except (
-        NgramError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-    ) as error:
-        raise InputError(
-            f"{name} is damaged: its header makes no sense ({error}); copy or train it again"
-        ) from error
     if verify:
         container.verify(workspace)
     return storage

@@ -183,13 +183,18 @@ def detached(storage: Storage) -> Storage:
         return _from_bytes(storage.data).described(**vars(storage.description))
 
 
+def file_state(path: Path) -> object:
+    """Changes when the file is written to, replaced or deleted."""
+    status = path.stat() if path.exists() else None
+    return status and (status.st_ino, status.st_size, status.st_mtime_ns)
+
+
 last_reopened: list[tuple[Any, Storage]] = []
 
 
 def _reopen(file: ModelFile, checksum: str) -> Storage:
     """A pool's worker unpickles the model for every task, so the last one is kept for reuse."""
-    status = file.path.stat() if file.path.exists() else None
-    key = file, checksum, status and (status.st_ino, status.st_size, status.st_mtime_ns)
+    key = file, checksum, file_state(file.path)
     for known, storage in last_reopened:
         if known == key:
             return storage

@@ -7,6 +7,7 @@ import json
 import struct
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import xxhash
 
-from ngram_lm.errors import InputError, file_errors
+from ngram_lm.errors import InputError, NgramError, damaged, file_errors
 from ngram_lm.runtime.kernels import U8, U32
 from ngram_lm.runtime.tasks.columns import Column, FileColumn, aligned_zeros, spans
 from ngram_lm.runtime.tasks.workspace import Workspace
@@ -178,6 +179,18 @@ class Container(NamedTuple):
             raise _wrong_checksum(self.name)
 
 
+@contextmanager
+def reading_header(name: str, remedy: str = "train") -> Iterator[None]:
+    """A header is JSON from anywhere, so whatever goes wrong in using it means damage."""
+    faults = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError
+    try:
+        yield
+    except InputError:
+        raise
+    except (NgramError, *faults) as error:
+        raise damaged(name, f"its header makes no sense ({error})", remedy) from error
+
+
 def _check_version(version: int, name: str) -> None:
     if version not in VERSIONS:
         is_newer = version > VERSIONS[-1]
@@ -194,4 +207,4 @@ def _cut_short(data: U8, name: str) -> InputError:
 
 
 def _wrong_checksum(name: str) -> InputError:
-    return InputError(f"{name} is damaged: its checksum is wrong; copy or train it again")
+    return damaged(name, "its checksum is wrong")

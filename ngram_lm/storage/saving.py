@@ -22,6 +22,8 @@ from ngram_lm.text.writing.output import descriptor_of, replacing, writing
 
 Writer = Callable[[Contents | Storage], list[int]]  # Returns the number of n-grams of each order.
 
+_ARPA_SUFFIXES, _KENLM_SUFFIXES = (".arpa", ".lm"), (".bin", ".binary", ".klm")
+MODEL_SUFFIXES = ".nglm", *_ARPA_SUFFIXES, *_KENLM_SUFFIXES
 _MAPPED_FILES_ARE_LOCKED = os.name == "nt"
 
 
@@ -40,18 +42,23 @@ class Format(Enum):
     KENLM = "KenLM's binary format"
 
 
-def format_named(path: Path) -> Format:
-    """Refuses a name that says no format, so that a slip cannot overwrite a corpus."""
-    if descriptor_of(path) == 1 or files.format_suffix(path) in (".arpa", ".lm"):
-        return Format.ARPA
-    if path.suffix.lower() == ".nglm":
-        return Format.NGLM
-    if path.suffix.lower() in (".bin", ".binary", ".klm"):
-        return Format.KENLM
+def refuse_order_as_name(path: Path) -> None:
+    """KenLM's `-o` is the order."""
     if str(path).isdigit():
         raise OptionError(
             f"-o names the output file; for the order, use {option(order=path)} or -n {path}"
         )
+
+
+def format_named(path: Path) -> Format:
+    """Refuses a name that says no format, so that a slip cannot overwrite a corpus."""
+    if descriptor_of(path) == 1 or files.format_suffix(path) in _ARPA_SUFFIXES:
+        return Format.ARPA
+    if path.suffix.lower() == ".nglm":
+        return Format.NGLM
+    if path.suffix.lower() in _KENLM_SUFFIXES:
+        return Format.KENLM
+    refuse_order_as_name(path)
     raise OptionError(
         f"a model's name ends in .nglm, .arpa or .arpa.gz (or .bz2, .xz, .zst), or in .bin, .binary"
         f" or .klm for KenLM's binary format: {path}"

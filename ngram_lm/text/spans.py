@@ -49,7 +49,7 @@ class Spans:
     @classmethod
     def of_lines(cls, text: bytes) -> "Spans":
         """The words of a list that has LF after each."""
-        bounds = np.concatenate([[0], line_ends(text)]).astype(np.uint32)
+        bounds = line_bounds(text).astype(np.uint32)
         return cls(text + PADDING, bounds[:-1], bounds[1:] - 1)
 
     @classmethod
@@ -195,6 +195,11 @@ def _concatenate(text: U8, starts: I64, ends: I64, joined: Out[U8]) -> None:
 def line_ends(text: bytes | U8) -> I64:
     """The offset after each LF."""
     return np.flatnonzero(np.frombuffer(text, np.uint8) == LF) + 1
+
+
+def line_bounds(text: bytes | U8) -> I64:
+    """Where each line starts, and where the last one's LF ends."""
+    return np.append(0, line_ends(text))
 
 
 @kernel

@@ -9,8 +9,9 @@ import numpy as np
 
 from ngram_lm.errors import InputError
 from ngram_lm.runtime.kernels import I64, U8, U32, Out, kernel
+from ngram_lm.tensors import from_tensor
 from ngram_lm.text.digits import put_whole
-from ngram_lm.text.spans import LF, PADDING, SPACE, copy_text, line_ends
+from ngram_lm.text.spans import LF, PADDING, SPACE, copy_text, line_bounds
 
 _LARGEST = 2**32 - 1
 _MOST_DIGITS = len(str(_LARGEST))
@@ -25,8 +26,7 @@ def are_ids(value: Any) -> bool:
 
 def as_array(values: Any) -> Any:
     """A tensor, or a frame's column of integers, becomes an array. Anything else stays as it is."""
-    if hasattr(type(values), "cpu"):
-        return np.asarray(values.cpu())
+    values = from_tensor(values)
     is_of_integers = str(getattr(values, "dtype", "")).lower().startswith(("int", "uint"))
     return np.asarray(values) if is_of_integers and hasattr(values, "to_numpy") else values
 
@@ -88,7 +88,7 @@ class TokenTable:
 
     def __init__(self, tokens: Iterable[str]) -> None:
         self.lines = "".join(f"{token}\n" for token in tokens).encode()
-        self._bounds = np.append(0, line_ends(self.lines))
+        self._bounds = line_bounds(self.lines)
         self._spaced = self.lines.replace(b"\n", b" ") + PADDING
 
     def __len__(self) -> int:

@@ -13,7 +13,7 @@ from ngram_lm.runtime.kernels import I64, U8, U32, U64, Bools, Out, kernel
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.lexicon import EOS, Lexicon, find_ids
-from ngram_lm.text.spans import LF, PADDING, Spans, concatenate, line_ends
+from ngram_lm.text.spans import LF, PADDING, Spans, concatenate, count_lines, line_bounds
 
 
 class Vocabulary(Sequence[str]):
@@ -40,7 +40,8 @@ class Vocabulary(Sequence[str]):
             sort_windows,  # Scoring starts sooner without it.
         )
 
-        bounds = np.concatenate([[0], line_ends(spelling)])
+        unsorted = cls._without_table(spelling)
+        bounds = unsorted.bounds
         letters = np.frombuffer(spelling, np.uint8).astype(np.uint32)
         ordinary = bounds[EOS + 1 : -1].astype(np.uint32)
         starts = sort_windows(letters, ordinary, len(letters), 255, LF, workspace).positions
@@ -48,25 +49,27 @@ class Vocabulary(Sequence[str]):
         old_ids = np.concatenate([np.arange(EOS + 1), letters.take(starts)])
         new_ids = np.empty(len(old_ids), np.uint32)
         new_ids[old_ids] = np.arange(len(old_ids))
-        return cls._picked(spelling + PADDING, bounds, old_ids), new_ids
+        return cls._without_table(unsorted.lines_of(old_ids)), new_ids
 
     @classmethod
-    def _picked(cls, spelling: bytes | U8, bounds: I64, ids: Any) -> "Vocabulary":
-        lines = concatenate(spelling, bounds.take(ids), bounds[1:].take(ids))
-        return cls(np.frombuffer(lines + PADDING, np.uint8), None, len(ids))
+    def _without_table(cls, lines: bytes) -> "Vocabulary":
+        return cls(np.frombuffer(lines + PADDING, np.uint8), None, count_lines(lines))
 
     @classmethod
-    def union(cls, vocabularies: "Sequence[Vocabulary]", workspace: Workspace) -> "Vocabulary":
+    def union(
+        cls, vocabularies: "Sequence[Vocabulary]", workspace: Workspace
+    ) -> tuple["Vocabulary", list[U32]]:
+        """With the new ids of each one's words."""
         lexicon = Lexicon(max(map(len, vocabularies)))
-        for vocabulary in vocabularies:
-            lexicon.add(Spans.of_lines(vocabulary.lines))
-        return cls.sorted(lexicon.spelling, workspace)[0]
+        first_ids = [lexicon.add(Spans.of_lines(each.lines)) for each in vocabularies]
+        union, sorted_ids = cls.sorted(lexicon.spelling, workspace)
+        return union, [sorted_ids[ids] for ids in first_ids]
 
     def subset(self, kept: Bools) -> tuple["Vocabulary", U32]:
         """The kept words, which include the special ones, and new ids; `<unk>` for the others."""
         if kept.all():
             return self, np.arange(len(self), dtype=np.uint32)
-        picked = self._picked(self.spelling, self.bounds, np.flatnonzero(kept))
+        picked = self._without_table(self.lines_of(np.flatnonzero(kept)))
         return picked, ((np.cumsum(kept) - 1) * kept).astype(np.uint32)
 
     def ids(self, spans: Spans) -> U32:
@@ -81,12 +84,15 @@ class Vocabulary(Sequence[str]):
 
     @cached_property
     def bounds(self) -> I64:
-        """Where each word's spelling starts, and where the last one's LF ends."""
-        return np.concatenate([[0], line_ends(self.spelling)])
+        return line_bounds(self.spelling)
 
     @property
     def lines(self) -> bytes:
         return self.spelling[: -len(PADDING)].tobytes()
+
+    def lines_of(self, ids: Any) -> bytes:
+        """The words with these ids, each followed by LF."""
+        return concatenate(self.spelling, self.bounds.take(ids), self.bounds[1:].take(ids))
 
     @cached_property
     def digest(self) -> str:

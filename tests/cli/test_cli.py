@@ -138,6 +138,9 @@ def test_an_ascii_locale_and_a_path_in_chinese():
     )
     assert json_rows(done)[0]["file"] == str(Path("模型/文.txt"))
     assert "模型" in cli("info", "模型/无", status=1, env=ascii_only).stderr
+    records = write("文.jsonl", '{"文本": "喝 茶"}\n')
+    cli("index", records, "--field", "文本", "-o", "t.ngix", env=ascii_only)
+    assert rows(cli("search", "t.ngix", "喝 茶", env=ascii_only))[0]["count"] == "1"
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ngram_lm.errors import InputError
 from ngram_lm.runtime.kernels import F32, Out, kernel
+from ngram_lm.tensors import from_tensor
 
 _BLOCK = 1 << 16  # Values at a time.
 _SUM_ERROR = 0.02  # Of probabilities in bfloat16.
@@ -15,11 +16,8 @@ _SUM_ERROR = 0.02  # Of probabilities in bfloat16.
 
 def as_frames(logits: Any, labels: int) -> NDArray[Any]:
     """As an array of the shape (frames, labels), without a copy if that can be."""
-    if hasattr(logits, "detach"):  # A tensor of torch's. numpy has no bfloat16.
-        logits = logits.detach().cpu()
-        logits = (logits.float() if "bfloat" in str(logits.dtype) else logits).numpy()
     try:
-        frames = np.asarray(logits)
+        frames = np.asarray(from_tensor(logits))
     except ValueError:
         raise InputError("the frames differ in length; for several, use decode_batch") from None
     if not np.can_cast(frames.dtype, np.longdouble) or frames.dtype.kind in "biu":

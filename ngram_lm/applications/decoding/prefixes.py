@@ -15,11 +15,11 @@ from ngram_lm.applications.lattices.back_pointers import mixed
 from ngram_lm.applications.lattices.word_trie import (
     ADDED,
     FIRST_BYTE,
-    LOG10_ZERO,
     OUTSIDE,
     ROOT,
     WordTrie,
 )
+from ngram_lm.runtime.arrays.logarithms import LOG10_ZERO
 from ngram_lm.runtime.kernels import F64, I64, routine
 from ngram_lm.scoring.stepper import Stepper
 from ngram_lm.text.lexicon import EOS, UNK

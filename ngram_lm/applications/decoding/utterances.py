@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ngram_lm.applications.lattices.maps import lines_of
 from ngram_lm.errors import InputError, file_errors, warn
 from ngram_lm.text.reading.files import list_files
+from ngram_lm.text.reading.inputs import lines_of
 
 Loaders: TypeAlias = dict[str, Callable[[], Any]]  # By id. An array is read when it is needed.
 

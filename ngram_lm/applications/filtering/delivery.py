@@ -3,8 +3,9 @@
 import os
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,8 @@ from ngram_lm.applications.filtering.copying import (
 from ngram_lm.applications.filtering.passes import Input, KeptRecords, Passes, ScoresRecords
 from ngram_lm.applications.filtering.rule import Rule
 from ngram_lm.errors import OptionError, option
+from ngram_lm.runtime.tasks.cluster import connect
 from ngram_lm.runtime.tasks.spool import Spool
-from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import Text, given_paths, paths_in
 from ngram_lm.text.writing.folders import Journal, refuse_resuming
@@ -40,13 +41,15 @@ class Delivery(ABC):
         options: TextOptions,
         resume: bool,
         report: str | os.PathLike[str] | None,
-        connect: Callable[[], AbstractContextManager[Workspace]],
+        running: tuple[Any, int | None, bool],
     ) -> None:
+        """`running` is the scheduler, the threads, and whether to show progress."""
         if options.unwrap:
             raise OptionError(
                 f"filter keeps lines as they are, so it cannot take {option(unwrap=True)}"
             )
-        self._text, self._options, self._resume, self._connect = text, options, resume, connect
+        self._text, self._options, self._resume = text, options, resume
+        self._connect = partial(connect, *running)
         self._page = None if report is None else page_named(report)
         self.report = self._report_type()
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,6 @@ from ngram_lm.applications.filtering.criteria import Criteria, RecordScorer
 from ngram_lm.applications.filtering.delivery import Delivery
 from ngram_lm.applications.filtering.rule import Rule
 from ngram_lm.errors import OptionError, option, real_number
-from ngram_lm.runtime.tasks.cluster import connect
 from ngram_lm.storage.base import Storage
 from ngram_lm.text.reading.options import TextKeywords, TextOptions
 from ngram_lm.text.reading.reader import Text
@@ -55,9 +53,7 @@ class Selection(Delivery):
         **text_options: "Unpack[TextKeywords]",
     ) -> None:
         options = TextOptions(**text_options)
-        super().__init__(
-            text, options, resume, report, partial(connect, scheduler, threads, progress)
-        )
+        super().__init__(text, options, resume, report, (scheduler, threads, progress))
         self.has_rule = any(x is not None for x in (max_perplexity, min_perplexity, keep, buckets))
         if not (self.has_rule or report):
             raise OptionError(

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from ngram_lm.applications.indexing.index_file import IndexFile
 from ngram_lm.applications.indexing.overlap import Overlap
 from ngram_lm.errors import OptionError, option, whole_number
 from ngram_lm.runtime.arrays.suffixes import MAX_SUFFIXES
-from ngram_lm.runtime.tasks.cluster import connect
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage
@@ -91,9 +89,7 @@ class MatchSelection(Delivery):
         **text_options: Any,
     ) -> None:
         options = TextOptions(**text_options)
-        super().__init__(
-            text, options, resume, report, partial(connect, scheduler, threads, progress)
-        )
+        super().__init__(text, options, resume, report, (scheduler, threads, progress))
         if report is not None and (resume or scheduler is not None):
             raise OptionError(
                 f"{option('report')} shows the matches of one whole run on this machine, so it"

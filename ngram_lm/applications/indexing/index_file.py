@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from ngram_lm.applications.indexing.shards import STRIDE_BITS, Shards
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, damaged
 from ngram_lm.runtime.arrays.suffixes import MAX_SUFFIXES
 from ngram_lm.runtime.kernels import U8, U32
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.base import not_overwritten
 from ngram_lm.storage.compact.bits import WIDEST
-from ngram_lm.storage.loading import ModelFile
-from ngram_lm.storage.nglm import Container
+from ngram_lm.storage.loading import ModelFile, file_state
+from ngram_lm.storage.nglm import Container, reading_header
 from ngram_lm.storage.words import is_word_list
 from ngram_lm.text.lexicon import UNK
 from ngram_lm.text.reading import files
@@ -95,15 +95,9 @@ class IndexFile:
         self.name = name
         self.path: Path | None = None  # If it was opened from a file that can be read again.
         self._is_overwritten: Callable[[], bool] | None = None
-        try:
+        with reading_header(name, remedy="make"):
             self.container = Container.parse(data, name)
             self._read_header(self.container.header)
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError) as error:
-            raise InputError(
-                f"{name} is damaged: its header makes no sense ({error}); copy or make it again"
-            ) from error
 
     def _read_header(self, header: dict[str, Any]) -> None:
         if header["layout"] != LAYOUT:
@@ -117,7 +111,7 @@ class IndexFile:
         spelling, *columns = self.container.sections(sizes.section_bytes())
         is_list = is_word_list(words := spelling.tobytes(), sizes.words)
         if not is_list or len(vocabulary := Vocabulary.spelled(words)) != sizes.words:
-            raise InputError(f"{self.name} is damaged: its words are not a list of distinct words")
+            raise damaged(self.name, "its words are not a list of distinct words", "make")
         self.vocabulary, self.tokenizer = vocabulary, Tokenizer.from_dict(header["tokenizer"])
         self.files = np.array([x if x is None else str(x) for x, _ in header["files"]], object)
         self.file_ends = np.cumsum([count for _, count in header["files"]], dtype=np.int64)
@@ -175,8 +169,7 @@ class IndexFile:
 
 
 def _reopen(path: Path, checksum: str) -> IndexFile:
-    status = path.stat() if path.exists() else None
-    opened = _last_opened(path, status and (status.st_ino, status.st_size, status.st_mtime_ns))
+    opened = _last_opened(path, file_state(path))
     if opened.checksum != checksum:
         raise InputError(f"{path} has changed since the index was pickled")
     return opened

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from ngram_lm.errors import option, whole_number
 from ngram_lm.runtime.kernels import I64, Out, kernel, routine
 from ngram_lm.text.spans import MIXER
 
+MAX_PATHS = 2**40
 PARENT = 0
 
 
@@ -69,3 +71,8 @@ def _trace(cells: I64, width: int, row: int, numbers: Out[I64]) -> int:
         first -= 1
         numbers[first], row = row, cells[row * width + PARENT]
     return first
+
+
+def nbest_count(nbest: Any) -> int:
+    """How many paths the user asks for."""
+    return 1 if nbest is None else whole_number(nbest, option("nbest"), 1, MAX_PATHS)

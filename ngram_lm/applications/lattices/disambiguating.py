@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ngram_lm.applications.lattices.back_pointers import nbest_count
 from ngram_lm.applications.lattices.maps import Map, Mapper
 from ngram_lm.applications.lattices.restoring import Restorer
-from ngram_lm.errors import InputError, OptionError, option, whole_number
+from ngram_lm.errors import InputError, OptionError, as_list, option
 from ngram_lm.scoring.language_model import LanguageModel
 
 
@@ -32,8 +33,8 @@ def disambiguate(
     restore: str | Iterable[str] | None,
     nbest: int | None,
 ) -> Any:
-    count = 1 if nbest is None else whole_number(nbest, option("nbest"), 1, 2**40)
-    listed = list(lines) if isinstance(lines, Iterable) and not isinstance(lines, str) else [lines]
+    count = nbest_count(nbest)
+    listed = as_list(lines)
     if not all(isinstance(line, str) for line in listed):
         raise InputError(f"disambiguate takes a str or a list of them, not {lines!r:.40}")
     choose = disambiguator(lm, map_, restore)

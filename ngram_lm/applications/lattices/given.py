@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ngram_lm.applications.lattices.alternatives import Alternatives, Candidate, Group, tokens_of
+from ngram_lm.applications.lattices.back_pointers import nbest_count
 from ngram_lm.applications.lattices.units import Units, is_unspaced
-from ngram_lm.errors import InputError, OptionError, option, real_number, whole_number
+from ngram_lm.errors import InputError, OptionError, real_number, whole_number
 from ngram_lm.scoring.language_model import LanguageModel
 
 Slot: TypeAlias = str | Iterable[str] | Mapping[str, float]
@@ -36,7 +37,7 @@ class PathFinder:
     ) -> list[BestPath]:
         if (slots is None) == (edges is None):
             raise OptionError("give either a list with each position's candidates, or edges=")
-        count = 1 if nbest is None else whole_number(nbest, option("nbest"), 1, 2**40)
+        count = nbest_count(nbest)
         offers = _of_edges(edges) if slots is None else _of_slots(slots)
         alternatives = Alternatives(self._lm, bos, eos)
         has_spaces = not self._units.are_characters or any(map(self._has_words, offers.values()))

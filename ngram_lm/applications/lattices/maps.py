@@ -18,11 +18,10 @@ from ngram_lm.applications.lattices.alternatives import (
     tokens_of,
 )
 from ngram_lm.applications.lattices.units import Units, is_unspaced
-from ngram_lm.applications.lattices.word_trie import LOG10_ZERO
-from ngram_lm.errors import InputError, OptionError, real_number, warn
+from ngram_lm.errors import InputError, OptionError, as_list, real_number, warn
+from ngram_lm.runtime.arrays.logarithms import LOG10_ZERO
 from ngram_lm.scoring.language_model import LanguageModel
-from ngram_lm.text.reading.inputs import read_lines
-from ngram_lm.text.reading.options import TextOptions
+from ngram_lm.text.reading.inputs import lines_of
 from ngram_lm.text.tokenizing.unicode import normalize
 
 Map: TypeAlias = str | os.PathLike[str] | Mapping[str, str | Iterable[str] | Mapping[str, float]]
@@ -85,20 +84,11 @@ def _listed(given: Map) -> Iterator[_Entry]:
             f"map= is a file, or a dict of each source's candidates, not {given!r:.40}"
         )
     for source, offered in given.items():
-        listed = (
-            offered if isinstance(offered, Iterable) and not isinstance(offered, str) else [offered]
-        )
-        for text in listed:
+        for text in as_list(offered):
             if not (isinstance(source, str) and isinstance(text, str)):
                 raise InputError(f"a map holds str, not {source!r:.40} and {text!r:.40}")
             prob = offered[text] if isinstance(offered, Mapping) else 1
             yield source, text, real_number(prob, f"the probability of {text!r:.40}", 0, 1)
-
-
-def lines_of(path: Path, encoding: str) -> list[str]:
-    """Those of a small file, which may well look like a table."""
-    blocks = read_lines(path, TextOptions(encoding=encoding))
-    return b"".join(block.text for block in blocks).decode().split("\n")[:-1]
 
 
 def _read(path: Path, encoding: str) -> Iterator[_Entry]:

@@ -9,13 +9,13 @@ from ngram_lm.applications.lattices.substrings import room_for, spell_all
 from ngram_lm.applications.lattices.units import Units
 from ngram_lm.applications.lattices.viterbi import Candidates, Edges, best_paths
 from ngram_lm.applications.lattices.word_trie import (
-    LOG10_ZERO,
     OUTSIDE,
     ROOT,
     WordTrie,
     word_trie,
 )
 from ngram_lm.errors import InputError, option
+from ngram_lm.runtime.arrays.logarithms import LOG10_ZERO
 from ngram_lm.runtime.kernels import F64, I64, U8, U32, Bools, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import on_stack
 from ngram_lm.scoring.language_model import LanguageModel

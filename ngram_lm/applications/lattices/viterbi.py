@@ -12,7 +12,7 @@ from ngram_lm.applications.lattices.back_pointers import (
     path_to,
     with_room,
 )
-from ngram_lm.applications.lattices.word_trie import LOG10_ZERO
+from ngram_lm.runtime.arrays.logarithms import LOG10_ZERO
 from ngram_lm.runtime.kernels import AHEAD, F64, I64, U32, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import on_stack, prefetch
 from ngram_lm.scoring.stepper import Stepper

@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ngram_lm.runtime.arrays.logarithms import LOG10_ZERO
 from ngram_lm.runtime.kernels import F64, I64, U8, U32, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import as_float, between, trailing_zeros
 from ngram_lm.scoring.language_model import LanguageModel
 from ngram_lm.scoring.spelling import spelling_model
 from ngram_lm.scoring.stepper import Stepper, advance
 from ngram_lm.text.lexicon import EOS, UNK
-from ngram_lm.text.spans import PADDING, line_ends
+from ngram_lm.text.spans import PADDING, line_bounds
 
-LOG10_ZERO = -99.0  # As in ARPA files. Paths that all hold such a word can still be ranked.
 ROOT, OUTSIDE = 0, -1
 FIRST_BYTE = EOS + 1  # The spelling model's id for the byte 0.
 ADDED = 2**32 - 1  # In place of an id, for a word that is given beside the model's own.
@@ -84,7 +84,7 @@ def word_trie(lm: LanguageModel, added: Sequence[str] = ()) -> WordTrie:
     if new := sorted({word for word in added if word not in vocabulary}):
         places = [bisect(vocabulary.words, word, EOS + 1) - EOS - 1 for word in new]
         lines = "".join(f"{word}\n" for word in new).encode()
-        bounds, text = len(text) + np.append(0, line_ends(lines)), text + lines
+        bounds, text = len(text) + line_bounds(lines), text + lines
         starts, ends = (
             np.insert(starts, places, bounds[:-1]),
             np.insert(ends, places, bounds[1:] - 1),

@@ -3,8 +3,8 @@
 Unknown words are spelled. Otherwise a model with few words would win, with its cheap `<unk>`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,16 +12,12 @@ from ngram_lm.applications.tabulating.rows import Figures, Tabulator
 from ngram_lm.errors import InputError, OptionError, no_warnings, warn
 from ngram_lm.evaluation.result import ignored_by, in_words
 from ngram_lm.runtime.arrays.logarithms import BITS_PER_LOG10
-from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.scorer import document_scorers
 from ngram_lm.storage.base import Storage
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import documents, given_paths, read_rows
-from ngram_lm.text.spans import line_ends
 from ngram_lm.text.writing.tables import Values
-
-_Result = TypeVar("_Result")
 
 _OTHER_COLUMNS = "file", "line", "id", "best", "probability", "text"
 
@@ -52,14 +48,6 @@ class Classifier(Tabulator):
         options = self.options.with_eos_of(self._scorers[0].settings.tokenizer)
         return self._with_rows(read_rows(text, options, eager=is_live))
 
-    def _measure(
-        self,
-        task: Callable[[Passage, Figures], _Result],
-        passages: Iterable[Passage],
-        workspace: Workspace,
-    ) -> Iterator[_Result]:
-        return workspace.stream(lambda each: task(each, self._figures(each)), passages, "scoring")
-
     def _figures(self, passage: Passage) -> Figures:
         """Of equally likely models, the first is the best. A row with no words has no figures."""
         tokenizers = {each.settings.tokenizer for each in self._scorers}
@@ -76,7 +64,7 @@ class Classifier(Tabulator):
         best = np.where(has_words, log10_probs.argmax(axis=0), len(totals))
         with np.errstate(invalid="ignore"):
             probability = 1 / np.sum(10 ** (log10_probs - log10_probs.max(axis=0)), axis=0)
-        sizes = np.diff(line_ends(passage.written(self._scorers[0].settings.tokenizer)), prepend=0)
+        sizes = passage.row_bytes(self._scorers[0].settings.tokenizer)
         bits_per_byte = 0 - log10_probs * BITS_PER_LOG10 / sizes
         columns = [Values([*self._labels, None], best), probability, *bits_per_byte]
         return Figures(np.arange(len(sizes)), columns)

@@ -51,7 +51,10 @@ class Tabulator(ABC):
     def _read(self, text: Text, is_live: bool) -> Iterator[Passage]:
         """It takes them through `_with_rows`."""
 
-    @abstractmethod
+    def _figures(self, passage: Passage) -> Figures:
+        """A subclass has either this, or a `_measure` of its own."""
+        raise NotImplementedError
+
     def _measure(
         self,
         task: Callable[[Passage, Figures], _Result],
@@ -59,6 +62,7 @@ class Tabulator(ABC):
         workspace: Workspace,
     ) -> Iterator[_Result]:
         """Applies the task on the threads."""
+        return workspace.stream(lambda each: task(each, self._figures(each)), passages, "scoring")
 
     def check_files(self, paths: list[Path]) -> None:  # noqa: B027
         """A subclass may refuse some by their names, before any rows are written."""

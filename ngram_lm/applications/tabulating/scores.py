@@ -10,7 +10,7 @@ import numpy as np
 
 from ngram_lm.applications.tabulating.figures import COLUMNS, figures, no_figures
 from ngram_lm.applications.tabulating.rows import Figures, Tabulator
-from ngram_lm.errors import OptionError, option
+from ngram_lm.errors import OptionError, as_list, option
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.scoring.passages import Scored
 from ngram_lm.scoring.scorer import document_scorers, scorer_for
@@ -49,8 +49,7 @@ class ScoreOptions:
 
     @property
     def group_fields(self) -> list[str]:
-        is_one = isinstance(self.group, str | int)
-        return [str(self.group)] if is_one else list(map(str, self.group or ()))  # type: ignore[arg-type]
+        return [] if self.group is None else list(map(str, as_list(self.group)))
 
 
 class _ScoreRows(Tabulator):
@@ -138,14 +137,6 @@ class ScoresByField(_ScoreRows):
 
     def _read(self, text: Text, is_live: bool) -> Iterator[Passage]:
         return self._with_rows(read_rows(text, self.options, self._size, is_live))
-
-    def _measure(
-        self,
-        task: Callable[[Passage, Figures], _Result],
-        passages: Iterable[Passage],
-        workspace: Workspace,
-    ) -> Iterator[_Result]:
-        return workspace.stream(lambda each: task(each, self._figures(each)), passages, "scoring")
 
     def _figures(self, passage: Passage) -> Figures:
         """Those of each model, back in the order of the records."""

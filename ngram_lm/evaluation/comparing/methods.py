@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ngram_lm.errors import OptionError, option, real_number, warn, whole_number
+from ngram_lm.errors import OptionError, as_list, option, real_number, warn, whole_number
 from ngram_lm.evaluation.bootstrap import FEWEST_SENTENCES, p_value
 from ngram_lm.evaluation.comparing.command import train_command
 from ngram_lm.evaluation.comparing.leaks import describe_leak
@@ -87,8 +87,7 @@ class Choices(NamedTuple):
 
 
 def _several(values: Any, name: str) -> list[Any]:
-    is_one = isinstance(values, str) or not isinstance(values, Iterable)
-    if not (listed := [values] if is_one else list(values)):
+    if not (listed := as_list(values)):
         raise OptionError(f"{name} is empty")
     return listed
 
@@ -122,8 +121,6 @@ def _check(test: Text | None, choices: Choices, counting: TrainOptions) -> None:
             f"{option('dev')} and {option('test')} are the same text; fit the parameters on"
             " another one"
         )
-    if counting.counts:
-        raise OptionError(f"compare needs the text itself, so it cannot take {option(counts=True)}")
     if choices.sizes and counting.thresholds[0]:
         raise OptionError(
             f"{option('sizes')} keeps one vocabulary, but a first threshold above 0 in"

@@ -21,7 +21,6 @@ from ngram_lm.storage.base import Storage
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.passage import Passage
 from ngram_lm.text.reading.reader import Text, read
-from ngram_lm.text.spans import line_ends
 
 
 class _Trial(NamedTuple):
@@ -51,7 +50,7 @@ def compare_models(
 
 def _try(name: str, scorer: Scorer, passages: list[Passage], workspace: Workspace) -> _Trial:
     def measure(passage: Passage, scored: Scored) -> tuple[Measures, F64]:
-        sizes = np.diff(line_ends(passage.written(scorer.settings.tokenizer)), prepend=0)
+        sizes = passage.row_bytes(scorer.settings.tokenizer)
         is_scored = (sizes > 1) | scorer.settings.keep_empty
         by_line = np.array([scored.totals().log10_prob, sizes])[:, is_scored]
         return Measures.of(scorer, passage, scored), by_line

@@ -129,3 +129,14 @@ def _place_in_groups(groups: U32, bounds: Out[U32], places: Out[U32]) -> None:
     for i in range(len(groups)):
         places[i] = bounds[groups[i] + 1]
         bounds[groups[i] + 1] += 1
+
+
+def ranking_of(contexts: U32, words: U32) -> U32:
+    """The indices by context and word: a sort by word, then a stable counting sort by context."""
+    halves = np.empty((len(words), 2), np.uint32)
+    halves[:, 0], halves[:, 1] = np.arange(len(words), dtype=np.uint32), words
+    halves.view(np.uint64).sort(axis=0)
+    by_word, ranking = halves[:, 0].copy(), np.empty(len(words), np.uint32)
+    groups = take(contexts, by_word) - contexts.min(initial=np.iinfo(np.uint32).max)
+    scatter(by_word, place_in_groups(groups, int(groups.max(initial=0)) + 1)[0], ranking)
+    return ranking

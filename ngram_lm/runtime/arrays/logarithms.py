@@ -8,10 +8,11 @@ import numpy as np
 from ngram_lm.runtime.kernels import F32, F64, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import as_float
 
-BITS_PER_LOG10 = math.log2(10)
+BITS_PER_LOG10, LN_10 = math.log2(10), math.log(10)
+LOG10_ZERO = -99.0  # Log 0 in ARPA files, and in searches, which can then rank impossible paths.
 
 _ROOT_HALF = np.float64(math.sqrt(0.5)).view(np.int64)
-_LOG10_2, _LN_10 = math.log10(2), math.log(10)
+_LOG10_2 = math.log10(2)
 _LOG2_E, _LEAST_EXPONENT = np.float32(1 / math.log(2)), np.float32(-87)
 _ROUNDER = np.float32(3 << 22)  # A sum with this has no bits left for a fraction.
 # The first has so few bits that its multiples are exact.
@@ -20,7 +21,7 @@ _EXP_TERMS = tuple(np.float32(1 / math.factorial(power)) for power in range(7, -
 
 
 def from_log10(values: Any) -> F64:
-    return np.exp(values.astype(np.float64) * _LN_10)
+    return np.exp(values.astype(np.float64) * LN_10)
 
 
 def log10_of(values: Any, ceiling: float = math.inf) -> F32:
@@ -48,7 +49,7 @@ def rough_log10(x: float) -> Any:
     s = (m - 1) / (m + 1)
     z = s * s
     series = 1 + z * (1 / 3 + z * (1 / 5 + z * (1 / 7 + z * (1 / 9 + z * (1 / 11)))))
-    return np.int32(e) * _LOG10_2 + s * series * (2 / _LN_10)
+    return np.int32(e) * _LOG10_2 + s * series * (2 / LN_10)
 
 
 @routine

@@ -10,13 +10,13 @@ from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.scoring.backoff.stepping import log10_backoffs
 from ngram_lm.storage.base import NgramStorage
 from ngram_lm.storage.lookups import ListingLookups, Lookups
+from ngram_lm.storage.trie.tables import require_usable_weight
 from ngram_lm.text.lexicon import BOS
 
 if TYPE_CHECKING:
     from ngram_lm.scoring.backoff.follower_search import FollowerSearch
 
 _FEW_FOLLOWERS = 256
-_LARGEST_LOG10_WEIGHT = 100
 
 
 class Followers(NamedTuple):
@@ -46,8 +46,7 @@ class FollowerLists:
         return [*found, Context(1, self._as_probability(log10_weight))]
 
     def _as_probability(self, log10_value: float) -> float:
-        if not log10_value <= _LARGEST_LOG10_WEIGHT:
-            raise self.storage.damaged(f"a context has a back-off weight of 10^{log10_value:.0f}")
+        require_usable_weight(log10_value, self.storage.origin.name)
         return 10**log10_value
 
     def followers(self, state: I64, order: int) -> Followers:

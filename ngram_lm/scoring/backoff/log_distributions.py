@@ -1,10 +1,10 @@
 """Many whole distributions of a back-off model at once, as natural logs in any order of words."""
 
-import math
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from ngram_lm.runtime.arrays.logarithms import LN_10
 from ngram_lm.runtime.kernels import F32, F64, I64, U32, Out, kernel, routine
 from ngram_lm.scoring.backoff.stepping import log10_backoffs
 from ngram_lm.scoring.compiled import TokenRun
@@ -13,7 +13,6 @@ from ngram_lm.storage.base import NgramStorage
 from ngram_lm.storage.lookups import ListingLookups
 from ngram_lm.text.lexicon import BOS, UNK
 
-_LN_10 = math.log(10)
 _NONE = np.uint32(2**32 - 1)
 _ROWS_A_CALL = 1024  # So that Ctrl-C is heard.
 
@@ -76,7 +75,7 @@ def _extend(
 
     It starts as the weighted row below, and the followers of each longer context overwrite it.
     """
-    log_weight = np.float32(_LN_10 * _sum(backoffs[known:]))
+    log_weight = np.float32(LN_10 * _sum(backoffs[known:]))
     for i in range(len(below)):
         row[i] = below[i] + log_weight
     for length in range(known + 1, len(backoffs) + 1):
@@ -85,7 +84,7 @@ def _extend(
             for i in range(lookups.followers(state, length + 1, room.words, room.log10_probs)):
                 column: Any = columns.first[room.words[i]]
                 while column != _NONE:
-                    row[column] = _LN_10 * (min(room.log10_probs[i], 0.0) + log10_weight)
+                    row[column] = LN_10 * (min(room.log10_probs[i], 0.0) + log10_weight)
                     column = columns.next[column] if room.words[i] == UNK else _NONE
 
 

@@ -14,6 +14,7 @@ from ngram_lm.scoring.compiled import CompiledModel, TokenRun
 from ngram_lm.scoring.language_model import LanguageModel, LogFiller
 from ngram_lm.scoring.stepper import Stepper, advance, states_before
 from ngram_lm.storage.base import NgramStorage
+from ngram_lm.storage.trie.tables import require_usable_weight
 
 if TYPE_CHECKING:
     from ngram_lm.scoring.backoff.entropy import Entropies
@@ -75,8 +76,7 @@ class BackoffModel(LanguageModel):
         shortened = (states * (np.arange(order - 1) < length) for length in range(order))
         log10_probs = np.transpose([advance(self.stepper, each, words)[0] for each in shortened])
         backoffs = np.pad(log10_backoffs(self.storage.lookups, states), ((0, 0), (1, 0)))
-        if max(log10_probs.max(), backoffs.max()) > 100:
-            raise self.storage.damaged("a context has a back-off weight of over 10^100")
+        require_usable_weight(max(log10_probs.max(), backoffs.max()), self.storage.origin.name)
         columns = self.score(run)[1][chosen], log10_probs, backoffs
         return [
             steps_of(Trace(place.position, place.token, place.words[-order:], *figures))

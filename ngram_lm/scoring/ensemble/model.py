@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ngram_lm.errors import InputError, option
+from ngram_lm.runtime.arrays.logarithms import LN_10
 from ngram_lm.runtime.kernels import F64, I64, U32, Address, Out, callee, kernel, routine
 from ngram_lm.runtime.kernels.instructions import borrow, give_back
 from ngram_lm.runtime.tasks.caching import cached_property
@@ -23,7 +24,6 @@ from ngram_lm.storage.ensemble.parts import Gate
 from ngram_lm.storage.ensemble.storage import EnsembleStorage
 from ngram_lm.text.lexicon import BOS, EOS
 
-_LN_10 = math.log(10)
 _OWN_CELLS = 2  # A state begins with the last two tokens, less `</s>`, and then has each member's.
 
 
@@ -119,7 +119,7 @@ def _score_tile(
     mix(memory.view(np.float32), size, tile.masses, tile.probs, results[:size])
     for i in range(size):
         prob = 0.0 if words[i] == BOS else min(results[i], 1.0)
-        results[i] = max(math.log(prob) / _LN_10, floor)
+        results[i] = max(math.log(prob) / LN_10, floor)
     give_back(memory)
 
 

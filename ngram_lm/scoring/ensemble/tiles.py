@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngram_lm.runtime.arrays.logarithms import rough_exp, rough_log10
+from ngram_lm.runtime.arrays.logarithms import LN_10, rough_exp, rough_log10
 from ngram_lm.runtime.kernels import F32, F64, U32, routine
 from ngram_lm.scoring.ensemble.cache import Cache, Recalled
 from ngram_lm.scoring.ensemble.counter import HALF_LIVES, SUMS
@@ -24,7 +24,6 @@ _LIVES = len(HALF_LIVES)
 _FAINT = np.float32(0.01)  # A context that the cache has met less than this counts for little.
 _ONE = np.float32(1)
 _LEAST_LOG10_BACKOFF, _LEAST_LOG10_PROB = -10.0, -300.0
-_LN_10 = math.log(10)
 
 
 class CompiledParts(NamedTuple):
@@ -106,7 +105,7 @@ def fill_in(parts: CompiledParts, tile: Tile) -> None:
     _split_word_model(parts, tile)
     log10_probs, class_probs = tile.log10_probs[size:], tile.probs[WORD_PARTS * size :]
     for i in range(len(log10_probs)):
-        class_probs[i] = rough_exp(np.float32(_bounded(log10_probs[i], _LEAST_LOG10_PROB) * _LN_10))
+        class_probs[i] = rough_exp(np.float32(_bounded(log10_probs[i], _LEAST_LOG10_PROB) * LN_10))
     _add_cache_parts(parts, tile)
     for model in range(parts.members.size - 1):
         emissions, probs = (
@@ -122,8 +121,8 @@ def _split_word_model(parts: CompiledParts, tile: Tile) -> None:
     """In two parts, so that the gate can put the other models in place of one."""
     size = len(tile.words)
     for i in range(size):
-        prob = math.exp(_LN_10 * _bounded(tile.log10_probs[i], _LEAST_LOG10_PROB))
-        share = math.exp(_LN_10 * _bounded(tile.log10_backoffs[i], _LEAST_LOG10_PROB))
+        prob = math.exp(LN_10 * _bounded(tile.log10_probs[i], _LEAST_LOG10_PROB))
+        share = math.exp(LN_10 * _bounded(tile.log10_backoffs[i], _LEAST_LOG10_PROB))
         share *= parts.interpolates
         unigram = share * parts.unigrams[tile.words[i]]
         tile.masses[i], tile.masses[size + i] = _ONE - np.float32(share), share
@@ -154,4 +153,4 @@ def _add_cache_parts(parts: CompiledParts, tile: Tile) -> None:
                 prior = emissions[tile.words[i]]
                 probs[i] = class_probs[i] * (counts[i] + prior) / (totals[i] + _ONE)
     for i in range(len(contexts)):
-        contexts[i] = _LN_10 * rough_log10(np.float64(contexts[i] + _FAINT))
+        contexts[i] = LN_10 * rough_log10(np.float64(contexts[i] + _FAINT))

@@ -14,6 +14,7 @@ import numpy as np
 
 from ngram_lm.errors import InputError, warn
 from ngram_lm.runtime.arrays.indexing import count_into
+from ngram_lm.runtime.arrays.logarithms import LOG10_ZERO
 from ngram_lm.runtime.kernels import F32, U32
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.arpa.lines import Entries, Heading, SectionText, parse_section
@@ -28,7 +29,7 @@ from ngram_lm.storage.arpa.rows import (
 )
 from ngram_lm.storage.arpa.sections import sections
 from ngram_lm.storage.arpa.words import ArpaWords
-from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK, LOG10_ZERO
+from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK
 from ngram_lm.storage.trie.completion import fill_gaps, suffixes_of, with_ngrams
 from ngram_lm.storage.trie.description import Description
 from ngram_lm.storage.trie.search import Index, locate

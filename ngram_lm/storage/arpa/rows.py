@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ngram_lm.errors import InputError
-from ngram_lm.runtime.arrays.indexing import place_in_groups, scatter, take
+from ngram_lm.runtime.arrays.indexing import place_in_groups, ranking_of, take
 from ngram_lm.runtime.kernels import F32, U32, Out, kernel
 from ngram_lm.storage.arpa.lines import Entries, Heading
 from ngram_lm.storage.trie.level import ABSENT, Level
@@ -100,17 +100,6 @@ def sort_share(
     return Sorted(
         contexts, words, take(table[PROB], ranking), take(table[BACKOFF], ranking), orphans
     )
-
-
-def ranking_of(contexts: U32, words: U32) -> U32:
-    """The indices by context and word: a sort by word, then a stable counting sort by context."""
-    halves = np.empty((len(words), 2), np.uint32)
-    halves[:, 0], halves[:, 1] = np.arange(len(words), dtype=np.uint32), words
-    halves.view(np.uint64).sort(axis=0)
-    by_word, ranking = halves[:, 0].copy(), np.empty(len(words), np.uint32)
-    groups = take(contexts, by_word) - contexts.min(initial=ABSENT)
-    scatter(by_word, place_in_groups(groups, int(groups.max(initial=0)) + 1)[0], ranking)
-    return ranking
 
 
 def require_equal(table: U32, repeated: U32, heading: Heading) -> None:

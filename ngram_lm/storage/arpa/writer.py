@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ngram_lm.runtime.arrays.logarithms import LOG10_ZERO
 from ngram_lm.runtime.kernels import F32, I64, U8, U32, U64, Out, kernel, routine
 from ngram_lm.runtime.kernels.instructions import prefetch, store64
 from ngram_lm.runtime.tasks.columns import Column, dense, spans, spans_in, whole
@@ -17,7 +18,6 @@ from ngram_lm.text.lexicon import BOS, EOS, UNK
 from ngram_lm.text.spans import LF, SPACE, copy_text
 
 LOG10_UNLISTED_UNK = -100  # What KenLM gives `<unk>` if an ARPA file has none.
-LOG10_ZERO = -99  # How ARPA files spell log 0.
 
 _TAB = ord("\t")
 _ZERO_TEXT = int.from_bytes(b"-99", "little")

@@ -144,7 +144,7 @@ class CompactStorage(NgramStorage):
 
         levels = list_levels(self.lookups, self._counts, workspace.at_home())
         if levels is None:
-            raise self.damaged("its n-grams are out of order or out of range")
+            raise self.damaged()
         return Tables(self.vocabulary, levels, self.description, were_compact=True)
 
 

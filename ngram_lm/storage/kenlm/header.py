@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import InputError, damaged
 from ngram_lm.runtime.arrays.limits import MAX_NGRAMS, MAX_ORDER, require_within
 from ngram_lm.runtime.kernels import U8
 from ngram_lm.text.reading.signatures import KENLM_MAGIC
@@ -49,10 +49,7 @@ class SectionReader:
 
     def require(self, is_sound: Any, part: str) -> None:
         if not is_sound:
-            raise InputError(
-                f"{self.name} is damaged: {part} of this KenLM binary file makes no sense; copy or"
-                " download it again"
-            )
+            raise damaged(self.name, f"{part} of this KenLM binary file makes no sense", "download")
 
 
 class KenlmHeader(NamedTuple):

@@ -3,12 +3,11 @@
 import numpy as np
 
 from ngram_lm.runtime.arrays.groups import owners
-from ngram_lm.runtime.arrays.indexing import count_into, scatter, take
+from ngram_lm.runtime.arrays.indexing import count_into, ranking_of, scatter, take
+from ngram_lm.runtime.arrays.logarithms import LOG10_ZERO
 from ngram_lm.runtime.kernels import F32, U32, Out, kernel
 from ngram_lm.runtime.tasks.columns import spans
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.arpa.rows import ranking_of
-from ngram_lm.storage.arpa.writer import LOG10_ZERO
 from ngram_lm.storage.kenlm.nodes import as_log10_backoff
 from ngram_lm.storage.kenlm.trie import TrieFile, TrieLookups
 from ngram_lm.storage.trie.tables import TableLevel

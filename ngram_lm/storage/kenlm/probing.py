@@ -20,7 +20,7 @@ from ngram_lm.storage.kenlm.words import KenlmWords, KenlmWordTable
 from ngram_lm.storage.lookups import Query
 
 _KEY, _PROB, _BACKOFF = 0, 2, 3  # The cells of a slot. The top order has no back-off weight.
-_UNIGRAM_CELLS, _TOP_CELLS = 4, 3
+_UNIGRAM_CELLS, TOP_CELLS = 4, 3
 _KEY_FACTOR, _WORD_FACTOR = np.uint64(8978948897894561157), np.uint64(17894857484156487943)
 WORD_SLOT = np.dtype([("hash", np.uint64), ("id", np.uint32)])
 
@@ -180,7 +180,7 @@ class ProbingFile:
         entries = cursor.array((first + 1) * values, np.float32).reshape(-1, values)
         self.extents = [TableExtent(0, _UNIGRAM_CELLS, 1, 0)]
         for order, count in enumerate(counts, 2):
-            width = _PROB + values if order <= len(counts) else _TOP_CELLS
+            width = _PROB + values if order <= len(counts) else TOP_CELLS
             slots = checked_slots(count)
             start = cursor.skip(4 * width * slots) // 4
             self.extents.append(TableExtent.of(start, width, slots))

@@ -81,7 +81,7 @@ class KenlmStorage(NgramStorage):
         vocabulary = self.vocabulary
         backward, file_ids = backward_levels(self._file, self.lookups, workspace)
         if not is_valid(Tables(vocabulary, backward, self.description), workspace):
-            raise self.damaged("its n-grams are out of order or out of range")
+            raise self.damaged()
         contexts = suffix_links(backward, workspace)
         if any(column.max(initial=0) == ABSENT for column in contexts):
             raise self.damaged("the context of an n-gram is missing")

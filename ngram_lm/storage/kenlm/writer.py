@@ -10,15 +10,22 @@ import numpy as np
 from ngram_lm.errors import file_errors, warn
 from ngram_lm.runtime.arrays.exchange import histogram
 from ngram_lm.runtime.arrays.limits import require_within
+from ngram_lm.runtime.arrays.logarithms import LOG10_ZERO
 from ngram_lm.runtime.kernels import F32, U32, Out, kernel
 from ngram_lm.runtime.kernels.instructions import store64
 from ngram_lm.runtime.tasks.columns import Column, FileColumn, dense, whole
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK, LOG10_ZERO
+from ngram_lm.storage.arpa.writer import LOG10_UNLISTED_UNK
 from ngram_lm.storage.kenlm.filling import Entries, HashTable
 from ngram_lm.storage.kenlm.hashing import hashes_of
 from ngram_lm.storage.kenlm.header import MAX_WORDS, KenlmHeader
-from ngram_lm.storage.kenlm.probing import WORD_SLOT, TableExtent, extended_key, slots_for
+from ngram_lm.storage.kenlm.probing import (
+    TOP_CELLS,
+    WORD_SLOT,
+    TableExtent,
+    extended_key,
+    slots_for,
+)
 from ngram_lm.storage.trie.completion import checked_suffix_links, with_suffixes
 from ngram_lm.storage.trie.level import padded, spell_run
 from ngram_lm.storage.trie.tables import TableLevel, Tables
@@ -27,7 +34,7 @@ from ngram_lm.text.spans import Spans
 
 _USUAL_MAX_ORDER = 6
 _ROUNDS_TO_0 = 5e-8  # In ARPA's seven decimals.
-_WORD_CELLS, _INNER_CELLS, _TOP_CELLS = 3, 4, 3
+_WORD_CELLS, _INNER_CELLS = 3, TOP_CELLS + 1
 
 
 def write_probing(tables: Tables, path: Path, purpose: str, workspace: Workspace) -> None:
@@ -104,7 +111,7 @@ class _Order:
 
     @property
     def width(self) -> int:
-        return _TOP_CELLS if self.above is None else _INNER_CELLS
+        return TOP_CELLS if self.above is None else _INNER_CELLS
 
     def cells(self, span: slice) -> U32:
         """A positive sign says that a longer n-gram ends, or starts, with this one."""
@@ -138,7 +145,7 @@ def _make_keys(words: U32, file_ids: U32, width: int, cells: Out[U32]) -> None:
 def _make_values(
     log10_probs: F32, log10_backoffs: F32, starts: U32, as_suffix: U32, cells: Out[F32]
 ) -> None:
-    width = _INNER_CELLS if len(log10_backoffs) else _TOP_CELLS
+    width = _INNER_CELLS if len(log10_backoffs) else TOP_CELLS
     for i in range(len(log10_probs)):
         cells[np.uint64(i * width + 2)] = -min(abs(log10_probs[i]), np.float32(-LOG10_ZERO))
     for i in range(len(log10_backoffs)):

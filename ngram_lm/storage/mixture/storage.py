@@ -108,7 +108,7 @@ class MixtureStorage(Storage):
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary.union([part.vocabulary for part in self.parts], Workspace.local())
+        return Vocabulary.union([part.vocabulary for part in self.parts], Workspace.local())[0]
 
     @property
     def log10_unk_shares(self) -> F64:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ngram_lm.errors import InputError
+from ngram_lm.errors import damaged
 from ngram_lm.runtime.arrays.groups import owners
 from ngram_lm.runtime.arrays.indexing import take
 from ngram_lm.runtime.arrays.windows import sort_windows
@@ -46,9 +46,8 @@ def checked_suffix_links(levels: Sequence[Level], workspace: Workspace) -> list[
     """For levels that list every suffix, unless a file's header was wrong to say so."""
     links = suffix_links(levels, workspace)
     if any(column.max(initial=0) == ABSENT for column in links):
-        raise InputError(
-            "the model is damaged: it claims to list the suffix of every n-gram, but some are"
-            " missing; copy or train it again"
+        raise damaged(
+            "the model", "it claims to list the suffix of every n-gram, but some are missing"
         )
     return links
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngram_lm.errors import InputError
 from ngram_lm.runtime.arrays.groups import owners
 from ngram_lm.runtime.arrays.indexing import sum_by, take
 from ngram_lm.runtime.arrays.logarithms import from_log10, log10_of
@@ -14,10 +13,9 @@ from ngram_lm.runtime.kernels import F64, U32, Bools
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.completion import checked_suffix_links, with_suffixes
 from ngram_lm.storage.trie.level import Run
-from ngram_lm.storage.trie.tables import NOTHING, TableLevel, Tables
+from ngram_lm.storage.trie.tables import NOTHING, TableLevel, Tables, require_usable_weight
 from ngram_lm.text.lexicon import BOS, EOS
 
-_LARGEST_LOG10_BACKOFF = 100
 _ROUNDING = 1e-6  # A sum of stored probabilities is no more exact than this.
 
 
@@ -32,13 +30,7 @@ class FollowerMasses(NamedTuple):
 
 
 def require_usable_backoffs(tables: Tables) -> None:
-    """No model has such a weight unless it is damaged, and sums with it would overflow."""
-    highest = max(level.log10_backoffs[:].max(initial=0) for level in tables.levels)
-    if not highest <= _LARGEST_LOG10_BACKOFF:
-        raise InputError(
-            f"the model is damaged: a context has a back-off weight of 10^{highest:.0f}; copy or"
-            " train it again"
-        )
+    require_usable_weight(max(level.log10_backoffs[:].max(initial=0) for level in tables.levels))
 
 
 @dataclass(frozen=True)

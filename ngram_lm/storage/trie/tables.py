@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ngram_lm.errors import damaged
 from ngram_lm.runtime.tasks.columns import Column, dense
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.description import Description
@@ -50,3 +51,9 @@ class Tables:
         """In memory and in plain arrays, as searches need them."""
         levels = [TableLevel(*workspace.run(dense, vars(level).values())) for level in self.levels]
         return replace(self, levels=levels)
+
+
+def require_usable_weight(log10_backoff: float, name: str = "the model") -> None:
+    """No model has a higher one unless it is damaged, and sums with it would overflow."""
+    if not log10_backoff <= 100:
+        raise damaged(name, f"a context has a back-off weight of 10^{log10_backoff:.0f}")

@@ -48,7 +48,7 @@ def refuse_as_model(start: bytes, name: str) -> None:
 
 def id_format(path: Path, options: TextOptions) -> str | None:
     """Of a file that holds nothing but token ids."""
-    form = options.input_format or files.format_suffix(path).replace(".npy", "npy")
+    form = options.input_format or ("npy" if files.format_suffix(path) == ".npy" else None)
     return form if form in ID_FORMATS else None
 
 

@@ -30,6 +30,12 @@ def read_lines(
         yield block
 
 
+def lines_of(path: Path, encoding: str) -> list[str]:
+    """Those of a small file, which may well look like a table."""
+    blocks = read_lines(path, TextOptions(encoding=encoding))
+    return b"".join(block.text for block in blocks).decode().split("\n")[:-1]
+
+
 def _unchecked_lines(
     path: Path, name: str, options: TextOptions, size: int, eager: bool
 ) -> Iterator[files.Lines]:

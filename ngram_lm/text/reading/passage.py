@@ -7,11 +7,14 @@ from functools import partial
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.arrays.limits import MAX_LINE_BYTES, require_within
+from ngram_lm.runtime.kernels import I64
 from ngram_lm.runtime.tasks.caching import cached_property
 from ngram_lm.text.reading.joining import JOINT, finds_words_by_spaces, joint_for
-from ngram_lm.text.spans import Spans, count_lines
+from ngram_lm.text.spans import Spans, count_lines, line_bounds
 from ngram_lm.text.token_ids import TokenIds
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.tokenizing.unicode import OTHER_SPACES
@@ -141,6 +144,10 @@ class Passage:
         if tokenizer.file and isinstance(self.parsed, TokenIds):
             return tokenizer.decode(self.parsed)
         return self.text
+
+    def row_bytes(self, tokenizer: Tokenizer) -> I64:
+        """The size of each row as it is `written`, with its LF."""
+        return np.diff(line_bounds(self.written(tokenizer)))
 
     def tokenized(self, tokenizer: Tokenizer) -> bytes:
         if isinstance(self.parsed, TokenIds):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ngram_lm.text.lexicon import SENTENCE_END, distinct
-from ngram_lm.text.spans import PADDING, Spans, concatenate, line_ends
+from ngram_lm.text.spans import PADDING, Spans, concatenate, line_bounds
 
 _SHORT_TEXT = 2000  # Bytes. Below this, finding the distinct words costs more than it saves.
 
@@ -29,7 +29,7 @@ def rewrite(
     if changed == words:
         return original or spans.text[:size]
     replacements = "\n".join([*changed, ""]).encode()
-    bounds = np.concatenate([[0], line_ends(replacements)]) + size
+    bounds = line_bounds(replacements) + size
     is_word = ids < SENTENCE_END
     spans, ids = spans[is_word], ids[is_word]
     starts, ends = np.empty((2, 2 * len(ids) + 1), np.int64)

@@ -7,8 +7,6 @@ import numpy as np
 from ngram_lm.errors import InputError, option
 from ngram_lm.runtime.arrays.indexing import take
 from ngram_lm.runtime.arrays.limits import MAX_COUNT, require_within
-from ngram_lm.text.lexicon import Lexicon
-from ngram_lm.text.spans import Spans
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.training.counting.corpus import Corpus
@@ -24,14 +22,12 @@ def add(left: Statistics, right: Statistics) -> Statistics:
     corpora = left.corpus, right.corpus
     if left.corpus.absent != right.corpus.absent:
         raise InputError("counts with <s> or </s> cannot be added to counts without them")
-    tokenizer, lexicon = _common_tokenizer(*corpora), Lexicon()
-    first_ids = [lexicon.add(Spans.of_lines(corpus.vocabulary.lines)) for corpus in corpora]
-    vocabulary, sorted_ids = Vocabulary.sorted(lexicon.spelling, workspace)
+    tokenizer = _common_tokenizer(*corpora)
+    vocabulary, new_ids = Vocabulary.union([corpus.vocabulary for corpus in corpora], workspace)
     if tokenizer.fold(vocabulary.lines) != vocabulary.lines:
         raise InputError(
             f"only one of the two counts is in lower case; load both with {option(lowercase=True)}"
         )
-    new_ids = [sorted_ids[ids] for ids in first_ids]
 
     has_text = all(len(corpus.tokens) for corpus in corpora)
     has_text &= sum(len(corpus.tokens) for corpus in corpora) <= MAX_COUNT

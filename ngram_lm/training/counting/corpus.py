@@ -20,7 +20,6 @@ from ngram_lm.text.reading.files import name_of
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import PASSAGE_BYTES, Text, given_paths, paths_in
 from ngram_lm.text.reading.shards import remote_files
-from ngram_lm.text.spans import concatenate
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 from ngram_lm.training.counting.numbering import Shard, combine, read_shard
@@ -112,9 +111,8 @@ def set_aside(corpus: Corpus, blocks: list[slice], choice: WordChoice) -> tuple[
     tokens, is_held = corpus.tokens[:], np.zeros(len(corpus.tokens), np.bool_)
     for block in blocks:
         is_held[block] = True
-    held, bounds = tokens[is_held], corpus.vocabulary.bounds
-    words = concatenate(corpus.vocabulary.spelling, bounds[held], bounds[held + 1])
-    text = words.replace(b"\n", b" ").replace(b" </s> ", b"\n")
+    held = tokens[is_held]
+    text = corpus.vocabulary.lines_of(held).replace(b"\n", b" ").replace(b" </s> ", b"\n")
     occurrences = corpus.occurrences - np.bincount(held, minlength=len(corpus.vocabulary))
     vocabulary, ids = corpus.vocabulary.subset(choice.kept(corpus.vocabulary, occurrences))
     rest = replace(corpus, vocabulary=vocabulary, is_limited=choice.is_limited)

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ngram_lm.errors import InputError, notice, option, warn
+from ngram_lm.errors import InputError, as_list, notice, option, warn
 from ngram_lm.runtime.arrays.indexing import take
 from ngram_lm.runtime.arrays.limits import MAX_COUNT, MAX_ORDER, require_within
 from ngram_lm.runtime.kernels import I64, U32
@@ -129,7 +129,7 @@ def read_counts(
 
 def _paths(files: Any) -> list[Path]:
     """Unlike in a corpus, a `str` in a list is a path too."""
-    listed = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
+    listed = as_list(files)
     if not listed or not all(isinstance(each, str | os.PathLike) for each in listed):
         raise InputError("counts are read from files: give a path, or a list of paths")
     return files_with_counts(paths_in(list(map(Path, listed))) or [])

@@ -21,7 +21,7 @@ from ngram_lm.storage.trie.selection import cut_down, made_of
 from ngram_lm.text.lexicon import BOS
 from ngram_lm.training.counting.corpus import Corpus
 
-_LARGEST_SLICE = 1 << 23  # Tokens. Larger ones would keep the other threads waiting at the end.
+LARGEST_SLICE = 1 << 23  # Tokens. Larger ones would keep the other threads waiting at the end.
 _SCAN = 1 << 12
 
 
@@ -150,7 +150,7 @@ def sentence_slices(tokens: Column, size: int) -> Iterator[slice]:
 def _count_slices(tokens: Column, order: int, workspace: Workspace) -> Iterator[list[CountLevel]]:
     """No slice is being counted while the caller merges, so the two do not share the memory."""
     threads = workspace.threads
-    largest = min(workspace.capacity // threads + 1, _LARGEST_SLICE)
+    largest = min(workspace.capacity // threads + 1, LARGEST_SLICE)
     turns = -(-len(tokens) // (largest * threads))  # The same number for each thread.
     slices = sentence_slices(tokens, -(-len(tokens) // (turns * threads)))
     count = partial(_count_slice, tokens, order, workspace.allocator, workspace.block)

@@ -13,6 +13,7 @@ from ngram_lm.runtime.arrays.largest import largest
 from ngram_lm.runtime.kernels import I64, U8, U32, Out, kernel
 from ngram_lm.runtime.kernels.instructions import prefetch
 from ngram_lm.runtime.tasks.columns import Column, spans, whole
+from ngram_lm.storage.saving import MODEL_SUFFIXES, refuse_order_as_name
 from ngram_lm.storage.trie.level import spell, spell_run
 from ngram_lm.text.digits import put_whole
 from ngram_lm.text.reading.files import format_suffix
@@ -45,9 +46,8 @@ def as_lines(levels: list[CountLevel], vocabulary: Vocabulary, ngrams: U32) -> b
 def count_file_writer(target: str | os.PathLike[str]) -> Iterator[Callable[[Statistics], None]]:
     """Claims the output before the work starts. The file takes its place when the block ends."""
     path = file_named(target)
-    if str(path).isdigit():
-        raise OptionError(f"-o names the output file; for the order, use -n {path}")
-    if format_suffix(path) in (".nglm", ".arpa", ".lm", ".bin", ".binary", ".klm"):
+    refuse_order_as_name(path)
+    if format_suffix(path) in MODEL_SUFFIXES:
         raise OptionError(f"{path} is a name for a model, which `train` writes, and not for counts")
     fix = ". For a spreadsheet, print the list of one order with `count --format csv`"
     refuse_misnamed(path, "a count file, with tabs", ".tsv", fix=fix)

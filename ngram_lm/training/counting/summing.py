@@ -8,22 +8,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ngram_lm.runtime.arrays.indexing import count_into, take
+from ngram_lm.runtime.arrays.indexing import count_into, ranking_of, take
 from ngram_lm.runtime.arrays.windows import Windows, sort_windows
 from ngram_lm.runtime.kernels import AHEAD, I64, U8, U32, Out, kernel
 from ngram_lm.runtime.kernels.instructions import prefetch
 from ngram_lm.runtime.tasks.columns import Allocator, Column, spans
 from ngram_lm.runtime.tasks.machine import return_freed_memory
 from ngram_lm.runtime.tasks.workspace import Workspace
-from ngram_lm.storage.arpa.rows import ranking_of
 from ngram_lm.storage.trie.completion import translate
 from ngram_lm.storage.trie.growth import GrownLevel, grow_levels, window_lengths
 from ngram_lm.storage.trie.level import ABSENT
 from ngram_lm.storage.trie.search import Index, locate
 from ngram_lm.training.counting.count_lines import CountRows
-from ngram_lm.training.counting.counter import CountLevel, list_every_word, merge_counts
-
-_LARGEST_SLICE = 1 << 23
+from ngram_lm.training.counting.counter import (
+    LARGEST_SLICE,
+    CountLevel,
+    list_every_word,
+    merge_counts,
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def sum_rows(
     tokens = sum(len(piece.rows.tokens) for piece in pieces)
     cost_a_token = 1 + (summer.order + 1) // 2  # At worst, each part of a row is a new n-gram.
     size = min(workspace.capacity // cost_a_token, tokens) // workspace.threads + 1
-    size = min(size, _LARGEST_SLICE)
+    size = min(size, LARGEST_SLICE)
     if workspace.allocator.folder is None:
         if levels := summer.sum_if_closed(pieces, workspace):
             pieces.clear()

@@ -10,7 +10,7 @@ from ngram_lm.runtime.kernels import I64, Bools
 from ngram_lm.text.lexicon import BOS, EOS, UNK, Lexicon
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import Text
-from ngram_lm.text.spans import Spans, concatenate
+from ngram_lm.text.spans import Spans
 from ngram_lm.text.tokenizing.tokenizer import Tokenizer
 from ngram_lm.text.vocabulary import Vocabulary
 
@@ -67,7 +67,5 @@ def _check_coverage(
 ) -> None:
     unlisted = occurrences[~kept].sum() / max(occurrences[EOS + 1 :].sum(), 1)
     if unlisted > 0.5:
-        seen, bounds = np.flatnonzero(occurrences), vocabulary.bounds
-        words = concatenate(vocabulary.spelling, bounds[seen], bounds[seen + 1])
-        listed.require_some_of(words, "the corpus")
+        listed.require_some_of(vocabulary.lines_of(np.flatnonzero(occurrences)), "the corpus")
         warn(f"{unlisted:.0%} of the corpus is words that the vocabulary does not have")

@@ -1,1 +1,1 @@
-"""New tables from old: mixing, pruning, and the normalisation that both need."""
+"""New tables from old: merging a mixture, pruning, and adding words or taking them out."""

@@ -7,7 +7,7 @@ import numpy as np
 from ngram_lm.errors import OptionError, option, real_number, whole_number
 from ngram_lm.runtime.arrays.groups import owners
 from ngram_lm.runtime.arrays.largest import is_among_largest
-from ngram_lm.runtime.arrays.logarithms import from_log10
+from ngram_lm.runtime.arrays.logarithms import LN_10, from_log10
 from ngram_lm.runtime.kernels import F32, F64, Bools
 from ngram_lm.runtime.tasks.workspace import Workspace
 from ngram_lm.storage.trie.level import Run
@@ -123,7 +123,7 @@ def _costs_of_order(linked: Linked, order: int, context_probs: F64) -> tuple[F32
         new = log10(spare + probs) - log10(room + lower)
         history = context_probs[run.contexts].take(contexts)
         change = -history * (probs * (log10(lower) + new - log10(probs)) + spare * (new - old))
-        costs[run.ngrams] = np.expm1(np.log(10) * change.clip(0, 30))
+        costs[run.ngrams] = np.expm1(LN_10 * change.clip(0, 30))
         joint[run.ngrams] = history * probs
 
     linked.workspace.run(judge, level.runs(linked.workspace), f"judging order {order}")

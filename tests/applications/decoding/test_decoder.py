@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import FEW_COUNTS, ROOT, cli, expects, write
+from conftest import FEW_COUNTS, ROOT, Tensor, cli, expects, write
 from pytest import approx
 from subword_files import METASPACE, sentencepiece_model, tokenizer_json
 
@@ -71,32 +71,13 @@ def test_chinese_words_have_their_frames():
     assert [x.word for x in Decoder("m.arpa", names).decode(logits).words] == [*"中国人"]
 
 
-class Tensor:
-    """What the decoder uses of torch's class."""
-
-    def __init__(self, array, dtype):
-        self.array, self.dtype = array, dtype
-
-    def detach(self):
-        return self
-
-    cpu = detach
-
-    def float(self):
-        return Tensor(self.array, "torch.float32")
-
-    def numpy(self):
-        assert self.dtype != "torch.bfloat16"
-        return self.array
-
-
 def test_the_forms_of_logits(decoder):
     logits = said(SHE_WAS)
     expected, before = decoder.decode(logits), logits.copy()
     assert expected.text == "she was"
     forms = [logits.astype(x) for x in (np.float16, np.float32, np.longdouble, ">f4")]
     forms += [logits + 500, logits[None], logits.tolist(), np.asfortranarray(logits)]
-    for form in [*forms, Tensor(logits, "torch.bfloat16")]:
+    for form in [*forms, Tensor(logits)]:
         assert decoder.decode(form) == expected
     assert decoder.decode(np.where(logits < -9, -np.inf, logits)).text == "she was"
     assert decoder.decode_batch(np.stack([logits, logits])) == [expected] * 2

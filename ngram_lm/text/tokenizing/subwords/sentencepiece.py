@@ -44,7 +44,7 @@ class SentencePiece(Subwords):
         return self._processor.decode(ids)
 
     def word_endings(self) -> str:
-        pieces = self.pieces()
+        pieces = self.pieces_by_id
         marks_word_starts = self._processor.normalize("a b").endswith(f"a{SPACE_MARK}b")
         is_plain = marks_word_starts and SPACE_MARK in pieces and _OWN_NORMALIZER.search(self._file)
         is_unigram_or_bpe = _succeeds(lambda: self._processor.encode("a", enable_sampling=True))
@@ -58,8 +58,8 @@ class SentencePiece(Subwords):
         if not _succeeds(lambda: self._processor.nbest_encode("a", nbest_size=2)):
             return None  # Only a unigram model chooses among paths.
         ids = list(range(len(self._processor)))
-        scores = dict(zip(map(as_token, self.pieces()), self._processor.get_score(ids)))
-        for piece in compress(self.pieces(), self._processor.is_byte(ids)):
+        scores = dict(zip(map(as_token, self.pieces_by_id), self._processor.get_score(ids)))
+        for piece in compress(self.pieces_by_id, self._processor.is_byte(ids)):
             del scores[piece]
         return Lattice(scores)
 

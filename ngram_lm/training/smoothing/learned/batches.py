@@ -10,6 +10,7 @@ from ngram_lm.storage.trie.search import Index
 from ngram_lm.text.lexicon import BOS
 from ngram_lm.training.smoothing.learned.features import Features
 from ngram_lm.training.smoothing.learned.network import whole_tiles
+from ngram_lm.training.smoothing.smoother import by_count
 
 _CLUMP = 16
 _DRAWS_A_TOKEN = 1
@@ -90,7 +91,7 @@ class Batcher:
         )
         ngrams, owners, weights = ngrams[:size], owners[:size], weights[:size]
         counts = counts.take(ngrams)
-        discounts = features.discounts[order - 1].take(counts, mode="clip")
+        discounts = by_count(features.discounts[order - 1], counts)
         listed = level.counts[:].take(ngrams) > features.statistics.threshold(order)
         seen = np.flatnonzero(targets != ABSENT)
         seen_as = np.searchsorted(ngrams, targets[seen])

@@ -14,6 +14,7 @@ from ngram_lm.training.smoothing.learned.features import Features
 from ngram_lm.training.smoothing.learned.likelihood import rescale
 from ngram_lm.training.smoothing.learned.network import Network, whole_tiles
 from ngram_lm.training.smoothing.learned.training import Hyperparameters, Trainer
+from ngram_lm.training.smoothing.smoother import by_count
 
 _ROWS = 1 << 13  # N-grams that pass through the network at a time.
 
@@ -47,7 +48,7 @@ class Learned(ModifiedKneserNey):
     def estimate(self, block: Block) -> Estimate:
         if not self.factors:
             return super().estimate(block)
-        discounts = self.discounts[block.order - 1].take(block.counts, mode="clip")
+        discounts = by_count(self.discounts[block.order - 1], block.counts)
         factors = self.factors[block.order - 1][block.ngrams]
         masses = np.array([block.counts - discounts, discounts])
         kept, released = rescale(block.order, masses, factors)

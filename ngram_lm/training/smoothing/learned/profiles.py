@@ -12,6 +12,7 @@ from ngram_lm.training.counting.statistics import Statistics
 from ngram_lm.training.smoothing.block import Block
 from ngram_lm.training.smoothing.kneser_ney import ModifiedKneserNey
 from ngram_lm.training.smoothing.learned.vectors import Vectors
+from ngram_lm.training.smoothing.smoother import by_count
 
 PROFILE = 16
 STEP = 1 / 16  # What 1 in such a byte stands for.
@@ -50,7 +51,7 @@ class Profiler:
         lower = probs_below.take(self.level.suffixes[run.ngrams])
         listed = np.ones(len(counts), np.bool_)
         block = Block(self.order, run.ngrams, starts, counts, lower, listed, run.own(self.opening))
-        released = self.discounts.take(counts, mode="clip")
+        released = by_count(self.discounts, counts)
         self.probs[run.ngrams] = block.interpolate(counts, released).probs
         features = self._statistics(block, run.ngrams) | self._similarities(starts, run.ngrams)
         packed = np.zeros((PROFILE // 4, len(counts)), np.uint32)
