@@ -85,7 +85,8 @@ class Counts:
 
     def most_common(self, order: int | None = None, k: int | None = None) -> list[tuple[str, int]]:
         """The k most frequent n-grams of an order, by default all those of the highest."""
-        order = self.order if order is None else whole_number(order, "the order", 1, self.order)
+        name = "the first argument is the order and not k=, so it"
+        order = self.order if order is None else whole_number(order, name, 1, self.order)
         k = None if k is None else whole_number(k, "the number of n-grams", least=0)
         levels = self.statistics.levels[:order]
         ngrams, counts = most_frequent(levels[-1], k)

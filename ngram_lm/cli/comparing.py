@@ -28,6 +28,7 @@ _NAMES = ", ".join(METHODS)
     help="The text to test on. Without it, a tenth of the corpus is held out.",
 )
 @click.option(
+    "-n",
     "--orders",
     callback=shared.listed(int),
     metavar="2,3,5",

@@ -72,6 +72,12 @@ def _no_stray_numbers(_context: Any, _option: Any, paths: tuple[Path, ...]) -> t
     return paths
 
 
+def _one_field(_context: Any, _option: Any, fields: tuple[str, ...]) -> str | None:
+    if len(set(fields)) > 1:
+        raise click.UsageError("a record has one text, so give --field once; join the fields first")
+    return fields[0] if fields else None
+
+
 def _threads(_context: Any, _option: Any, threads: int | None) -> int | None:
     """Compiling may use as many processes."""
     from ngram_lm.runtime import kernels
@@ -210,6 +216,8 @@ reading_lines = together(
     click.option(
         "--field",
         type=TEXT,
+        multiple=True,
+        callback=_one_field,
         metavar="NAME",
         help="The text's field in JSON Lines, CSV, TSV or Parquet. It may be a path, such as"
         " doc.text, or a column's number in a table with no header.",

@@ -58,6 +58,8 @@ class Destination:
             self.folder = OutputFolder(
                 given, self.path, options, lambda _, name: [x / name for x in inner], protected
             )
+            if buckets:
+                _refuse_further_bucket(self.path / str(buckets), self.folder.names.values())
         elif buckets:
             raise OptionError(
                 f"{option('buckets')} writes a folder for each bucket, so it needs `-o DIR/`"
@@ -67,6 +69,15 @@ class Destination:
         )
         if not self.folder:
             refuse_overwriting([output], [self.sources, *protected])
+
+
+def _refuse_further_bucket(bucket: Path, names: Iterable[Path]) -> None:
+    """Its records would be in the output twice."""
+    if left := next((name for name in names if (bucket / name).exists()), None):
+        raise OptionError(
+            f"{bucket / left} is from a run with more buckets, and this run would not replace it;"
+            f" empty {bucket.parent}, or name another folder"
+        )
 
 
 def kept_rows(chosen: Chosen) -> Iterator[tuple[int, Any]]:

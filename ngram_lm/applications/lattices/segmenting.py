@@ -66,7 +66,7 @@ class WordSegmenter:
         if units.are_pieces or description.tokenizer.name == "chars":
             raise InputError(
                 "segmenting needs a model of words; train one on text that has spaces between"
-                f" them, without {option('tokenizer')}"
+                f" them, with {option(tokenizer='whitespace')}"
             )
         self._stepper, self._start = lm.stepper, lm.start()
         trie, self._tokenizer = word_trie(lm), description.tokenizer

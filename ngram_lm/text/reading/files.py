@@ -58,7 +58,8 @@ def is_folder(path: Path) -> bool:
         with file_errors(f"read {path}"):
             return path != STANDARD_STREAM and stat.S_ISDIR(path.stat().st_mode)
     except MissingFileError as error:
-        if " " not in str(path) or path.suffix[1:].isalnum():
+        could_be_words = " " in str(path) or not str(path).isascii()
+        if not could_be_words or path.suffix[1:].isalnum():
             raise
         raise MissingFileError(
             f"{error}. If this is a sentence, pipe it in; or in Python, put it in a list"

@@ -1,5 +1,6 @@
 """What the formats of records share. A record's text is a document, whose lines are sentences."""
 
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -125,7 +126,9 @@ def require_document(value: Any, field: str | None) -> Any:
     if not isinstance(value := none_if_missing(value), str | None):
         inner = next(iter(value), None) if isinstance(value, Mapping) else None
         hint = f"; a field inside it has a name such as '{field}.{inner}'" * bool(inner)
-        raise InputError(f"the field {field!r} holds {value!r:.40}, which is not text{hint}")
+        raise InputError(
+            f"the field {field!r} holds {reprlib.repr(value)}, which is not text{hint}"
+        )
     encode_lines([value or ""])
     return value
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import xxhash
 
-from ngram_lm.errors import InputError, NgramError, OptionError, file_errors, option
+from ngram_lm.errors import InputError, NgramError, OptionError, file_errors, notice, option
 from ngram_lm.text.reading.files import STANDARD_STREAM, Listing, is_stream
 from ngram_lm.text.reading.options import TextOptions
 from ngram_lm.text.reading.reader import files_in
@@ -129,6 +129,8 @@ class Journal:
                     shutil.rmtree(path)
                 remove_drafts([*others, *(x for own in self._targets.values() for x in own)])
         if not self.path.exists():
+            if resume:
+                notice(f"{folder.path} has no interrupted run, so this one starts at the beginning")
             self.path.mkdir()
             (self.path / "run.json").write_text(json.dumps(run))
         written = dict(_entries(self.path / "written"))

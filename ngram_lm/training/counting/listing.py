@@ -49,7 +49,7 @@ def count_file_writer(target: str | os.PathLike[str]) -> Iterator[Callable[[Stat
     refuse_order_as_name(path)
     if format_suffix(path) in MODEL_SUFFIXES:
         raise OptionError(f"{path} is a name for a model, which `train` writes, and not for counts")
-    fix = ". For a spreadsheet, print the list of one order with `count --format csv`"
+    fix = ". For a spreadsheet, list one order with `count --format csv > FILE`, without -o"
     refuse_misnamed(path, "a count file, with tabs", ".tsv", fix=fix)
 
     def write(statistics: Statistics) -> None:

@@ -294,3 +294,24 @@ def test_each_language_can_have_its_tokenizer_and_its_general_model(languages):
     run(f"{command} --keep 0.2 --model-field meta.lang -o by-field/")
     run(f"{command} --keep 0.2 -o named/".replace("{}", "en"))
     assert ids_in("by-field") == ids_in("named") != []
+
+
+def test_a_bucket_of_an_earlier_run_is_not_left_among_the_new_ones(tiny):
+    text = write("in.txt", "a b\nb a\nc c a\n")
+    tiny.filter(text, buckets=[0.3, 0.6]).write("out/")
+    before = files("out")
+    with pytest.raises(NgramError, match="a run with more buckets"):
+        tiny.filter(text, buckets=0.5).write("out/")
+    assert files("out") == before
+    tiny.filter(write("other.txt", "a b\n"), buckets=0.5).write("out/")
+
+
+def test_resuming_says_when_there_is_nothing_to_resume(tiny):
+    tiny.save("t.nglm")
+    done = cli("filter", "t.nglm", write("in.txt", "a b\n"), "--keep", 1, "-o", "out/", "--resume")
+    assert "no interrupted run" in done.stderr
+
+
+def test_a_second_field_is_refused():
+    done = cli("train", "in.jsonl", "--field", "q", "--field", "a", "-o", "t.nglm", status=2)
+    assert "give --field once" in done.stderr
