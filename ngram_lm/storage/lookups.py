@@ -19,8 +19,8 @@ Query: TypeAlias = tuple[int, int, int, int]
 class OrderLookups(Protocol):
     """The n-grams of one order.
 
-    A search has stages. A caller takes many searches through one stage, and prefetches for them
-    all, before it begins the next. Their cache misses then overlap.
+    A search has stages, and each prefetches for the next. A caller takes many searches through one
+    stage before it begins the next, so that their cache misses overlap.
     """
 
     def as_context(self, node: int) -> tuple[float, Any]:
@@ -36,9 +36,6 @@ class OrderLookups(Protocol):
         suffix may be 0 where the storage has gaps or does not need it, and wherever `is_wanted` is
         false. In that last case the answer is no; the argument spares the caller a branch.
         """
-
-    def prefetch(self, query: Query) -> None:
-        """Start to load what `narrow` or `find` will read for a search that may succeed."""
 
     def stages(self) -> int:
         """How many times a query must be narrowed before `find`."""

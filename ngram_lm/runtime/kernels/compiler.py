@@ -51,7 +51,7 @@ def object_code(variant: Variant, name: str) -> bytes:
             translated = _translate(variant.function, arguments)
         finally:
             numba.config.DISABLE_JIT = hosts_choice
-        library = _Library(translated.target_context.codegen(), name)
+        library = translated.target_context.codegen().create_library(name)
         library.enable_object_caching()
         library.add_ir_module(entry_module(translated, name, variant, hints["return"] == PyObject))
         library.add_linking_library(translated.library)
@@ -59,14 +59,7 @@ def object_code(variant: Variant, name: str) -> bytes:
     return code
 
 
-class _Library(JITCodeLibrary):  # type: ignore[misc]
-    """One whose functions are not optimised singly, before it is optimised as a whole."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-
-class _Translation(_Library):
+class _Translation(JITCodeLibrary):  # type: ignore[misc]
     """LLVM code that is only there to be linked into other code."""
 
     def _optimize_final_module(self) -> None:

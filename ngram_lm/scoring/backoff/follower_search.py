@@ -88,9 +88,7 @@ def _keep_listed(
     for start in range(0, len(words), _TILE):
         end = np.uint64(0)
         for i in range(np.uint64(start), np.uint64(min(start + _TILE, len(words)))):
-            end = append(
-                level, searches, end, i, level.locate(context, suffixes[i], words[i], True)
-            )
+            end = append(searches, end, i, level.locate(context, suffixes[i], words[i], True))
         end, at = narrow_all(level, searches, end), np.uint64(0)
         while at < end:
             own, query = read_entry(searches, at)

@@ -18,7 +18,7 @@ from ngram_lm.scoring.backoff.searches import ENTRY, ENTRY_CELLS, append, narrow
 from ngram_lm.scoring.compiled import Rules, Scores, TokenRun
 from ngram_lm.storage.lookups import Lookups
 
-_TILE = 256  # Tokens at a time. What is prefetched for them must stay in the cache.
+_TILE = 512  # Tokens at a time. What is prefetched for them must stay in the cache.
 _LIST_CELLS = ENTRY_CELLS * _TILE
 _ONE = np.uint64(1)
 
@@ -61,7 +61,7 @@ def _match_unigrams(
             log10_backoff, context = level.as_context(node)
             _back_off(tile, weights, following, max(log10_backoff, rules.floor))
             search = above.locate(context, suffix, tokens[following], word != rules.last_word)
-            end = append(above, searches, end, following, search)
+            end = append(searches, end, following, search)
         suffix = node
     return end
 
@@ -97,7 +97,7 @@ def _match_order(
             is_wanted = (word != rules.last_word) & (has_suffix | lookups.has_gaps)
             suffix = choose(has_suffix, later_node, 0)
             search = above.locate(context, suffix, tokens[following], is_wanted)
-            kept = append(above, searches, kept, following, search)
+            kept = append(searches, kept, following, search)
         later_position, later_node = position, node
     return kept
 

@@ -2,10 +2,6 @@
 
 Whether an n-gram is listed cannot be predicted, so an entry is always written, and then counted or
 not. An entry is the number of the token or state that it is for, and its query.
-
-In a large model, each prefetch must first find its page, and holds up the instructions behind it
-meanwhile. So a long list is prefetched by a loop of its own, which is short enough for several of
-those waits to overlap.
 """
 
 from typing import Any
@@ -17,7 +13,6 @@ from ngram_lm.storage.lookups import OrderLookups, Query
 
 ENTRY_CELLS = 5
 ENTRY = np.uint64(ENTRY_CELLS)
-_SHORT_LIST = np.uint64(32 * ENTRY_CELLS)  # So much of a list is prefetched as it is written.
 _1, _2, _3, _4 = map(np.uint64, range(1, ENTRY_CELLS))
 
 
@@ -28,13 +23,9 @@ def read_entry(searches: I64, at: Any) -> tuple[Any, Query]:
 
 
 @routine
-def append(
-    level: OrderLookups, searches: I64, end: Any, owner: Any, search: tuple[bool, Query]
-) -> Any:
+def append(searches: I64, end: Any, owner: Any, search: tuple[bool, Query]) -> Any:
     """Add a search that may succeed. Like `narrow_all`, returns where the list ends."""
     is_possible, query = search
-    if end < _SHORT_LIST:
-        level.prefetch(query)
     searches[end] = owner
     searches[end + _1], searches[end + _2], searches[end + _3], searches[end + _4] = query
     return end + ENTRY * np.uint64(is_possible)
@@ -42,18 +33,10 @@ def append(
 
 @routine
 def narrow_all(level: OrderLookups, searches: I64, end: Any) -> Any:
-    _prefetch_rest(level, searches, end)
     for _ in range(level.stages()):
         at = kept = np.uint64(0)
         while at < end:
             owner, query = read_entry(searches, at)
-            at, kept = at + ENTRY, append(level, searches, kept, owner, level.narrow(query))
+            at, kept = at + ENTRY, append(searches, kept, owner, level.narrow(query))
         end = kept
-        _prefetch_rest(level, searches, end)
     return end
-
-
-@routine
-def _prefetch_rest(level: OrderLookups, searches: I64, end: Any) -> None:
-    for at in range(_SHORT_LIST, end, ENTRY):
-        level.prefetch(read_entry(searches, at)[1])

@@ -52,7 +52,7 @@ def _advance_tile(
                 log10_backoff, context = below.as_context(node)
                 log10_probs[i] += max(log10_backoff, floor)
                 search = level.locate(context, suffix, words[i], (suffix != 0) | lookups.has_gaps)
-                end = append(level, searches, end, i, search)
+                end = append(searches, end, i, search)
         end, at = narrow_all(level, searches, end), np.uint64(0)
         while at < end:
             own, query = read_entry(searches, at)
@@ -88,9 +88,7 @@ def _prefetch_all_orders(lookups: Lookups, state: I64, word: Any) -> None:
                 _, context = lookups.of_order(order - 1).as_context(state[order - 2])
                 is_possible, query = level.locate(context, 0, word, True)
                 if is_narrowed and is_possible:
-                    is_possible, query = level.narrow(query)
-                if is_possible:
-                    level.prefetch(query)
+                    level.narrow(query)
 
 
 @callee

@@ -65,10 +65,6 @@ class CompactOrder(NamedTuple):
         return is_possible, (context.start, context.shape, context.first, key << 2)
 
     @routine
-    def prefetch(self, query: Query) -> None:
-        """The stages do it themselves, since they have already decoded the record."""
-
-    @routine
     def stages(self) -> int:
         return 3
 

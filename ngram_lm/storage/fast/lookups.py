@@ -59,11 +59,9 @@ class FastOrder(NamedTuple):
         followers = self.nodes + self.width * first
         is_near = in_one_run(followers, self.width * size, LINE)
         start = choose(is_near, followers, self.directory + LINE * min(line, self.last_line))
-        return is_wanted & (size != 0), (followers, size, start, choose(is_near, word, tag))
-
-    @routine
-    def prefetch(self, query: Query) -> None:
-        _prefetch_node(self.cells, query[2])
+        is_wanted &= size != 0
+        prefetch(self.cells, choose(is_wanted, start, 0))
+        return is_wanted, (followers, size, start, choose(is_near, word, tag))
 
     @routine
     def stages(self) -> int:
@@ -79,6 +77,7 @@ class FastOrder(NamedTuple):
         is_likely, rank = guess(cells, line, sought, size)
         offset = choose(start == followers, offset, choose(is_likely, width * rank, width * size))
         node = choose(offset < width * size, followers + offset, 0)
+        _prefetch_node(cells, node)
         return node != 0, (followers, size, node, sought)
 
     @routine

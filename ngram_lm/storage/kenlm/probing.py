@@ -92,12 +92,10 @@ class ProbingOrder(NamedTuple):
         is_wanted &= below.cells[below.cell(place_of(suffix), _PROB)] >> 31 == 0
         is_wanted &= below.cells[below.cell(place_of(context), _BACKOFF)] != NO_FOLLOWERS
         key = extended_key(below.key(place_of(suffix)), oldest)
-        return is_wanted, (np.int64(key), self.own.home(key), oldest, 0)
-
-    @routine
-    def prefetch(self, query: Query) -> None:
-        for slot in (query[1], query[1] + 3):
-            prefetch(self.own.cells, self.own.cell(slot, _KEY))
+        home = self.own.home(key)
+        for slot in (home, home + 3):
+            prefetch(self.own.cells, self.own.cell(choose(is_wanted, slot, 0), _KEY))
+        return is_wanted, (np.int64(key), home, oldest, 0)
 
     @routine
     def stages(self) -> int:

@@ -74,11 +74,8 @@ class TrieOrder(NamedTuple):
         (first, end), oldest = self.records_before(suffix), oldest_word(context)
         density = min((end - first) * self.word_share, 1 << _FRACTION_BITS)
         guess = max(min(first + (oldest * density >> _FRACTION_BITS), end - 1), first)
+        self.own.prefetch(guess)
         return is_wanted & (first < end), (first, end, guess, node_at(density, oldest))
-
-    @routine
-    def prefetch(self, query: Query) -> None:
-        self.own.prefetch(query[2])
 
     @routine
     def stages(self) -> int:
@@ -92,6 +89,7 @@ class TrieOrder(NamedTuple):
         end = choose(distance <= 0, guess + (distance == 0), end)
         guess += distance * place_of(sought) + (1 << _FRACTION_BITS - 1) >> _FRACTION_BITS
         guess = max(min(guess, end - 1), first)
+        self.own.prefetch(guess)
         return first < end, (first, end, guess, sought)
 
     @routine
