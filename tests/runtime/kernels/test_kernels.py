@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import COMMAND, ROOT, cli, write
+from conftest import ROOT, cli, write
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -93,7 +93,8 @@ def test_the_first_commands_stop_only_once(emma):
 def test_that_stop_compiles_them_all_in_other_processes(tiny):
     env = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").resolve())}
     write("pickle.py", "raise SystemExit")  # They must not import from the user's folder.
-    script = [sys.executable, "-I", *COMMAND[1:], "score", "t.nglm", "t.txt", "--threads", "2"]
+    start = f"import sys; sys.path[0] = {str(ROOT)!r}; from ngram_lm.cli.process import run; run()"
+    script = [sys.executable, "-c", start, "score", "t.nglm", "t.txt", "--threads", "2"]
     subprocess.run(script, env=env, check=True, capture_output=True)
     compiled = {path.name for path in Path("cache").glob("*/*")}
     assert compiled == {symbol_of(kernel.variant) for kernel in for_first_use()}
