@@ -3,6 +3,7 @@
 import os
 import pickle
 import pkgutil
+import re
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -23,6 +24,7 @@ from ngram_lm.runtime.tasks.workspace import Workspace
 
 _MOST_PROCESSES = 8
 _KERNELS_A_PROCESS = 8  # Fewer take less time than it does to load numba.
+_COMPILED_FUNCTION = re.compile(r"@(kernel|brief_kernel|callee|routine)\b")
 # What a newcomer's first commands need of each module: all its kernels, or those after the colon.
 _FIRST_USE = """
     text.lexicon text.spans text.framing text.vocabulary
@@ -97,11 +99,11 @@ def for_first_use() -> list[_NamedKernel]:
 
 
 def every_kernel() -> list[_NamedKernel]:
-    """Modules without kernels are not imported, since some need numba or an extra."""
+    """Modules without compiled functions are not imported, since some need numba or an extra."""
     modules = []
     for found in pkgutil.walk_packages(ngram_lm.__path__, "ngram_lm."):
         source = found.module_finder.find_spec(found.name).loader.get_source(found.name)  # type: ignore[call-arg,union-attr]
-        if "ngram_lm.runtime.kernels import" in source and ".runtime.kernels" not in found.name:
+        if _COMPILED_FUNCTION.search(source) and ".runtime.kernels" not in found.name:
             modules.append(found.name)
     members = _members(modules)
     return _kernels_among(members, [x for x in members.values() if hasattr(x, "_fields")])

@@ -14,8 +14,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ngram_lm import NgramError
+from ngram_lm.cli import precompiling
 from ngram_lm.cli.joining import Pieces, join
-from ngram_lm.cli.precompiling import for_first_use
+from ngram_lm.cli.precompiling import every_kernel, for_first_use
 from ngram_lm.runtime.arrays.buckets import _read_fields
 from ngram_lm.runtime.arrays.indexing import count_into
 from ngram_lm.runtime.arrays.largest import largest
@@ -38,12 +39,31 @@ for job in every_kernel():
     load(job.variant)
 print("numba" in sys.modules)
 """
+WITHOUT_EXTRAS = """
+import sys
+extras = "pyarrow sentencepiece tokenizers dask distributed"
+sys.modules.update(dict.fromkeys(extras.split()))
+import ngram_lm.__main__
+"""
 
 
 def test_after_compile_nothing_needs_numba():
     assert int(cli("compile").stderr.splitlines()[-1].split()[1]) > 50
     done = subprocess.run([sys.executable, "-c", LINK_EVERY_KERNEL], capture_output=True, text=True)
     assert done.stdout == "False\n"
+
+
+def test_compile_needs_no_extra():
+    command = [sys.executable, "-c", WITHOUT_EXTRAS, "compile"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert f"{len(every_kernel())} compiled loops" in done.stderr
+
+
+def test_compile_passes_over_no_module_that_matters(monkeypatch):
+    pytest.importorskip("pyarrow")
+    found = every_kernel()
+    monkeypatch.setattr(precompiling, "_COMPILED_FUNCTION", re.compile("def "))
+    assert set(every_kernel()) == set(found)
 
 
 def test_compile_needs_a_folder():
