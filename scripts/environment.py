@@ -9,9 +9,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def python_with(extra: str = "") -> str:
+def python_with(extra: str = "", folder: Path = ROOT / ".venv") -> str:
     """The environment's interpreter. Installing is skipped while `setup.cfg` is unchanged."""
-    folder = ROOT / ".venv"
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
         venv.create(folder, clear=True, with_pip=True)
