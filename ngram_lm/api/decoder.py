@@ -19,7 +19,7 @@ from ngram_lm.applications.decoding.labels import GivenLabels, Labels
 from ngram_lm.applications.decoding.prefixes import Objective
 from ngram_lm.applications.decoding.stream import Search, Stream, Transcript
 from ngram_lm.applications.decoding.tuning import Errors, best_weights
-from ngram_lm.applications.lattices.back_pointers import MAX_PATHS, nbest_count
+from ngram_lm.applications.lattices.back_pointers import MAX_PATHS
 from ngram_lm.applications.lattices.word_trie import word_trie
 from ngram_lm.errors import InputError, OptionError, file_errors, option, real_number, whole_number
 from ngram_lm.runtime.arrays.logarithms import LN_10
@@ -149,7 +149,7 @@ class Decoder:
 
     def nbest(self, logits: Any, n: int) -> list[Transcript]:
         """Up to n transcripts with different texts, the best first."""
-        return _decode(self._search(nbest_count(n)), logits)
+        return _decode(self._search(whole_number(n, option("nbest"), 1, MAX_PATHS)), logits)
 
     def decode_batch(
         self, batch: Iterable[Any], threads: int | None = None, *, progress: bool = False

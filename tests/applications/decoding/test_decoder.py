@@ -71,6 +71,12 @@ def test_chinese_words_have_their_frames():
     assert [x.word for x in Decoder("m.arpa", names).decode(logits).words] == [*"中国人"]
 
 
+@pytest.mark.parametrize("n", [None, 0, 1.5])
+def test_nbest_needs_a_count(decoder, n):
+    with pytest.raises(NgramError, match="nbest"):
+        decoder.nbest(said(SHE_WAS), n)
+
+
 def test_the_forms_of_logits(decoder):
     logits = said(SHE_WAS)
     expected, before = decoder.decode(logits), logits.copy()
