@@ -7,11 +7,11 @@ fields. So that `--help` is quick, this module does not import numpy.
 # ruff: noqa: RUF009
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
 
-from ngram_lm.errors import OptionError, option, whole_number
+from ngram_lm.errors import OptionError, as_list, option, whole_number
 from ngram_lm.runtime.arrays.limits import MAX_ORDER
 from ngram_lm.text.reading.options import VOCAB_FORMATS, TextOptions
 from ngram_lm.training.smoothing import DEFAULT, METHODS
@@ -119,8 +119,7 @@ class TrainOptions:
     @property
     def thresholds(self) -> tuple[int, ...]:
         given = 0 if self.prune is None else self.prune
-        items: Any = _parse_thresholds(given, self.order) if isinstance(given, str) else given
-        items = items if isinstance(items, Iterable) else [items]
+        items = _parse_thresholds(given, self.order) if isinstance(given, str) else as_list(given)
         counts = [
             whole_number(item, f"each threshold of {option('prune')}", least=0) for item in items
         ]
